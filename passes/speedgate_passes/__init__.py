@@ -1,0 +1,23 @@
+"""Compiler passes for sympy sums and torch.fx graphs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = ["CSEPass", "add", "cse", "partition"]
+
+if TYPE_CHECKING:
+    from ._cse import CSEPass, cse
+    from ._partition import partition
+    from ._sums import add
+else:
+    # Importing torch takes seconds, and `add` has no use for it.
+    _MODULES = {"CSEPass": "._cse", "add": "._sums", "cse": "._cse", "partition": "._partition"}
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(_MODULES[name], __name__), name)
+        return value
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

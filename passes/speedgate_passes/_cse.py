@@ -1,0 +1,132 @@
+"""Common subexpression elimination by value numbering."""
+
+import copy
+from collections.abc import Collection, Hashable, Iterable, Iterator
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+from torch.fx.passes.infra.pass_base import PassBase, PassResult
+
+from ._calls import Call, attribute
+from ._effects import Effects
+from ._keys import call_key, literal_key
+
+
+def cse(gm: GraphModule) -> int:
+    """Remove repeated pure computations from `gm.graph`, and return how many nodes went.
+
+    The caller recompiles `gm`. Subgraphs, such as the branches of a `cond`, are edited and
+    recompiled here, and count towards the total.
+    """
+    duplicates = _duplicates(gm, banned=())
+    for duplicate, original in duplicates.items():
+        duplicate.replace_all_uses_with(original)
+        gm.graph.erase_node(duplicate)
+    removed = len(duplicates)
+    for _, body in _subgraphs(gm):
+        if inner := cse(body):
+            body.recompile()
+            removed += inner
+    return removed
+
+
+class CSEPass(PassBase):
+    """`cse` as a pass that leaves its input alone and returns a new module.
+
+    `banned_ops` are never merged. Each is a node's target, or an operator packet such as
+    `torch.ops.aten.add`, which covers its overloads and its spellings in the Python API.
+    """
+
+    def __init__(self, banned_ops: Iterable[object] | None = None) -> None:
+        super().__init__()
+        self.banned_ops = set(banned_ops or ())
+
+    def call(self, graph_module: GraphModule) -> PassResult:
+        duplicates = _duplicates(graph_module, self.banned_ops)
+        graph = Graph(tracer_cls=graph_module.graph._tracer_cls)
+        graph.set_codegen(copy.copy(graph_module.graph._codegen))
+        copies: dict[Node, Node] = {}
+        for node in graph_module.graph.nodes:
+            if node in duplicates:
+                copies[node] = copies[duplicates[node]]
+            else:
+                copies[node] = graph.node_copy(node, copies.__getitem__)
+        result = GraphModule(graph_module, graph)
+        result.meta.update(graph_module.meta)
+        modified = bool(duplicates)
+        for name, body in _subgraphs(graph_module):
+            inner = self.call(body)
+            setattr(result, name, inner.graph_module)
+            modified |= inner.modified
+        return PassResult(result, modified)
+
+
+def _duplicates(gm: GraphModule, banned: Collection[object]) -> dict[Node, Node]:
+    """Map each node that can go to the earlier node that stands in for it."""
+    effects = Effects(gm)
+    written, returned = effects.written(), effects.returned()
+    last_change = _last_changes(effects)
+    attributes = _attribute_keys(gm)
+    same: dict[Node, Node] = {}
+    available: dict[Hashable, Node] = {}
+    for node, call in effects.calls.items():
+        # Two reads of one attribute are one object already, whatever happens to it next.
+        shared = node.op == "get_attr"
+        if shared:
+            key = attributes[node.target]
+        elif node not in written and _can_merge(node, call, banned):
+            key = call_key(node, call.operator, same, settled=node not in last_change)
+        else:
+            continue
+        original = available.setdefault(key, node)
+        if original is node:
+            continue
+        if last_change.get(node, -1) > effects.position[original]:
+            available[key] = node
+        elif shared or node not in returned:
+            same[node] = original
+        elif original not in returned:
+            same[node] = original
+            returned.add(original)
+    return same
+
+
+def _can_merge(node: Node, call: Call, banned: Collection[object]) -> bool:
+    if node.op in ("placeholder", "output") or not call.pure or call.operator.distinct:
+        return False
+    # Later metadata and assertions name the size symbols that such a node introduces.
+    if node.meta.get("unbacked_bindings"):
+        return False
+    return not banned or (node.target not in banned and call.operator.packet not in banned)
+
+
+def _last_changes(effects: Effects) -> dict[Node, int]:
+    """For each node, the position of the last effect that could change what it computes."""
+    latest: dict[Node, int] = {}
+    for earlier, later in effects.hazards():
+        latest[later] = max(latest.get(later, -1), effects.position[earlier])
+    return latest
+
+
+def _attribute_keys(gm: GraphModule) -> dict[object, Hashable]:
+    """Key attributes by name, and the literals of a trace by content."""
+    reads = gm.graph.find_nodes(op="get_attr", sort=False)
+    # Only a literal is copied before each use. A captured tensor may change between calls.
+    fresh_copy = torch.ops.aten.lift_fresh_copy.default
+    live = {node.target for node in reads for user in node.users if user.target is not fresh_copy}
+    keys: dict[object, Hashable] = {}
+    for node in reads:
+        literal = node.target not in live and node.target.startswith("_tensor_constant")
+        keys[node.target] = (literal and literal_key(attribute(gm, node))) or node.target
+    return keys
+
+
+def _subgraphs(gm: GraphModule) -> Iterator[tuple[str, GraphModule]]:
+    names = {
+        node.target
+        for node in gm.graph.find_nodes(op="get_attr", sort=False)
+        if any(isinstance(user.target, torch._ops.HigherOrderOperator) for user in node.users)
+    }
+    for name, child in gm.named_children():
+        if name in names and isinstance(child, GraphModule):
+            yield name, child

@@ -1,0 +1,106 @@
+"""Follows writes through views, to find the order and the sharing that a pass must preserve."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from torch.fx import GraphModule, Node
+
+from ._calls import describe_graph
+
+_OUTSIDE = None
+"""Stands for all storage that the graph did not allocate: any two inputs may overlap."""
+
+Storage = Node | None
+
+
+class Effects:
+    """The effects of a graph's nodes. Editing the graph makes it stale."""
+
+    def __init__(self, gm: GraphModule) -> None:
+        self.calls = describe_graph(gm)
+        self.position = {node: position for position, node in enumerate(self.calls)}
+        self._parent: dict[Storage, Storage] = {}
+
+    def written(self) -> set[Node]:
+        """Nodes whose result may be changed in place, itself or through a view taken of it."""
+        return self._with_bases(node for call in self.calls.values() for node in call.writes)
+
+    def returned(self) -> set[Node]:
+        """Nodes whose result may share its storage with an output."""
+        outputs = (node for node in self.calls if node.op == "output")
+        return self._with_bases(node for output in outputs for node in output.all_input_nodes)
+
+    def hazards(self) -> Iterator[tuple[Node, Node]]:
+        """Yield (earlier, later) pairs that must stay in that order, data edges aside.
+
+        The pairs are linear in number: the rest follow from them by transitivity.
+        """
+        if all(call.pure for call in self.calls.values()):
+            return
+        self._join_aliases()
+        barrier: Node | None = None
+        stretch: list[Node] = []
+        for node, call in self.calls.items():
+            if node.op in ("placeholder", "output"):
+                continue
+            if barrier is not None:
+                yield barrier, node
+            if call.operator.opaque:
+                yield from self._between_barriers(stretch)
+                yield from ((earlier, node) for earlier in stretch)
+                barrier, stretch = node, []
+            else:
+                stretch.append(node)
+        yield from self._between_barriers(stretch)
+
+    def _between_barriers(self, nodes: list[Node]) -> Iterator[tuple[Node, Node]]:
+        writer: dict[Storage, Node] = {}
+        readers: defaultdict[Storage, list[Node]] = defaultdict(list)
+        last_ordered: Node | None = None
+        for node in nodes:
+            call = self.calls[node]
+            if call.ordered:
+                if last_ordered is not None:
+                    yield last_ordered, node
+                last_ordered = node
+            reads = {self._storage(source) for source in node.all_input_nodes}
+            if node.op == "call_module":
+                reads.add(self._storage(_OUTSIDE))
+            writes = {self._storage(target) for target in call.writes}
+            for storage in reads:
+                if storage in writer:
+                    yield writer[storage], node
+                if storage in writes:
+                    yield from ((reader, node) for reader in readers.pop(storage, ()))
+                    writer[storage] = node
+                else:
+                    readers[storage].append(node)
+
+    def _with_bases(self, nodes: Iterable[Node]) -> set[Node]:
+        found = set(nodes)
+        pending = list(found)
+        while pending:
+            for base in self.calls[pending.pop()].aliases:
+                if base not in found:
+                    found.add(base)
+                    pending.append(base)
+        return found
+
+    def _join_aliases(self) -> None:
+        for node, call in self.calls.items():
+            bases: list[Storage] = list(call.aliases)
+            if node.op in ("placeholder", "get_attr") or call.operator.opaque:
+                bases.append(_OUTSIDE)
+            for base in bases:
+                own, other = self._storage(node), self._storage(base)
+                if own is not other:
+                    self._parent[own] = other
+
+    def _storage(self, value: Storage) -> Storage:
+        parent = self._parent
+        root = value
+        while root in parent:
+            root = parent[root]
+        while value is not root:
+            parent[value], value = root, parent[value]
+        return root
