@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+#include "types.h"
+
+namespace speedgate {
+
+inline int64_t row_bytes(const Matrix& matrix) {
+  return matrix.columns * (matrix.dtype == Dtype::float64   ? 8
+                           : matrix.dtype == Dtype::float32 ? 4
+                                                            : 2);
+}
+
+// malloc maps a block of 32 MiB or more afresh each time, and faulting it in 4 KiB at a time can
+// cost more than the kernel that fills it.
+inline void prefer_huge_pages([[maybe_unused]] const Matrix& out) {
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const uintptr_t bytes = out.rows * row_bytes(out);
+  if (bytes < 16 * kHugePage) return;
+  const auto start = reinterpret_cast<uintptr_t>(out.data);
+  const uintptr_t first = (start + kHugePage - 1) / kHugePage * kHugePage;
+  const uintptr_t last = (start + bytes) / kHugePage * kHugePage;
+  madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace speedgate

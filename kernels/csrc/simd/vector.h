@@ -1,0 +1,94 @@
+// Vectors of any length, on the compiler's vector extensions. See kernels.h on linkage.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "simd/kernels.h"
+
+namespace speedgate {
+namespace {
+
+constexpr Isa kIsa = Isa::SPEEDGATE_ISA;
+constexpr int kVectorBytes = kIsa == Isa::avx512 ? 64 : kIsa == Isa::avx2 ? 32 : 16;
+
+enum class BFloat16 : uint16_t {};
+
+// The type that arithmetic on stored values of type T is done in.
+template <class T>
+using Wide = std::conditional_t<std::is_same_v<T, BFloat16>, float, T>;
+
+template <class T>
+constexpr int kLanes = kVectorBytes / sizeof(Wide<T>);
+
+template <class T, int Lanes>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(Lanes * sizeof(T))));
+};
+
+// GCC passes one-lane vectors through memory.
+template <class T>
+struct VectorOf<T, 1> {
+  using Type = T;
+};
+
+template <class T, int Lanes>
+using Vector = typename VectorOf<T, Lanes>::Type;
+
+template <class To>
+To read_as(const void* bytes) {
+  To value;
+  __builtin_memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_arithmetic_v<From>) {
+    return static_cast<To>(value);
+  } else {
+    return __builtin_convertvector(value, To);
+  }
+}
+
+template <int Lanes, class T>
+Vector<T, Lanes> broadcast(T value) {
+  return value - Vector<T, Lanes>{};
+}
+
+template <int Lanes, class T>
+Vector<Wide<T>, Lanes> load(const T* from) {
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    const auto bits = convert<Vector<uint32_t, Lanes>>(read_as<Vector<uint16_t, Lanes>>(from))
+                      << 16;
+    return read_as<Vector<float, Lanes>>(&bits);
+  } else {
+    return read_as<Vector<T, Lanes>>(from);
+  }
+}
+
+template <int Lanes, class T>
+void store(T* to, Vector<Wide<T>, Lanes> value) {
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    const auto bits = read_as<Vector<uint32_t, Lanes>>(&value);
+    const auto nearest_even = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+    // Rounding could carry a NaN's payload into its exponent and sign.
+    const auto quiet_nan = broadcast<Lanes>(uint32_t{0x7fc0});
+    const auto half = convert<Vector<uint16_t, Lanes>>(value == value ? nearest_even : quiet_nan);
+    __builtin_memcpy(to, &half, sizeof half);
+  } else {
+    __builtin_memcpy(to, &value, sizeof value);
+  }
+}
+
+// Calls `call.template operator()<Lanes>()` with the most lanes, up to Most, that fit `columns`.
+template <int Most, class Call>
+auto with_lanes(int64_t columns, Call call) {
+  if constexpr (Most > 1) {
+    if (columns < Most) return with_lanes<Most / 2>(columns, call);
+  }
+  return call.template operator()<Most>();
+}
+
+}  // namespace
+}  // namespace speedgate
