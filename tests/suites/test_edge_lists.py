@@ -50,6 +50,7 @@ REFUSALS = {
     "one column": ("1\n2\n3\n", "line 1 .* no node id in field 2"),
     "cut short": (PLAIN + "7", "line 5 .* no node id in field 2"),
     "missing value": (CSV + "NA,5\n", "line 5 .* no node id in field 1"),
+    "spreadsheet error": (CSV + "#REF!,5\n", "line 5 .* no node id in field 1"),
     "damaged id": (PLAIN * 3 + "5 2O\n", "line 13 .* '2O'"),
     "damaged first line": ("5 2O\n" + PLAIN, "line 1 .* neither a header nor an edge"),
     "fraction": (PLAIN + "0.5 5\n", "line 5 .* '0.5'"),

@@ -19,11 +19,12 @@ MAX_LINES = 5_000_000
 _SAMPLE_LINES = 200
 _MAX_TITLE_LINES = 10
 _SEPARATORS = ("\t", ";", "|", ",", " ")
-_COMMENT_MARKS = ("#", "%", "//")
+_SHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!")
+_COMMENT_MARKS = ("#", "%", "//", "```")
 # A trailing comment, or the attribute dictionary that NetworkX writes.
 _TRAILER = re.compile(r"\s(#\s.*|#$|\{.*\}\s*$)")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?")
-_MISSING = {"", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N"}
+_MISSING = {"", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "\\N", *_SHEET_ERRORS}
 _COLUMN_PAIRS = (
     ("source", "target"),
     ("source", "destination"),
@@ -123,7 +124,8 @@ def _read_text(path: Path) -> str:
 def _content_lines(text: str) -> Iterator[_Line]:
     for number, line in enumerate(text.split("\n"), start=1):
         content = line.lstrip(' \t,;|"\x1a\ufeff')
-        if content.strip() and not content.startswith(_COMMENT_MARKS):
+        is_comment = content.startswith(_COMMENT_MARKS) and not content.startswith(_SHEET_ERRORS)
+        if content.strip() and not is_comment:
             yield _Line(number, _TRAILER.sub("", line))
 
 
