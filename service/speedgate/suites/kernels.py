@@ -55,7 +55,7 @@ def scatter_and_backward(graph: str, width: int, reduce: str) -> Variants:
 def _messages(name: str, width: int) -> tuple[Tensor, Tensor, int]:
     graph = load_graph(name)
     targets = graph.edge_index[1]
-    # Uniform values are several times quicker to draw than normal ones; centring keeps both signs.
+    # Uniform values are quicker to draw than normal ones; centring keeps both signs.
     src = torch.rand(len(targets), width, generator=torch.Generator().manual_seed(0)).sub_(0.5)
     # torch's scatter is several times faster on a vector than on a matrix of one column.
     return src.squeeze(1), targets, graph.nodes
