@@ -1,0 +1,115 @@
+"""Answer the harness: one JSON line in, one JSON line out, on pipes that user code never sees."""
+
+from __future__ import annotations
+
+import faulthandler
+import gc
+import json
+import os
+import platform
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from speedgate._benchmark import Skip
+from speedgate.child.checking import Mismatch
+from speedgate.child.loading import LoadedCase, import_suite, list_cases
+from speedgate.child.trial import Trial
+
+HARNESS = str(Path(__file__).parent)
+
+
+class Session:
+    """Each public method is a command."""
+
+    def __init__(self) -> None:
+        self._cases: dict[str, LoadedCase] = {}
+        self._trial: Trial | None = None
+        self._full = False
+
+    def load(
+        self, target: str, roots: list[str], full: bool, overrides: dict[str, list[str]]
+    ) -> list[dict[str, Any]]:
+        sys.path[:0] = roots
+        self._full = full
+        self._cases = list_cases(import_suite(target), full, overrides)
+        # Without this, each collection between cases would walk all of torch.
+        gc.collect()
+        gc.freeze()
+        return [
+            {"label": label, "name": case.name, "params": case.params, "source": case.source}
+            for label, case in self._cases.items()
+        ]
+
+    def set_up(self, label: str) -> list[str]:
+        if label not in self._cases:
+            raise LookupError(f"this process lists no case {label}: are its parameters random?")
+        self._trial = Trial(self._cases[label].build(), self._full)
+        return self._trial.names
+
+    def first_call(self, variant: str) -> dict[str, float]:
+        return self._current.first_call(variant)
+
+    def check(self) -> str | None:
+        return self._current.check()
+
+    def check_again(self) -> None:
+        self._current.check_again()
+
+    def time(self, variant: str, loops: int) -> float:
+        return self._current.time(variant, loops)
+
+    def release(self) -> None:
+        self._trial = None
+        gc.collect()
+
+    def versions(self) -> dict[str, str]:
+        found = {"python": platform.python_version()}
+        for name, module in list(sys.modules.items()):
+            attributes = getattr(module, "__dict__", {})
+            version, file = attributes.get("__version__"), str(attributes.get("__file__"))
+            if isinstance(version, str) and "-packages" in file and name.isidentifier():
+                found[name] = str(version)
+        return found
+
+    @property
+    def _current(self) -> Trial:
+        assert self._trial is not None
+        return self._trial
+
+
+def serve(requests: int, replies: int) -> None:
+    faulthandler.enable()
+    for pipe in (requests, replies):
+        os.set_inheritable(pipe, False)
+    session = Session()
+    with os.fdopen(requests) as incoming, os.fdopen(replies, "w") as outgoing:
+        for line in incoming:
+            command, arguments = json.loads(line)
+            outgoing.write(json.dumps(_answer(session, command, arguments)) + "\n")
+            outgoing.flush()
+
+
+def _answer(session: Session, command: str, arguments: dict[str, Any]) -> tuple[str, Any]:
+    try:
+        return "ok", getattr(session, command)(**arguments)
+    except Skip as reason:
+        return "skipped", str(reason) or "the benchmark raised Skip"
+    except Mismatch as mismatch:
+        return "incorrect", str(mismatch)
+    except BaseException as error:  # A benchmark may call sys.exit().
+        return "failed", _describe(error)
+
+
+def _describe(error: BaseException) -> str:
+    """The error on the first line, then the user's frames."""
+    lines = traceback.format_exception_only(type(error), error)
+    if isinstance(error, SyntaxError):
+        lines.insert(0, lines.pop())
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((HARNESS, "<frozen"))
+    ]
+    return "".join(lines + traceback.format_list(frames[-8:])).rstrip()

@@ -1,0 +1,173 @@
+"""One case, set up in this process: call it, check it, time it."""
+
+from __future__ import annotations
+
+import gc
+import inspect
+import itertools
+import math
+import sys
+from collections.abc import Iterator
+from time import perf_counter
+from typing import Any, Callable
+
+from speedgate._benchmark import CANDIDATE, FullOnly, Variants
+from speedgate.child.checking import Mismatch, compare
+from speedgate.child.outputs import snapshot
+
+# A turn of this many calls is short of neither time nor calls, so it can spare one to wake the
+# caches and the thread pools that went cold while another variant ran.
+WARM_FROM_LOOPS = 3
+
+
+class Trial:
+    def __init__(self, built: Any, full: bool) -> None:
+        if not isinstance(built, Variants):
+            if not callable(built):
+                raise TypeError(
+                    f"the benchmark returned {type(built).__name__}: "
+                    "return a callable to time, or Variants(candidate=..., baselines=...)"
+                )
+            built = Variants(candidate=built)
+        self._variants: Variants = built
+        self._calls: dict[str, Callable[..., Any]] = {CANDIDATE: built.candidate}
+        for name, call in built.baselines.items():
+            if not isinstance(call, FullOnly):
+                self._calls[name] = call
+            elif full:
+                self._calls[name] = call.value
+        self._outputs: dict[str, Any] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._calls)
+
+    def first_call(self, name: str) -> dict[str, float]:
+        """Keep a variant's output for the check, and return its counters."""
+        output = self._outputs[name] = self._output(name)
+        counters = self._variants.counters
+        figures = {} if counters is None else counters(output)
+        return {str(key): float(value) for key, value in figures.items() if math.isfinite(value)}
+
+    def check(self) -> str | None:
+        """Raise Mismatch if the candidate is wrong. Return a caution if that cannot be told."""
+        self._verify(self._outputs[CANDIDATE])
+        silent = all(output is None for output in self._outputs.values())
+        if silent and len(self._calls) > 1 and self._variants.check is None:
+            return "not checked: every variant returned None. Return the result, or pass check="
+        return None
+
+    def check_again(self) -> None:
+        """Catch a candidate that is right only the first time, which is not a call that we time."""
+        if len(self._calls) == 1 and self._variants.check is None:
+            return
+        try:
+            self._verify(self._output(CANDIDATE))
+        except Mismatch as mismatch:
+            # Where the baselines drift too, as in a training step, the workload keeps state.
+            if all(self._repeats(name) for name in self.names[1:]):
+                raise Mismatch(f"right at first, but wrong when called again: {mismatch}") from None
+
+    def time(self, name: str, loops: int) -> float:
+        """Seconds per call, over `loops` calls."""
+        call, setup = self._calls[name], self._variants.setup
+        synchronize = _synchronizer()
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            if setup is not None:
+                return sum(_time_once(call, setup(), synchronize) for _ in range(loops)) / loops
+            if loops >= WARM_FROM_LOOPS:
+                call()
+            repeats = itertools.repeat(None, loops)
+            synchronize()
+            start = perf_counter()
+            for _ in repeats:
+                call()
+            synchronize()
+            return (perf_counter() - start) / loops
+        finally:
+            if collecting:
+                gc.enable()
+
+    def _output(self, name: str) -> Any:
+        setup = self._variants.setup
+        state = () if setup is None else (setup(),)
+        output = self._calls[name](*state)
+        if inspect.isawaitable(output):
+            raise TypeError(f"{name} returned a coroutine that never ran: wrap it in asyncio.run()")
+        if inspect.isgenerator(output) or (isinstance(output, Iterator) and len(self._calls) > 1):
+            raise TypeError(f"{name} returned an iterator whose work never ran: wrap it in list()")
+        # A copy, because variants may share one output buffer; in-place work shows in its state.
+        return snapshot(state[0] if output is None and state else output)
+
+    def _verify(self, actual: Any) -> None:
+        check = self._variants.check
+        if check is not None and _takes_one_argument(check):
+            _run_check(check, actual)
+            return
+        if check is not None and len(self._calls) == 1 and not self._variants.baselines:
+            raise TypeError("with no baselines, check takes one argument: the candidate's output")
+        for name in self.names[1:]:
+            try:
+                self._match(actual, self._outputs[name])
+            except Mismatch as mismatch:
+                raise Mismatch(f"differs from {name}: {mismatch}") from None
+
+    def _match(self, actual: Any, expected: Any) -> None:
+        check = self._variants.check
+        if check is None:
+            compare(actual, expected)
+        elif _takes_one_argument(check):
+            _run_check(check, actual)
+        else:
+            _run_check(check, actual, expected)
+
+    def _repeats(self, name: str) -> bool:
+        try:
+            self._match(self._output(name), self._outputs[name])
+        except Mismatch:
+            return False
+        return True
+
+
+def _time_once(call: Callable[[Any], Any], state: Any, synchronize: Callable[[], Any]) -> float:
+    synchronize()
+    start = perf_counter()
+    call(state)
+    synchronize()
+    return perf_counter() - start
+
+
+def _takes_one_argument(check: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(check).bind(None)
+    except (TypeError, ValueError):  # ValueError: a built-in, such as torch.equal
+        return False
+    return not any(
+        parameter.kind is parameter.VAR_POSITIONAL
+        for parameter in inspect.signature(check).parameters.values()
+    )
+
+
+def _run_check(check: Callable[..., Any], *outputs: Any) -> None:
+    try:
+        answer = check(*outputs)
+        accepted = answer is None or bool(answer.all() if hasattr(answer, "all") else answer)
+    except Exception as error:
+        raise Mismatch(f"check raised {type(error).__name__}: {error}".rstrip(": ")) from None
+    if not accepted:
+        raise Mismatch("check returned False")
+
+
+def _synchronizer() -> Callable[[], Any]:
+    """What waits for queued accelerator work. It never starts an accelerator that is not in use."""
+    torch = sys.modules.get("torch")
+    for name in ("cuda", "xpu"):
+        backend: Any = getattr(torch, name, None)
+        if hasattr(backend, "is_initialized") and backend.is_initialized():
+            return lambda: backend.synchronize()
+    mps: Any = getattr(torch, "mps", None)
+    if sys.platform == "darwin" and mps and mps.is_available() and mps.current_allocated_memory():
+        return lambda: mps.synchronize()
+    return lambda: None

@@ -1,0 +1,1 @@
+"""Processes and clocks: the side of the harness that drives `speedgate.child`."""

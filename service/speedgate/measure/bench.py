@@ -1,0 +1,167 @@
+"""Measure a suite's cases in a few fresh processes."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from speedgate.analysis.summary import summarise
+from speedgate.measure import git
+from speedgate.measure.process import CaseError, Child, Poll
+from speedgate.measure.suites import SuiteFile
+from speedgate.measure.turns import Arm, describe, interleave
+from speedgate.model import Preset, Request, Result, Samples, Status
+
+WHOLE_SUITE = "(import)"
+"""The name of the result that stands for a suite which could not be imported."""
+
+IMPORT_SECONDS = 60
+"""Importing torch from a cold disk is slow, however short the cases' timeout is."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    processes: int
+    seconds: float
+    """The sampling budget of one case in one process."""
+    timeout: float
+    """For each step: a set-up, a check or a turn."""
+
+
+EFFORTS = {Preset.QUICK: Effort(4, 0.25, 60), Preset.FULL: Effort(8, 1.0, 600)}
+
+
+@dataclass
+class Tally:
+    """What the processes have given for one case so far."""
+
+    samples: dict[str, Samples] = field(default_factory=dict)
+    counters: dict[str, dict[str, float]] = field(default_factory=dict)
+    caution: str | None = None
+
+    def prepare(self, child: Child, case: Result) -> list[Arm]:
+        """Set the case up in `child` and check it; the candidate's arm comes first."""
+        names: list[str] = child.call("the set-up", "set_up", label=case.label)
+        if self.counters and set(names) != self.counters.keys():
+            raise CaseError(Status.FAILED, "the baselines' names differ from process to process")
+        for name in names:
+            self.counters[name] = child.call(describe(name), "first_call", variant=name)
+        self.caution = child.call("the check", "check")
+        return [Arm(child, name) for name in names]
+
+    def add(self, arms: Sequence[Arm]) -> None:
+        for arm in arms:
+            self.samples[arm.variant] = (*self.samples.get(arm.variant, ()), tuple(arm.samples))
+
+    def result(self, case: Result) -> Result:
+        return summarise(replace(case, message=self.caution), self.samples, self.counters)
+
+
+def begin_loading(child: Child, suite: SuiteFile, request: Request, roots: Sequence[Path]) -> None:
+    child.send(
+        "load",
+        target=suite.target,
+        roots=[str(root) for root in roots],
+        full=request.preset is Preset.FULL,
+        overrides=request.overrides,
+    )
+
+
+def finish_loading(child: Child, suite: SuiteFile) -> list[Result]:
+    """The suite's cases, as results that lack only their figures."""
+    listed = child.receive("importing the suite", at_least=IMPORT_SECONDS)
+    child.pause()
+    return [
+        Result(
+            suite=suite.name,
+            name=case["name"],
+            params=case["params"],
+            source=case["source"],
+            status=Status.OK,
+        )
+        for case in listed
+    ]
+
+
+def unmeasured(case: Result, error: CaseError) -> Result:
+    return replace(case, status=error.status, message=str(error))
+
+
+def unimportable(suite: SuiteFile, error: CaseError) -> Result:
+    return Result(suite=suite.name, name=WHOLE_SUITE, status=error.status, message=str(error))
+
+
+class Bench:
+    """The processes of one suite. They start when needed and serve case after case."""
+
+    def __init__(
+        self, suite: SuiteFile, request: Request, timeout: float | None, poll: Poll
+    ) -> None:
+        self._suite, self._request, self._poll = suite, request, poll
+        self._effort = EFFORTS[request.preset]
+        self._timeout = timeout or self._effort.timeout
+        self._children: list[Child] = []
+        self._rng = random.Random()
+        self.versions: Mapping[str, str] = {}
+
+    def cases(self) -> list[Result]:
+        """List the cases; or give one result that says why the suite cannot be imported."""
+        self.close()
+        try:
+            return self._start(1)
+        except CaseError as error:
+            return [unimportable(self._suite, error)]
+
+    def measure(self, case: Result) -> Result:
+        tally = Tally()
+        try:
+            self._start(self._effort.processes)
+            for child in self._children:
+                self._poll()
+                self._sample(child, case, tally)
+        except CaseError as error:
+            return unmeasured(case, error)
+        return tally.result(case)
+
+    def close(self) -> None:
+        while self._children:
+            self._children.pop().close()
+
+    def _sample(self, child: Child, case: Result, tally: Tally) -> None:
+        try:
+            arms = tally.prepare(child, case)
+            interleave(arms, self._effort.seconds, self._rng)
+            child.call("the check", "check_again")
+            self.versions = child.call("listing the libraries", "versions")
+        except CaseError as error:
+            # A failure may leave global state half changed, so later cases get a new process.
+            if error.status is Status.FAILED:
+                child.close()
+            child.release()
+            raise
+        child.release()
+        tally.add(arms)
+
+    def _start(self, count: int) -> list[Result]:
+        """Have `count` live processes. They import side by side, while nothing is being timed."""
+        self._children = [child for child in self._children if child.alive]
+        living = len(self._children)
+        cases: list[Result] = []
+        try:
+            while len(self._children) < count:
+                self._children.append(Child(timeout=self._timeout, poll=self._poll))
+                begin_loading(self._children[-1], self._suite, self._request, self._roots())
+            for child in self._children[living:]:
+                cases = finish_loading(child, self._suite)
+        except CaseError:
+            self.close()
+            raise
+        return cases
+
+    def _roots(self) -> list[Path]:
+        """Where a user's suite finds the code it measures, with no set-up."""
+        if self._suite.builtin:
+            return []
+        folder = self._suite.path.parent
+        project = git.top(folder) or Path.cwd()
+        return [folder, project, project / "src"]

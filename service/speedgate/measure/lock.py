@@ -1,0 +1,54 @@
+"""Let only one thing measure on a machine at a time."""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from speedgate.measure.process import POLL_SECONDS, Poll
+from speedgate.model import Refused
+
+
+@contextlib.contextmanager
+def machine_lock(
+    path: Path, holder: str, tell: Callable[[str], None], poll: Poll
+) -> Iterator[None]:
+    """Hold the lock as `holder`; while somebody else has it, `tell` who."""
+    file = _open(path)
+    try:
+        told = None
+        while not try_lock(file):
+            other = os.pread(file, 500, 0).decode(errors="replace")
+            if other != told:
+                tell(f"waiting for {other or 'another process'}, which is measuring here")
+                told = other
+            poll()
+            time.sleep(POLL_SECONDS)
+        os.ftruncate(file, 0)
+        os.pwrite(file, f"{holder} (process {os.getpid()})".encode(), 0)
+        yield
+    finally:
+        os.close(file)
+
+
+def try_lock(file: int) -> bool:
+    """Lock an open file until it is closed, unless somebody else has."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _open(path: Path) -> int:
+    try:
+        # Linux refuses O_CREAT on another user's file in /tmp, so that is tried apart.
+        with contextlib.suppress(FileExistsError):
+            file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+            os.fchmod(file, 0o666)
+            return file
+        return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+    except OSError as error:
+        raise Refused(f"cannot open {path}: {error.strerror}. Set SPEEDGATE_LOCK.") from None

@@ -1,0 +1,184 @@
+"""One measuring process, and the pipes to it."""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from speedgate.model import Status
+
+BOOT = Path(__file__).parent.parent / "child" / "boot.py"
+SECRETS = ("SPEEDGATE_DATABASE_URL", "SPEEDGATE_TOKEN", "GITHUB_TOKEN", "GH_TOKEN")
+MAX_MESSAGE = 4_000
+POLL_SECONDS = 0.25
+
+Poll = Callable[[], None]
+"""Called often while we wait. It raises to abandon the work."""
+
+
+class CaseError(Exception):
+    """Why a case has no timing."""
+
+    def __init__(self, status: Status, message: str) -> None:
+        text = message[:MAX_MESSAGE].replace("\0", "").encode(errors="replace").decode()
+        super().__init__(text)
+        self.status = status
+
+
+class Group:
+    """A command with all its descendants, none of which outlives this process."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        pass_fds: Sequence[int] = (),
+    ) -> None:
+        self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - close() ends it
+        inherited = {name: value for name, value in os.environ.items() if name not in SECRETS}
+        self.process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=inherited | dict(env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=self._output,
+            stderr=self._output,
+            pass_fds=pass_fds,
+            process_group=0,
+        )
+        # The guard's input closes when we die, however we die. Unlike PDEATHSIG, this reaches
+        # grandchildren, works beyond Linux and does not fire when the starting thread ends.
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", 'read line; kill -s KILL -- "-$0"', str(self.process.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+
+    def signal(self, number: int) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, number)
+
+    def tail(self) -> str:
+        """The end of what the command printed."""
+        size = os.fstat(self._output.fileno()).st_size
+        text = os.pread(self._output.fileno(), 2_000, max(0, size - 2_000))
+        return text.decode(errors="replace").strip()
+
+    def forget_output(self) -> None:
+        self._output.truncate(0)
+
+    def close(self) -> None:
+        self.signal(signal.SIGKILL)
+        self._guard.kill()
+        self._guard.communicate()
+        self.process.wait()
+        self._output.close()
+
+
+class Child:
+    """A process that runs user code on request."""
+
+    def __init__(
+        self,
+        *,
+        timeout: float,
+        poll: Poll,
+        python: str = sys.executable,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self._timeout, self._poll = timeout, poll
+        their_requests, self._requests = os.pipe()
+        self._replies, their_replies = os.pipe()
+        theirs = (their_requests, their_replies)
+        try:
+            command = [python, str(BOOT), *map(str, theirs)]
+            self._group = Group(command, cwd=cwd, env=env, pass_fds=theirs)
+        finally:
+            for pipe in theirs:
+                os.close(pipe)
+        self._readable = select.poll()
+        self._readable.register(self._replies, select.POLLIN)
+        self._paused = False
+        self.alive = True
+
+    def call(self, doing: str, command: str, **arguments: Any) -> Any:
+        """Run a command of `speedgate.child.server.Session`. `doing` words it for an error."""
+        self.send(command, **arguments)
+        return self.receive(doing)
+
+    def send(self, command: str, **arguments: Any) -> None:
+        if self._paused:
+            self._paused = False
+            self._group.signal(signal.SIGCONT)
+        with contextlib.suppress(BrokenPipeError):  # receive() will say how it died.
+            os.write(self._requests, json.dumps([command, arguments]).encode() + b"\n")
+
+    def receive(self, doing: str, at_least: float = 0) -> Any:
+        timeout = max(self._timeout, at_least)
+        deadline = time.monotonic() + timeout
+        line = bytearray()
+        while not line.endswith(b"\n"):
+            if self._readable.poll(POLL_SECONDS * 1000):
+                chunk = os.read(self._replies, 1 << 16)
+                if not chunk:
+                    raise self._died(doing)
+                line += chunk
+            elif self._group.process.poll() is not None:  # A fork of it holds the pipe open.
+                raise self._died(doing)
+            elif time.monotonic() > deadline:
+                self.close()
+                message = f"timed out after {timeout:g} s in {doing} (the limit is --timeout)"
+                raise CaseError(Status.FAILED, message)
+            else:
+                self._poll()
+        status, value = json.loads(line)
+        if status == Status.FAILED:
+            raise CaseError(Status.FAILED, f"{doing} raised {value}")
+        if status != Status.OK:
+            raise CaseError(Status(status), value)
+        return value
+
+    def pause(self) -> None:
+        """Stop every thread until the next command: an idle OpenMP pool spins."""
+        if self.alive and not self._paused:
+            self._paused = True
+            self._group.signal(signal.SIGSTOP)
+
+    def release(self) -> None:
+        """Free the case's inputs and go idle."""
+        if self.alive:
+            self.call("freeing the inputs", "release")
+            self._group.forget_output()
+            self.pause()
+
+    def close(self) -> None:
+        if self.alive:
+            self.alive = False
+            self._group.close()
+            os.close(self._requests)
+            os.close(self._replies)
+
+    def _died(self, doing: str) -> CaseError:
+        try:
+            code = self._group.process.wait(5)
+        except subprocess.TimeoutExpired:
+            how = "closed its pipe"
+        else:
+            name = signal.Signals(-code).name if -code in iter(signal.Signals) else -code
+            how = f"was killed by {name}" if code < 0 else f"exited with code {code}"
+        message = f"the process {how} in {doing}\n{self._group.tail()}".rstrip()
+        self.close()
+        return CaseError(Status.FAILED, message)

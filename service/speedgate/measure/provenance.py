@@ -1,0 +1,113 @@
+"""Find out which code and which machine a run really measures."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+
+from speedgate.measure import git
+from speedgate.measure.suites import SuiteFile
+from speedgate.model import DEFAULT_BRANCH, Revision
+
+DETACHED = "(detached)"
+
+
+def revision(
+    suites: Sequence[SuiteFile], *, branch: str | None = None, base: str | None = None
+) -> Revision:
+    """The revision of the user's suites, or of speedgate itself when they are all built in."""
+    own = [suite for suite in suites if not suite.builtin]
+    top = repository(suites)
+    if top is None:
+        found = Revision(commit=None if own else _installed_commit(), base=base)
+    else:
+        found = checked_out(top)
+        if found.commit and not all(git.tracks(suite.path) for suite in own):
+            found = replace(found, dirty=True)
+        if base is not None:
+            known = git.commit_of(top, base)
+            date = git.date_of(top, known) if known else None
+            found = replace(found, base=known or base, base_date=date)
+    return replace(found, branch=branch or found.branch)
+
+
+def repository(suites: Sequence[SuiteFile]) -> Path | None:
+    """The one working tree that holds the code under test, if there is one."""
+    tops = {git.top(suite.path.parent) for suite in suites if not suite.builtin}
+    if tops:
+        return tops.pop() if len(tops) == 1 else None
+    # An installed copy may lie in a virtual environment inside somebody else's repository.
+    return git.top(suites[0].path.parent) if git.tracks(suites[0].path) else None
+
+
+def _installed_commit() -> str | None:
+    origin = json.loads(metadata.distribution("speedgate").read_text("direct_url.json") or "{}")
+    commit: str | None = origin.get("vcs_info", {}).get("commit_id")
+    return commit
+
+
+def checked_out(folder: Path) -> Revision:
+    """The revision of a working tree."""
+    commit = git.commit_of(folder, "HEAD")
+    if commit is None:
+        return Revision()
+    trunks = [f"refs/heads/{DEFAULT_BRANCH}", f"refs/remotes/origin/{DEFAULT_BRANCH}"]
+    trunk = [found for ref in trunks if (found := git.commit_of(folder, ref))]
+    base = git.ask(folder, "merge-base", commit, *trunk) if trunk else None
+    branch = git.ask(folder, "symbolic-ref", "-q", "--short", "HEAD")
+    branch = branch or (DEFAULT_BRANCH if base == commit else DETACHED)
+    base = None if branch == DEFAULT_BRANCH else base
+    return Revision(
+        branch=branch,
+        commit=commit,
+        dirty=git.has_changes(folder),
+        date=git.date_of(folder, commit),
+        base=base,
+        base_date=git.date_of(folder, base) if base else None,
+    )
+
+
+def machine() -> dict[str, str]:
+    """The facts about this machine that a run records."""
+    return {
+        "cpu": _cpu_model(),
+        "threads": str(_threads()),
+        "os": f"{platform.system()} {platform.release()}",
+        "speedgate": metadata.version("speedgate"),
+    }
+
+
+def testbed() -> str:
+    """Equal on machines whose timings are comparable, so never a host name."""
+    threads = _threads()
+    return f"{_cpu_model()}, {threads} thread{'s' * (threads != 1)}, {platform.system()}"
+
+
+def _threads() -> int:
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    if limit.isdecimal() and int(limit):
+        return int(limit)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _cpu_model() -> str:
+    if platform.system() == "Darwin":
+        command = ["sysctl", "-n", "machdep.cpu.brand_string"]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+    info = Path("/proc/cpuinfo")
+    lines = re.findall(r"^(.+?)[ \t]*: (.*)$", info.read_text() if info.exists() else "", re.M)
+    facts = dict(reversed(lines))
+    name = " ".join(facts.get("model name", platform.machine()).split())
+    # Arm has no model name, and hypervisors give several generations one name without a number.
+    if "CPU part" in facts:
+        return f"{name} (part {facts['CPU part']})"
+    if "cpu family" in facts and not re.search(r"\d{3}", name):
+        return f"{name} (family {facts['cpu family']} model {facts.get('model')})"
+    return name

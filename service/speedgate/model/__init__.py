@@ -1,0 +1,44 @@
+"""The shared words, as frozen dataclasses. docs/architecture.md defines them."""
+
+from speedgate.model.errors import Conflict, NotFound, Refused
+from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
+from speedgate.model.results import Base, Baseline, Case, Params, Result, Samples, Status
+from speedgate.model.runs import (
+    DEFAULT_BRANCH,
+    DEFAULT_POOL,
+    Preset,
+    Request,
+    Revision,
+    Run,
+    RunStatus,
+    Suite,
+    now,
+)
+
+__all__ = [
+    "DEFAULT_BRANCH",
+    "DEFAULT_POOL",
+    "Base",
+    "Baseline",
+    "Case",
+    "Conflict",
+    "NotFound",
+    "Outcome",
+    "Params",
+    "Policy",
+    "Preset",
+    "Refused",
+    "Report",
+    "Request",
+    "Result",
+    "Revision",
+    "Row",
+    "Rule",
+    "Run",
+    "RunStatus",
+    "Samples",
+    "Status",
+    "Suite",
+    "Verdict",
+    "now",
+]

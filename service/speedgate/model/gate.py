@@ -1,0 +1,113 @@
+"""The gate's question and its answer."""
+
+import fnmatch
+from dataclasses import dataclass
+from enum import StrEnum
+
+from speedgate.model.results import Case
+from speedgate.model.runs import DEFAULT_BRANCH
+
+
+class Verdict(StrEnum):
+    """In the order that a report lists them."""
+
+    INCORRECT = "incorrect"
+    FAILED = "failed"
+    REGRESSED = "regressed"
+    NOISY = "noisy"
+    MISSING = "missing"
+    IMPROVED = "improved"
+    NEW = "new"
+    UNCHANGED = "unchanged"
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    REGRESSION = "regression"
+    BROKEN = "broken"
+    INCONCLUSIVE = "inconclusive"
+
+    @property
+    def exit_code(self) -> int:
+        return {"pass": 0, "regression": 1, "broken": 3, "inconclusive": 4}[self]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """How to judge the cases that `match` selects. What it leaves unset comes from the policy."""
+
+    match: str
+    threshold: float | None = None
+    min_speedup: float | None = None
+    warn_only: bool = False
+    ignore: bool = False
+
+    def selects(self, case: Case) -> bool:
+        # Case ids hold brackets, so * and ? are the only wildcards.
+        pattern = self.match.replace("[", "[[]")
+        names = (case.case_id, f"{case.suite}/{case.name}", case.label, case.name)
+        return any(fnmatch.fnmatchcase(name, pattern) for name in names)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """The gate's thresholds. The first rule that selects a case applies to it."""
+
+    threshold: float = 0.05
+    min_speedup: float | None = None
+    base_branch: str = DEFAULT_BRANCH
+    strict: bool = False
+    rules: tuple[Rule, ...] = ()
+
+    def rule_for(self, case: Case) -> Rule | None:
+        return next((rule for rule in self.rules if rule.selects(case)), None)
+
+    def threshold_for(self, case: Case) -> float:
+        rule = self.rule_for(case)
+        return self.threshold if rule is None or rule.threshold is None else rule.threshold
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row(Case):
+    """The gate's verdict on one result."""
+
+    metric: str = "time"
+    unit: str = "s"
+    verdict: Verdict
+    rule: str
+    warning: bool = False
+    """The row does not block, but `message` holds something to look at."""
+    message: str | None = None
+    base: float | None = None
+    head: float | None = None
+    change: float | None = None
+    """head / base - 1; low <= change <= high is its interval, widened for the number of rows."""
+    low: float | None = None
+    high: float | None = None
+    detectable: float | None = None
+    """The smallest slowdown that this row's noise and threshold let the gate catch 4 times in 5."""
+    reproduce: str | None = None
+    """A command that measures this row again."""
+
+    @property
+    def blocks(self) -> bool:
+        broken = self.verdict in (Verdict.INCORRECT, Verdict.FAILED)
+        return broken or (self.verdict is Verdict.REGRESSED and not self.warning)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """The gate's answer for a run."""
+
+    outcome: Outcome
+    summary: str
+    next_step: str
+    run: int
+    compared_with: str
+    change: float | None = None
+    """The geometric mean of the rows' changes."""
+    rows: tuple[Row, ...]
+    notes: tuple[str, ...] = ()
+    policy: Policy
+    id: int | None = None
+    """Set once the report is stored."""

@@ -1,0 +1,105 @@
+"""What was measured."""
+
+import json
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+Params = dict[str, bool | int | float | str | None]
+
+Samples = tuple[tuple[float, ...], ...]
+"""Seconds per call: one inner tuple for each process, one number for each turn in it."""
+
+
+class Status(StrEnum):
+    OK = "ok"
+    INCORRECT = "incorrect"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+    @property
+    def broken(self) -> bool:
+        return self in (Status.INCORRECT, Status.FAILED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """A benchmark with one value for each parameter."""
+
+    suite: str
+    name: str
+    params: Params = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        """The id without its suite."""
+        values = ",".join(f"{key}={value}" for key, value in self.params.items())
+        return f"{self.name}[{values}]" if values else self.name
+
+    @property
+    def case_id(self) -> str:
+        return f"{self.suite}/{self.label}"
+
+    @property
+    def key(self) -> str:
+        """Equal for equal cases, in whichever order their parameters were listed."""
+        return json.dumps([self.suite, self.name, self.params], sort_keys=True)
+
+    def matches(self, text: str | None) -> bool:
+        """Whether the filter `text` selects this case."""
+        return not text or text.casefold() in self.case_id.casefold()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    """One baseline's median time, and the candidate's speedup over it with a 95% interval."""
+
+    name: str
+    value: float
+    speedup: float
+    low: float
+    high: float
+    rsd: float | None = None
+    counters: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Base:
+    """The base revision's side of a case in a paired run."""
+
+    status: Status
+    message: str | None = None
+    value: float | None = None
+    log_ratios: tuple[float, ...] = ()
+    """log(head time / base time), one for each pair of processes."""
+    output_differs: bool = False
+    """Each side repeats its own output, and the two are not the same."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Case):
+    """One case and metric in a run. Only an `ok` result has a value or baselines."""
+
+    metric: str = "time"
+    unit: str = "s"
+    status: Status
+    message: str | None = None
+    """Why the status is not `ok`, or a caution about a result that is."""
+    value: float | None = None
+    """The candidate's median; low <= value <= high is its 95% interval."""
+    low: float | None = None
+    high: float | None = None
+    rsd: float | None = None
+    """The samples' standard deviation over their mean."""
+    counters: dict[str, float] = field(default_factory=dict)
+    baselines: tuple[Baseline, ...] = ()
+    """Fastest first, so the first one gives the headline speedup."""
+    source: str | None = None
+    """A digest of the benchmark function; results with different digests are not comparable."""
+    base: Base | None = None
+    samples: dict[str, Samples] = field(default_factory=dict)
+    """Raw samples by variant, where they were asked for."""
+
+    @property
+    def headline(self) -> Baseline | None:
+        """The fastest baseline."""
+        return self.baselines[0] if self.baselines else None

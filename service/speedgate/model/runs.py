@@ -1,0 +1,94 @@
+"""What was asked for, and on which code and machine it was measured."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from speedgate.model.results import Result
+
+DEFAULT_BRANCH = "main"
+DEFAULT_POOL = "default"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Preset(StrEnum):
+    QUICK = "quick"
+    FULL = "full"
+
+
+class RunStatus(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def over(self) -> bool:
+        return self not in (RunStatus.QUEUED, RunStatus.RUNNING)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suite:
+    """A suite that can be queued."""
+
+    name: str
+    description: str
+    builtin: bool
+    pools: tuple[str, ...] = ()
+    """The pools in which a live worker serves it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What a run is to measure."""
+
+    suites: tuple[str, ...]
+    preset: Preset = Preset.QUICK
+    filter: str | None = None
+    """Only cases whose id contains this text."""
+    overrides: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Parameter values that replace the suites' own."""
+    pool: str | None = None
+    """None for a run measured by the command line itself."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revision:
+    """Where in history a run stands."""
+
+    branch: str = DEFAULT_BRANCH
+    commit: str | None = None
+    dirty: bool = False
+    """The measured code had changes that `commit` lacks."""
+    date: datetime = field(default_factory=now)
+    """The commit's date; outside git, the run's own. Runs are ordered by it, then by id."""
+    base: str | None = None
+    """The commit that the run is to be compared with."""
+    base_date: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Request, Revision):
+    """One job's measurements at one commit."""
+
+    id: int = 0
+    """0 until it is stored."""
+    status: RunStatus
+    message: str | None = None
+    """Why the run failed, or what it is doing or waiting for."""
+    testbed: str | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+    """The machine, and the versions of Python and of the libraries that were imported."""
+    files: dict[str, str] = field(default_factory=dict)
+    """Each user suite's path within its repository, for the commands that reproduce a row."""
+    created: datetime = field(default_factory=now)
+    started: datetime | None = None
+    finished: datetime | None = None
+    total: int | None = None
+    """How many cases the run will hold, once that is known."""
+    done: int = 0
+    results: tuple[Result, ...] = ()

@@ -1,0 +1,47 @@
+"""Settings, each read from the environment variable SPEEDGATE_<NAME>."""
+
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from speedgate.model import Refused
+
+
+class Settings(BaseSettings):
+    """docs/commands.md describes each of these."""
+
+    model_config = SettingsConfigDict(env_prefix="SPEEDGATE_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Path(".speedgate")
+    database_url: str | None = None
+    server: str | None = None
+    token: str | None = None
+    testbed: str | None = None
+    timeout: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    # Not TMPDIR, which differs between the users and CI jobs of one machine.
+    lock: Path = Path("/tmp/speedgate.lock")
+
+    def folder(self, *parts: str) -> Path:
+        """A folder of the home, created on first use."""
+        home = self.home.resolve()
+        try:
+            if not home.exists():
+                home.mkdir(parents=True, exist_ok=True)
+                (home / ".gitignore").write_text("*\n")
+            home.joinpath(*parts).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Refused(f"cannot keep state in {home}: {error}. Set SPEEDGATE_HOME.") from None
+        return home.joinpath(*parts)
+
+
+def load_settings(**options: object) -> Settings:
+    """The environment's settings, overridden by those `options` that are not None."""
+    try:
+        given = {name: value for name, value in options.items() if value is not None}
+        return Settings(**given)  # type: ignore[arg-type]
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        origin = f"--{name}" if name in given else f"SPEEDGATE_{name.upper()}"
+        raise Refused(f"{origin}: {problem['msg']}, not {problem['input']!r}") from None
