@@ -1,0 +1,1 @@
+"""Alembic migrations. speedgate applies them whenever it opens a database."""

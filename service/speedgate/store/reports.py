@@ -1,0 +1,20 @@
+"""The gate's answers, each kept whole with the policy that gave it."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from speedgate.model import now
+from speedgate.store.schema import report as table
+
+
+def add(connection: sa.Connection, run_id: int, document: dict[str, Any]) -> int:
+    statement = table.insert().values(run_id=run_id, created=now(), document=document)
+    return int(connection.execute(statement.returning(table.c.id)).scalar_one())
+
+
+def of_run(connection: sa.Connection, run_id: int, limit: int) -> list[dict[str, Any]]:
+    """Latest first."""
+    query = sa.select(table.c.id, table.c.document).where(table.c.run_id == run_id)
+    rows = connection.execute(query.order_by(table.c.id.desc()).limit(limit))
+    return [document | {"id": report_id} for report_id, document in rows]

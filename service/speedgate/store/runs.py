@@ -1,0 +1,83 @@
+"""Run rows. Their results are in `results`."""
+
+from dataclasses import fields
+from typing import Any
+
+import sqlalchemy as sa
+
+from speedgate.model import Preset, Run, RunStatus, now
+from speedgate.store import database
+from speedgate.store.schema import run as table
+
+COLUMNS = [field.name for field in fields(Run) if field.name not in ("id", "results")]
+LARGEST_ID = 2**63 - 1
+UNDER_WAY = table.c.status.in_([RunStatus.QUEUED, RunStatus.RUNNING])
+
+
+def insert(
+    connection: sa.Connection, run: Run, *, owner: str | None = None, digest: str | None = None
+) -> tuple[int, bool]:
+    """The run's id, and whether it is new: no two runs have the same digest."""
+    values = {name: getattr(run, name) for name in COLUMNS}
+    statement = database.insert(connection, table).values(**values, owner=owner, digest=digest)
+    created = connection.scalar(statement.on_conflict_do_nothing().returning(table.c.id))
+    if created is not None:
+        return created, True
+    known = sa.select(table.c.id).where(table.c.digest == digest)
+    return connection.execute(known).scalar_one(), False
+
+
+def get(connection: sa.Connection, run_id: int) -> Run | None:
+    if not 0 < run_id <= LARGEST_ID:
+        return None
+    found = where(connection, table.select().where(table.c.id == run_id))
+    return found[0] if found else None
+
+
+def newest(
+    connection: sa.Connection,
+    limit: int,
+    *,
+    before: int | None = None,
+    branch: str | None = None,
+    status: RunStatus | None = None,
+) -> list[Run]:
+    query = table.select().order_by(table.c.id.desc()).limit(limit)
+    if before is not None:
+        query = query.where(table.c.id < min(before, LARGEST_ID))
+    if branch is not None:
+        query = query.where(table.c.branch == branch)
+    if status is not None:
+        query = query.where(table.c.status == status)
+    return where(connection, query)
+
+
+def where(connection: sa.Connection, query: sa.Select[Any]) -> list[Run]:
+    return [_run(row) for row in connection.execute(query).mappings()]
+
+
+def update(connection: sa.Connection, run_id: int, **values: Any) -> bool:
+    """Change a run unless it is over, and say whether it was changed."""
+    statement = table.update().where(table.c.id == run_id, UNDER_WAY).values(**values)
+    return connection.execute(statement).rowcount == 1
+
+
+def end(
+    connection: sa.Connection, run_id: int, status: RunStatus, message: str | None = None
+) -> bool:
+    return update(connection, run_id, status=status, message=message, finished=now())
+
+
+def owned_by(connection: sa.Connection, owner: str) -> list[Run]:
+    """The runs under way that a command line began while it held the lock `owner`."""
+    return where(connection, table.select().where(UNDER_WAY, table.c.owner == owner))
+
+
+def _run(row: sa.RowMapping) -> Run:
+    values: dict[str, Any] = {name: row[name] for name in COLUMNS} | {
+        "status": RunStatus(row["status"]),
+        "preset": Preset(row["preset"]),
+        "suites": tuple(row["suites"]),
+        "overrides": {key: tuple(texts) for key, texts in row["overrides"].items()},
+    }
+    return Run(id=row["id"], **values)

@@ -1,0 +1,155 @@
+"""The tables. A change here needs a migration in `speedgate_migrations`."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """A time in UTC. SQLite would otherwise drop the zone."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+# Only a column declared INTEGER becomes SQLite's 64-bit row id.
+Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+
+def _result_key() -> sa.Column[int]:
+    return sa.Column("result_id", sa.ForeignKey("result.id"), primary_key=True)
+
+
+run = sa.Table(
+    "run",
+    metadata,
+    sa.Column("id", Key, primary_key=True),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("message", sa.Text),
+    sa.Column("suites", sa.JSON, nullable=False),
+    sa.Column("preset", sa.Text, nullable=False),
+    sa.Column("filter", sa.Text),
+    sa.Column("overrides", sa.JSON, nullable=False),
+    sa.Column("pool", sa.Text),
+    sa.Column("branch", sa.Text, nullable=False),
+    sa.Column("commit", sa.Text),
+    sa.Column("dirty", sa.Boolean, nullable=False),
+    sa.Column("date", Moment, nullable=False),
+    sa.Column("base", sa.Text),
+    sa.Column("base_date", Moment),
+    sa.Column("testbed", sa.Text),
+    sa.Column("environment", sa.JSON, nullable=False),
+    sa.Column("files", sa.JSON, nullable=False),
+    sa.Column("created", Moment, nullable=False),
+    sa.Column("started", Moment),
+    sa.Column("finished", Moment),
+    sa.Column("total", sa.Integer),
+    sa.Column("done", sa.Integer, nullable=False),
+    # The lock under which a command line is measuring it: whoever gets that lock next knows
+    # that the command has died.
+    sa.Column("owner", sa.Text),
+    # The digest of an imported run, so that a repeated upload is stored once.
+    sa.Column("digest", sa.Text, unique=True),
+    sa.Index("ix_run_history", "branch", "testbed", "date", "id"),
+    sa.Index("ix_run_commit", "commit"),
+    sa.Index("ix_run_status", "status"),
+    sqlite_autoincrement=True,
+)
+
+series = sa.Table(
+    "series",
+    metadata,
+    sa.Column("id", Key, primary_key=True),
+    # A digest of the case, metric and unit: parameters can be too long for an index.
+    sa.Column("key", sa.Text, nullable=False),
+    sa.Column("testbed", sa.Text, nullable=False),
+    sa.Column("suite", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("params", sa.JSON, nullable=False),
+    sa.Column("metric", sa.Text, nullable=False),
+    sa.Column("unit", sa.Text, nullable=False),
+    sa.UniqueConstraint("key", "testbed"),
+)
+
+result = sa.Table(
+    "result",
+    metadata,
+    sa.Column("id", Key, primary_key=True),
+    sa.Column("run_id", sa.ForeignKey("run.id"), nullable=False),
+    sa.Column("series_id", sa.ForeignKey("series.id"), nullable=False),
+    # The run's date again, so that one index gives a series' history in order.
+    sa.Column("date", Moment, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("value", sa.Double),
+    sa.Column("low", sa.Double),
+    sa.Column("high", sa.Double),
+    sa.Column("rsd", sa.Double),
+    sa.Column("source", sa.Text),
+    sa.UniqueConstraint("run_id", "series_id"),
+    sa.Index("ix_result_history", "series_id", "date", "run_id", "value", "low", "high"),
+)
+
+baseline = sa.Table(
+    "baseline",
+    metadata,
+    _result_key(),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Double, nullable=False),
+    sa.Column("speedup", sa.Double, nullable=False),
+    sa.Column("low", sa.Double, nullable=False),
+    sa.Column("high", sa.Double, nullable=False),
+    sa.Column("rsd", sa.Double),
+    sa.Column("counters", sa.JSON, nullable=False),
+)
+
+# What few results have, kept out of the narrow row.
+detail = sa.Table(
+    "detail",
+    metadata,
+    _result_key(),
+    sa.Column("message", sa.Text),
+    sa.Column("counters", sa.JSON, nullable=False),
+    sa.Column("base", sa.JSON(none_as_null=True)),
+)
+
+sample = sa.Table(
+    "sample",
+    metadata,
+    _result_key(),
+    sa.Column("variant", sa.Text, primary_key=True),
+    # For each process: a count as uint32, then that many float64, all little-endian.
+    sa.Column("packed", sa.LargeBinary, nullable=False),
+)
+
+report = sa.Table(
+    "report",
+    metadata,
+    sa.Column("id", Key, primary_key=True),
+    sa.Column("run_id", sa.ForeignKey("run.id"), nullable=False),
+    sa.Column("created", Moment, nullable=False),
+    sa.Column("document", sa.JSON, nullable=False),
+    sa.Index("ix_report_run", "run_id"),
+)
+
+worker = sa.Table(
+    "worker",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("pool", sa.Text, nullable=False),
+    sa.Column("suites", sa.JSON, nullable=False),
+    sa.Column("seen", Moment),
+)
