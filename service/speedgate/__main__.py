@@ -1,0 +1,3 @@
+from speedgate.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""One shape for every error: the field, the cause and the cure."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+
+from speedgate.formats.problems import problems, sentence
+from speedgate.model import Conflict, NotFound, Refused
+
+
+@dataclass(frozen=True)
+class FieldError:
+    field: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Error:
+    detail: str
+    errors: tuple[FieldError, ...]
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Error, "description": "Refused; `detail` gives the cause and the cure"}
+}
+STATUSES: dict[type[Refused], int] = {NotFound: 404, Conflict: 409}
+
+
+def error_response(status: int, found: list[tuple[str, str]]) -> Response:
+    error = Error(sentence(found), tuple(FieldError(*each) for each in found if each[0]))
+    return Response(json.dumps(asdict(error)), status, media_type="application/json")
+
+
+def install(api: FastAPI) -> None:
+    @api.exception_handler(Refused)
+    async def refused(_: Request, error: Refused) -> Response:
+        return error_response(STATUSES.get(type(error), 422), [(error.field or "", str(error))])
+
+    @api.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        if isinstance(error.body, bytes):
+            return error_response(422, [("body", "send JSON, with Content-Type: application/json")])
+        found = [
+            {**each, "loc": ["body"], "msg": f"not valid JSON: {each['ctx']['error']}"}
+            if each["type"] == "json_invalid"
+            else {**each, "loc": each["loc"][1:]}
+            for each in error.errors()
+        ]
+        return error_response(422, [(field or "body", text) for field, text in problems(found)])

@@ -1,0 +1,80 @@
+"""Suites and runs."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+from fastapi import Request as HttpRequest
+from pydantic import Field
+
+from speedgate.api.context import DatabaseIn, QueueIn
+from speedgate.formats.policy import Name
+from speedgate.formats.problems import Strict
+from speedgate.formats.requests import Submission
+from speedgate.model import Run, RunStatus, Suite
+from speedgate.report.markdown import markdown
+from speedgate.report.runs import flat_table, run_document
+from speedgate.report.spreadsheet import spreadsheet
+from speedgate.usecases import runs, submit, suites
+
+router = APIRouter(tags=["runs"])
+
+
+class Page(Strict):
+    limit: int = Field(50, ge=1, le=500)
+    before: int | None = Field(None, ge=1, description="Only runs with a lower id")
+    branch: Name | None = None
+    status: RunStatus | None = None
+
+
+@router.get("/suites")
+def list_suites(database: DatabaseIn) -> list[Suite]:
+    """The suites that a run may name."""
+    return suites.list_suites(database)
+
+
+@router.post("/runs", status_code=202)
+def submit_run(body: Submission, database: DatabaseIn, queue: QueueIn, response: Response) -> Run:
+    """Queue a run. Its results appear case by case."""
+    run = submit.submit(database, queue, body.request())
+    response.headers["Location"] = f"/api/v1/runs/{run.id}"
+    return run
+
+
+@router.get("/runs")
+def list_runs(
+    page: Annotated[Page, Query()], database: DatabaseIn, request: HttpRequest, response: Response
+) -> list[Run]:
+    """Newest first, without their results. The `Link` header leads to the next page."""
+    found = runs.list_runs(database, **page.model_dump())
+    if len(found) == page.limit:
+        following = request.url.include_query_params(before=found[-1].id)
+        response.headers["Link"] = f'<{following}>; rel="next"'
+    return found
+
+
+@router.get("/runs/{id}")
+def read_run(id: int, database: DatabaseIn, samples: bool = False) -> Run:
+    """A run with its results so far, and their raw samples if asked for."""
+    return runs.read_run(database, id, samples=samples)
+
+
+@router.post("/runs/{id}/cancel")
+def cancel_run(id: int, database: DatabaseIn) -> Run:
+    """Stop a queued or running run. Its results so far stay."""
+    return runs.cancel_run(database, id)
+
+
+@router.get(
+    "/runs/{id}/report",
+    response_class=Response,
+    responses={200: {"content": {"text/markdown": {}, "text/csv": {}}}},
+)
+def report_run(
+    id: int, database: DatabaseIn, format: Literal["markdown", "md", "csv"] = "markdown"
+) -> Response:
+    """The speedup tables."""
+    run = runs.read_run(database, id)
+    if format != "csv":
+        return Response(markdown(run_document(run)), media_type="text/markdown")
+    download = {"Content-Disposition": f'attachment; filename="speedgate-run-{run.id}.csv"'}
+    return Response(spreadsheet(flat_table(run)), media_type="text/csv", headers=download)

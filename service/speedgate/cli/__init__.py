@@ -1,0 +1,68 @@
+"""The command line. Commands import what they need when they run, so that --help is quick."""
+
+import json
+import signal
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from speedgate.cli import gating, measuring, runs, serving
+from speedgate.model import Refused
+
+ERROR = 2
+"""Python's own exit code for a crash is 1, which here means a regression."""
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (
+    measuring.run,
+    serving.serve,
+    serving.worker,
+    runs.submit,
+    gating.gate,
+    runs.runs,
+    runs.show,
+    runs.cancel,
+    runs.suites,
+):
+    app.command()(command)
+app.command("import")(runs.import_)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib import metadata
+
+        print(f"speedgate {metadata.version('speedgate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Measure optimised code against its baselines, keep the history, and gate CI on it."""
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        app(prog_name="speedgate")
+    except Refused as error:
+        _fail(str(error))
+    except Exception as error:
+        traceback.print_exc()
+        _fail(f"a fault in speedgate: {type(error).__name__}: {error}")
+
+
+def _fail(message: str) -> None:
+    from speedgate.report.text import printable
+
+    print(f"error: {printable(message)}", file=sys.stderr)
+    if "--json" in sys.argv:
+        print(json.dumps({"error": message}))
+    sys.exit(ERROR)

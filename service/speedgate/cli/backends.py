@@ -1,0 +1,54 @@
+"""The state that commands work on: the local database, or a service."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Protocol
+
+from speedgate.model import Policy, Refused, Report, Run, Suite
+
+if TYPE_CHECKING:
+    from speedgate.formats.requests import Labels, Submission
+
+WAIT_SECONDS = 1.0
+
+
+class Backend(Protocol):
+    def suites(self) -> list[Suite]: ...
+    def submit(self, submission: Submission) -> Run: ...
+    def read(self, run_id: int, *, samples: bool = False) -> Run: ...
+    def newest(self, limit: int) -> list[Run]: ...
+    def cancel(self, run_id: int) -> Run: ...
+    def gate(self, run_id: int, policy: Policy) -> Report: ...
+    def store(self, file: bytes, labels: Labels) -> list[Run]: ...
+
+
+def connect(server: str | None) -> Backend:
+    from speedgate.settings import load_settings
+
+    settings = load_settings(server=server)
+    if settings.server is None:
+        from speedgate.cli.local import Local
+
+        return Local(settings)
+    from speedgate.cli.remote import Remote
+
+    return Remote(settings.server, settings.token)
+
+
+def wait(backend: Backend, run_id: int, deadline: float | None) -> Run:
+    """Show a run's progress until it is over."""
+    from speedgate.cli.progress import Progress
+
+    start, shown = time.monotonic(), 0
+    with Progress() as progress:
+        while not (run := backend.read(run_id)).status.over:
+            for result in run.results[shown:]:
+                progress.measured(result)
+            shown = len(run.results)
+            progress.doing(run.message or run.status, run.done, run.total)
+            if deadline is not None and time.monotonic() - start >= deadline:
+                why = f" ({run.message})" if run.message else ""
+                raise Refused(f"run {run_id} is still {run.status} after {deadline:g} s{why}")
+            time.sleep(WAIT_SECONDS)
+    return run

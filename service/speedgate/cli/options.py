@@ -1,0 +1,65 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from speedgate.model import Preset, Refused
+
+RunId = Annotated[int, Argument(metavar="RUN", help="The run's id.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document; progress goes to stderr.")]
+Server = Annotated[
+    str | None, Option(metavar="URL", help="Use this service instead of the local state.")
+]
+PresetOption = Annotated[Preset, Option(help="full adds larger cases, processes and samples.")]
+Filter = Annotated[
+    str | None, Option("-k", metavar="TEXT", help="Only cases whose id contains this text.")
+]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Replace a parameter's values. Repeat it for more."),
+]
+Timeout = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="Limit each set-up, check and call. Default: 60; full, 600."),
+]
+Testbed = Annotated[
+    str | None, Option(metavar="NAME", help="Name this testbed. Default: CPU, threads and OS.")
+]
+Branch = Annotated[str | None, Option(metavar="NAME", help="Label the run with this branch.")]
+BaseCommit = Annotated[
+    str | None, Option("--base", metavar="COMMIT", help="The gate's window ends at this commit.")
+]
+Pool = Annotated[str, Option(metavar="NAME", help="The queue that workers serve.")]
+Deadline = Annotated[
+    float | None, Option(metavar="SECONDS", min=0, help="Give up waiting after this long.")
+]
+
+GATE = "Gate"
+Threshold = Annotated[
+    str | None,
+    Option(
+        metavar="PERCENT", help="The least slowdown that blocks. Default: 5%.", rich_help_panel=GATE
+    ),
+]
+Strict = Annotated[
+    bool,
+    Option(
+        "--strict", help="Noisy, missing and warning rows are inconclusive.", rich_help_panel=GATE
+    ),
+]
+MarkdownFile = Annotated[
+    Path | None, Option("--markdown", metavar="FILE", help="Also write the report as Markdown.")
+]
+All = Annotated[bool, Option("--all", help="List unchanged rows too.")]
+
+
+def parse_overrides(pairs: list[str] | None) -> dict[str, tuple[str, ...]]:
+    overrides: dict[str, tuple[str, ...]] = {}
+    for pair in pairs or []:
+        key, equals, value = pair.partition("=")
+        if not (key and equals):
+            raise Refused(f"--set {pair}: write KEY=VALUE, as in --set n=1000")
+        overrides[key] = tuple(dict.fromkeys((*overrides.get(key, ()), value)))
+    return overrides

@@ -1,0 +1,59 @@
+"""Print documents and choose exit codes."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import typer
+from rich.console import Console
+
+from speedgate.formats.native import to_json
+from speedgate.model import Outcome, Refused, Run, RunStatus
+from speedgate.report.runs import run_document
+from speedgate.report.tables import Document
+from speedgate.report.terminal import terminal
+from speedgate.report.text import printable
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(to_json(value), indent=2, allow_nan=False))
+
+
+def print_document(document: Document, *, unfold: bool = False) -> None:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    colour = Console().color_system is not None
+    print_text(terminal(document, width=width, colour=colour, unfold=unfold))
+
+
+def print_text(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    sys.stdout.write(text.encode(encoding, errors="replace").decode(encoding))
+
+
+def print_run(run: Run, as_json: bool) -> None:
+    if as_json:
+        print_json(run)
+    else:
+        print_document(run_document(run))
+
+
+def write_file(path: Path, text: str, mode: str = "w") -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open(mode, encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise Refused(f"cannot write {path}: {error.strerror}") from None
+
+
+def exit_for(run: Run) -> typer.Exit:
+    """The gate's exit codes, as far as they can be known without a comparison."""
+    if run.status is RunStatus.FAILED:
+        print(f"error: run {run.id} failed: {printable(run.message or '')}", file=sys.stderr)
+        return typer.Exit(2)
+    if any(result.status.broken for result in run.results):
+        return typer.Exit(Outcome.BROKEN.exit_code)
+    timed = any(result.value is not None for result in run.results)
+    whole = timed and run.status is RunStatus.FINISHED
+    return typer.Exit((Outcome.PASS if whole else Outcome.INCONCLUSIVE).exit_code)

@@ -1,0 +1,137 @@
+"""Commands that queue, list, show, cancel and import runs."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from speedgate.cli import options
+from speedgate.cli.backends import connect, wait
+from speedgate.model import DEFAULT_POOL, Preset, Refused, Run
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    CSV = "csv"
+
+
+def submit(
+    suites: Annotated[list[str], Argument(metavar="SUITE...", help="As `speedgate suites` lists.")],
+    preset: options.PresetOption = Preset.QUICK,
+    filter: options.Filter = None,
+    pool: options.Pool = DEFAULT_POOL,
+    waiting: Annotated[
+        bool, Option("--wait", help="Wait for the results, and exit as `run` does.")
+    ] = False,
+    deadline: options.Deadline = None,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Queue a run for a worker."""
+    from speedgate.cli import output
+    from speedgate.formats.requests import Submission
+
+    given = {"suites": suites, "preset": preset, "filter": filter or None, "pool": pool}
+    backend = connect(server)
+    run = backend.submit(Submission.read(given))
+    if not waiting:
+        output.print_run(run, as_json)
+        return
+    print(f"Queued run {run.id}", file=sys.stderr)
+    run = wait(backend, run.id, deadline)
+    output.print_run(run, as_json)
+    raise output.exit_for(run)
+
+
+def runs(
+    limit: Annotated[int, Option(min=1, max=500, help="How many to list.")] = 20,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the latest runs."""
+    _print_runs(connect(server).newest(limit), as_json)
+
+
+def show(
+    run_id: options.RunId,
+    format: Annotated[Format, Option(help="How to write the tables.")] = Format.TEXT,
+    samples: Annotated[bool, Option("--samples", help="With --json, add raw samples.")] = False,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print a run's speedup tables."""
+    from speedgate.cli import output
+    from speedgate.report.markdown import markdown
+    from speedgate.report.runs import flat_table, run_document
+    from speedgate.report.spreadsheet import spreadsheet
+
+    run = connect(server).read(run_id, samples=samples)
+    if as_json or format is Format.TEXT:
+        output.print_run(run, as_json)
+    elif format is Format.MARKDOWN:
+        output.print_text(markdown(run_document(run)))
+    else:
+        output.print_text(spreadsheet(flat_table(run)))
+
+
+def cancel(
+    run_id: options.RunId, server: options.Server = None, as_json: options.Json = False
+) -> None:
+    """Stop a queued or running run. Its results so far stay."""
+    from speedgate.cli import output
+
+    output.print_run(connect(server).cancel(run_id), as_json)
+
+
+def suites(server: options.Server = None, as_json: options.Json = False) -> None:
+    """List the suites that can be submitted."""
+    from speedgate.cli import output
+    from speedgate.report.listings import suites_document
+
+    found = connect(server).suites()
+    if as_json:
+        output.print_json(found)
+    else:
+        output.print_document(suites_document(found))
+
+
+def import_(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Exports, or runs as JSON.")],
+    branch: options.Branch = None,
+    commit: Annotated[str | None, Option(help="Label the runs with this commit.")] = None,
+    base: options.BaseCommit = None,
+    date: Annotated[str | None, Option(help="The commit's date, in ISO 8601.")] = None,
+    testbed: Annotated[str | None, Option(help="Label the runs with this testbed.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Read them, and store nothing.")] = False,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Store runs that speedgate measured elsewhere. A faulty file stores nothing."""
+    from speedgate.formats import native
+    from speedgate.formats.requests import Labels
+
+    given = {"branch": branch, "commit": commit, "base": base, "date": date, "testbed": testbed}
+    labels = Labels.read(given)
+    found: list[Run] = []
+    for path in paths:
+        try:
+            with path.open("rb") as file:
+                found += map(labels.applied, native.read_export(file.read(native.MAX_BYTES + 1)))
+        except (OSError, Refused) as error:
+            raise Refused(f"{path}: {getattr(error, 'strerror', error)}") from None
+    if not dry_run:
+        found = connect(server).store(native.write_export(found), Labels())
+    _print_runs(found, as_json)
+
+
+def _print_runs(found: list[Run], as_json: bool) -> None:
+    from speedgate.cli import output
+    from speedgate.report.listings import runs_document
+
+    if as_json:
+        output.print_json(found)
+    else:
+        output.print_document(runs_document(found))

@@ -1,0 +1,71 @@
+"""speedgate serve, speedgate worker"""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import time
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from speedgate.cli import options
+from speedgate.model import DEFAULT_POOL, Refused
+
+if TYPE_CHECKING:
+    from speedgate.usecases.worker import Offer
+
+Suites = Annotated[
+    list[str] | None,
+    Option("--suite", metavar="PATH", help="Register a suite file under its name. Repeatable."),
+]
+
+
+def serve(
+    host: Annotated[str, Option(help="Any but loopback needs SPEEDGATE_TOKEN.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    no_worker: Annotated[bool, Option("--no-worker", help="Leave measuring to others.")] = False,
+    suites: Suites = None,
+    demo: Annotated[
+        bool, Option("--demo", help="On an empty database, queue the built-in suites.")
+    ] = False,
+) -> None:
+    """Serve the API and the dashboard, with a worker."""
+    if no_worker and suites:
+        raise Refused("--suite registers a suite on a worker: give it to `speedgate worker`")
+    with contextlib.suppress(KeyboardInterrupt):
+        from speedgate import app
+        from speedgate.settings import load_settings
+
+        _log_to_stderr()
+        offer = None if no_worker else _offer(DEFAULT_POOL, suites)
+        app.serve(load_settings(), host, port, offer, demo=demo)
+
+
+def worker(pool: options.Pool = DEFAULT_POOL, suites: Suites = None) -> None:
+    """Measure the runs that are queued in the database."""
+    with contextlib.suppress(KeyboardInterrupt):
+        from speedgate.settings import load_settings
+        from speedgate.usecases import open_database
+        from speedgate.usecases.worker import Worker
+
+        _log_to_stderr()
+        offer, settings = _offer(pool, suites), load_settings()
+        with Worker(open_database(settings), settings, offer).working():
+            print(f"Serving the pool {pool}. Ctrl-C stops it.", flush=True)
+            while True:
+                time.sleep(1)
+
+
+def _offer(pool: str, suites: list[str] | None) -> Offer:
+    from speedgate.formats.requests import check_pool
+    from speedgate.measure.suites import find_suites
+    from speedgate.usecases.worker import Offer
+
+    return Offer(check_pool(pool), find_suites(suites or []))
+
+
+def _log_to_stderr() -> None:
+    log = logging.getLogger("speedgate")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)

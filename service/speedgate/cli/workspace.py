@@ -1,0 +1,47 @@
+"""Where a command that measures keeps its run: the local state, or a service by upload."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from speedgate.cli.backends import Backend, connect
+from speedgate.formats.native import digest, write_export
+from speedgate.formats.requests import Labels
+from speedgate.model import Refused, Run
+from speedgate.settings import Settings
+from speedgate.store import Database
+from speedgate.usecases import open_database
+
+
+@dataclass(frozen=True)
+class Workspace:
+    settings: Settings
+    database: Database
+    """Receives the results as they come."""
+    backend: Backend
+
+    def keep(self, run: Run) -> Run:
+        """The run as the backend knows it, without its samples."""
+        if self.settings.server is None:
+            return replace(run, results=tuple(replace(each, samples={}) for each in run.results))
+        export = write_export([run])
+        try:
+            return self.backend.store(export, Labels())[0]
+        except Refused as error:
+            saved = self.settings.folder("unsent") / f"{digest(run)[:12]}.json"
+            saved.write_bytes(export)
+            retry = f"speedgate import {saved} --server {self.settings.server}"
+            raise Refused(f"{error}\nThe run is saved. Upload it with: {retry}") from None
+
+
+@contextlib.contextmanager
+def workspace(settings: Settings) -> Iterator[Workspace]:
+    backend = connect(settings.server)
+    if settings.server is None:
+        yield Workspace(settings, open_database(settings), backend)
+        return
+    backend.newest(1)  # A wrong URL or token should not cost a measurement.
+    with tempfile.TemporaryDirectory(prefix="speedgate-") as folder:
+        yield Workspace(settings, Database.in_file(Path(folder) / "run.db"), backend)

@@ -1,0 +1,1 @@
+"""Readers and writers of documents: policies, and speedgate's own JSON."""

@@ -1,0 +1,73 @@
+"""Read a policy from a request's body or from a repository's TOML."""
+
+import contextlib
+import math
+import re
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from speedgate.formats.problems import Strict
+from speedgate.model import Policy, Rule
+
+MAX_RULES = 1_000
+
+
+def parse_threshold(given: Any) -> float:
+    """Read "5%" or 0.05. A bare 5 could mean either, so it is refused."""
+    text = str(given).strip()
+    with contextlib.suppress(ValueError):
+        number = float(re.sub(r"^(\d+),(\d\d?\s*%)$", r"\1.\2", text).removesuffix("%"))
+        if math.isfinite(number) and number >= 0:
+            if text.endswith("%"):
+                return float(f"{number / 100:.12g}")
+            if number < 1:
+                return number
+    raise ValueError(f"{given!r} is not a threshold: write a percentage, such as 5%")
+
+
+def _parse_speedup(given: Any) -> Any:
+    return given.strip().rstrip("xX×") if isinstance(given, str) else given
+
+
+Threshold = Annotated[float, BeforeValidator(parse_threshold, json_schema_input_type=str | float)]
+Speedup = Annotated[
+    float, Field(gt=0), BeforeValidator(_parse_speedup, json_schema_input_type=str | float)
+]
+Name = Annotated[str, Field(min_length=1, max_length=250, pattern=r"^[^\x00-\x1f]*$")]
+
+
+class RuleDocument(Strict):
+    """How to judge the cases whose id matches a glob."""
+
+    match: Name
+    threshold: Threshold | None = None
+    min_speedup: Speedup | None = None
+    warn_only: bool = False
+    ignore: bool = False
+
+
+class PolicyDocument(Strict):
+    """The gate's thresholds. The first rule that matches a case applies to it."""
+
+    threshold: Threshold = Field(Policy.threshold, examples=["5%"])
+    min_speedup: Speedup | None = Field(None, examples=[None])
+    base_branch: Name = Policy.base_branch
+    strict: bool = False
+    rules: tuple[RuleDocument, ...] = Field((), max_length=MAX_RULES, examples=[[]])
+
+    def policy(self) -> Policy:
+        rules = tuple(Rule(**rule.model_dump()) for rule in self.rules)
+        return Policy(
+            **self.model_dump(include=set(PolicyDocument.model_fields) - {"rules"}), rules=rules
+        )
+
+
+def write_policy(policy: Policy) -> dict[str, Any]:
+    """What PolicyDocument reads back as `policy`."""
+    document = asdict(policy)
+    for part in (document, *document["rules"]):
+        if part["threshold"] is not None:
+            part["threshold"] = f"{part['threshold'] * 100:.12g}%"
+    return document

@@ -1,0 +1,1 @@
+"""One table model, the documents built from it, and their renderings."""

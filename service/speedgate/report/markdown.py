@@ -1,0 +1,53 @@
+"""Render for GitHub and GitLab."""
+
+import re
+
+from speedgate.report.tables import Cell, Document, Remark, Table, Tone
+from speedgate.report.text import printable
+
+MARKUP = re.compile(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])|^[#+=/-](?!\d)")
+# Escapes do not stop these from becoming mentions, references, links or emoji; a joiner does.
+MAGIC = re.compile(r"[@#!](?=\w)|:(?=//|[\w+-]+:)|(?<=www)\.")
+
+
+def markdown(document: Document) -> str:
+    blocks = [f"## {escape(document.title)}", *map(escape, document.lead)]
+    blocks += map(_section, document.tables)
+    blocks.append("\n".join(f"- {escape(note)}" for note in document.notes))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def escape(text: str) -> str:
+    """Users' text stays text."""
+    escaped = MARKUP.sub(r"\\\g<0>", " ".join(printable(text).split()))
+    return MAGIC.sub("\\g<0>\N{WORD JOINER}", escaped)
+
+
+def _section(table: Table) -> str:
+    lines = [
+        [escape(column.title) for column in table.columns],
+        ["---:" if column.numeric else "---" for column in table.columns],
+        *([_cell(cell) for cell in row] for row in table.rows),
+    ]
+    grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    body = "\n\n".join([grid, *map(_remark, table.remarks)])
+    if table.folded:
+        return f"<details><summary>{escape(table.title)}</summary>\n\n{body}\n\n</details>"
+    return f"### {escape(table.title)}\n\n{body}" if table.title else body
+
+
+def _cell(cell: Cell) -> str:
+    text = escape(cell.text)
+    return f"**{text}**" if text and cell.tone in (Tone.GOOD, Tone.BAD) else text
+
+
+def _remark(remark: Remark) -> str:
+    first, _, rest = remark.text.partition("\n")
+    parts = [f"**{escape(remark.subject)}**: {escape(first)}"]
+    parts += [_code(text) for text in (rest, remark.command) if text]
+    return "\n\n".join(parts)
+
+
+def _code(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{printable(text)}\n{fence}"

@@ -1,0 +1,143 @@
+"""A run as speedup tables."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from speedgate.analysis.estimates import geomean
+from speedgate.model import Baseline, Result, Run, RunStatus, Status
+from speedgate.report.figures import TimeUnit, count, digits, duration, percent, times
+from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
+
+TONES = {
+    Status.OK: Tone.WARN,
+    Status.INCORRECT: Tone.BAD,
+    Status.FAILED: Tone.BAD,
+    Status.SKIPPED: Tone.MUTED,
+}
+
+
+def run_document(run: Run) -> Document:
+    broken = run.status is RunStatus.FAILED or any(each.status.broken for each in run.results)
+    lead = [run.message, tally(run.results), where(run)]
+    return Document(
+        title=f"Run {run.id}: {run.status}",
+        tone=Tone.BAD if broken else Tone.PLAIN,
+        lead=tuple(line for line in lead if line),
+        tables=speedup_tables(run.results),
+    )
+
+
+def where(run: Run) -> str:
+    """The code and the machine that a run measured."""
+    if run.testbed is None:
+        return ""
+    commit = f" at {run.commit[:10]}" if run.commit else ""
+    changes = " with uncommitted changes" if run.dirty else ""
+    return f"{run.branch}{commit}{changes}; {run.preset} preset; {run.testbed}"
+
+
+def tally(results: Sequence[Result]) -> str:
+    if not results:
+        return ""
+    statuses = Counter(each.status for each in results)
+    parts = [f"{statuses[status]} {status}" for status in Status if statuses[status]]
+    return f"{count(len(results), 'case')}: {', '.join(parts)}"
+
+
+def progress_line(result: Result) -> str:
+    if result.value is None:
+        return f"{result.case_id}: {result.status}"
+    best = result.headline
+    against = f", {times(best.speedup)} over {best.name}" if best else ""
+    return f"{result.case_id}: {duration(result.value)}{against}"
+
+
+def speedup_tables(results: Sequence[Result]) -> tuple[Table, ...]:
+    """One table for each suite."""
+    suites: dict[str, list[Result]] = {}
+    for result in results:
+        suites.setdefault(result.suite, []).append(result)
+    return tuple(_suite_table(name, members) for name, members in suites.items())
+
+
+def speedup_tone(baseline: Baseline) -> Tone:
+    """Plain where the interval holds 1: a tie."""
+    if baseline.low > 1:
+        return Tone.GOOD
+    return Tone.BAD if baseline.high < 1 else Tone.PLAIN
+
+
+def _suite_table(suite: str, results: Sequence[Result]) -> Table:
+    baselines = [baseline for each in results for baseline in each.baselines]
+    unit = TimeUnit.fitting([*(each.value for each in results), *(b.value for b in baselines)])
+    timing = (Column(f"time ({unit.name})", numeric=True), Column("RSD", numeric=True))
+    interval = Column("95% interval", numeric=True)
+    if baselines:
+        rest = [Column("baseline"), *timing, Column("speedup", numeric=True), interval]
+    else:
+        rest = [interval]
+    counters = list(dict.fromkeys(name for each in results for name in each.counters))
+    columns = (Column("case"), *timing, *rest, *(Column(name, numeric=True) for name in counters))
+    rows = [row for each in results for row in _rows(each, unit, counters, bool(baselines))]
+
+    headlines = [each.headline.speedup for each in results if each.headline]
+    mean = f": geomean {times(geomean(headlines))} over the fastest baseline"
+    return Table(
+        title=suite + (mean if len(headlines) > 1 else ""),
+        columns=columns,
+        rows=tuple((*row, *[Cell()] * (len(columns) - len(row))) for row in rows),
+        remarks=tuple(
+            Remark(each.label, each.message, TONES[each.status]) for each in results if each.message
+        ),
+    )
+
+
+def _rows(
+    result: Result, unit: TimeUnit, counters: Sequence[str], with_baselines: bool
+) -> Iterator[list[Cell]]:
+    """The first row has the fastest baseline; the others are muted."""
+    if result.value is None:
+        yield [Cell(result.label), Cell(result.status, TONES[result.status])]
+        return
+    own = [Cell(result.label), Cell(unit.show(result.value)), Cell(percent(result.rsd))]
+    if not result.baselines:
+        interval = f"{unit.show(result.low)}–{unit.show(result.high)}" if result.low else ""
+        rest = [Cell()] * 5 if with_baselines else [Cell(interval)]
+        yield own + rest + [Cell(_figure(result.counters.get(name))) for name in counters]
+    for baseline in result.baselines:
+        tone = Tone.PLAIN if baseline is result.headline else Tone.MUTED
+        figures = [(result.counters.get(name), baseline.counters.get(name)) for name in counters]
+        yield [
+            *(own if baseline is result.headline else [Cell()] * len(own)),
+            Cell(baseline.name, tone),
+            Cell(unit.show(baseline.value), tone),
+            Cell(percent(baseline.rsd), tone),
+            Cell(times(baseline.speedup), speedup_tone(baseline) if tone is Tone.PLAIN else tone),
+            Cell(f"{digits(baseline.low)}–{digits(baseline.high)}", tone),
+            *(Cell(" vs ".join(filter(None, map(_figure, pair))), tone) for pair in figures),
+        ]
+
+
+def _figure(value: float | None) -> str:
+    return f"{value:,.0f}" if value is not None and value == round(value) else digits(value)
+
+
+def flat_table(run: Run) -> Table:
+    """Every figure unrounded, one row for each case and baseline: for spreadsheets."""
+    own = ("metric", "unit", "status", "value", "low", "high", "rsd")
+    theirs = {"name": "baseline", "value": "baseline_value", "rsd": "baseline_rsd"}
+    theirs |= {"speedup": "speedup", "low": "speedup_low", "high": "speedup_high"}
+    titles = ("suite", "case", *own, *theirs.values(), "message")
+    rows = [
+        (
+            result.suite,
+            result.label,
+            *(getattr(result, name) for name in own),
+            *(getattr(baseline, name, None) for name in theirs),
+            result.message,
+        )
+        for result in run.results
+        for baseline in result.baselines or [None]
+    ]
+    cells = tuple(tuple(Cell("" if value is None else str(value)) for value in row) for row in rows)
+    return Table(f"Run {run.id}", tuple(map(Column, titles)), cells)

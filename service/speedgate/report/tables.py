@@ -1,0 +1,56 @@
+"""What every rendering draws. All text here is plain; a renderer escapes it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Tone(StrEnum):
+    """What a colour may add to words that say the same."""
+
+    PLAIN = "plain"
+    GOOD = "good"
+    BAD = "bad"
+    WARN = "warn"
+    MUTED = "muted"
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    numeric: bool = False
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    tone: Tone = Tone.PLAIN
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Text about one row that is too long for a cell."""
+
+    subject: str
+    text: str
+    """Its first line stands alone; any others are a traceback or a process's last output."""
+    tone: Tone = Tone.PLAIN
+    command: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: tuple[Column, ...]
+    rows: tuple[tuple[Cell, ...], ...]
+    remarks: tuple[Remark, ...] = ()
+    folded: bool = False
+    """Of little interest: shown only on request."""
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    tone: Tone
+    lead: tuple[str, ...]
+    tables: tuple[Table, ...]
+    notes: tuple[str, ...] = ()

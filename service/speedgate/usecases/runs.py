@@ -1,0 +1,73 @@
+"""Read, list and cancel runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from speedgate.model import Conflict, NotFound, Run, RunStatus, Status
+from speedgate.store import Database, results, runs, workers
+
+
+def read_run(database: Database, run_id: int, *, samples: bool = False) -> Run:
+    with database.read() as connection:
+        return load(connection, run_id, samples=samples)
+
+
+def load(connection: sa.Connection, run_id: int, *, samples: bool = False) -> Run:
+    """A run with its results."""
+    (run,) = _explained(connection, [find(connection, run_id)])
+    return replace(run, results=results.of_run(connection, run_id, samples=samples))
+
+
+def find(connection: sa.Connection, run_id: int) -> Run:
+    """A run without its results."""
+    run = runs.get(connection, run_id)
+    if run is None:
+        raise NotFound(f"there is no run {run_id}: `speedgate runs` lists them", "id")
+    return run
+
+
+def list_runs(
+    database: Database,
+    limit: int,
+    *,
+    before: int | None = None,
+    branch: str | None = None,
+    status: RunStatus | None = None,
+) -> list[Run]:
+    """Newest first, without their results."""
+    with database.read() as connection:
+        found = runs.newest(connection, limit, before=before, branch=branch, status=status)
+        return _explained(connection, found)
+
+
+def tally_results(database: Database, run_ids: Sequence[int]) -> dict[int, dict[Status, int]]:
+    with database.read() as connection:
+        return results.tally(connection, run_ids)
+
+
+def cancel_run(database: Database, run_id: int) -> Run:
+    """Whoever measures the run notices within a second. Its results so far stay."""
+    with database.write() as connection:
+        find(connection, run_id)
+        runs.end(connection, run_id, RunStatus.CANCELLED)
+        run = load(connection, run_id)
+    if run.status is not RunStatus.CANCELLED:
+        raise Conflict(f"run {run_id} has already {run.status}, so there is nothing to cancel")
+    return run
+
+
+def _explained(connection: sa.Connection, found: list[Run]) -> list[Run]:
+    """The queue accepts jobs that nobody serves, so we say when a run waits in vain."""
+    waiting = {run.id for run in found if run.pool and not run.status.over}
+    if not waiting:
+        return found
+    served = {worker.pool for worker in workers.every(connection) if worker.alive}
+    advice = "no worker serves the pool {0}: start one with `speedgate worker --pool {0}`"
+    return [
+        replace(run, message=advice.format(run.pool))
+        if run.id in waiting and run.pool not in served
+        else run
+        for run in found
+    ]

@@ -1,0 +1,130 @@
+"""Serve a pool: advertise suites, send heartbeats and measure the runs in its queue."""
+
+import contextlib
+import hashlib
+import itertools
+import logging
+import os
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from speedgate import jobs
+from speedgate.measure import provenance
+from speedgate.measure.lock import machine_lock, try_lock
+from speedgate.measure.suites import BUILTIN_NAMES, SuiteFile, builtin_suites
+from speedgate.model import Refused, Result, now
+from speedgate.report.runs import progress_line
+from speedgate.report.text import printable
+from speedgate.settings import Settings
+from speedgate.store import Database, workers
+from speedgate.usecases import measuring
+from speedgate.usecases.runs import read_run
+
+log = logging.getLogger(__name__)
+
+
+class Log:
+    def doing(self, activity: str, done: int = 0, total: int | None = None) -> None:
+        log.debug("%s", printable(activity))
+
+    def measured(self, result: Result) -> None:
+        log.info("  %s", printable(progress_line(result)))
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What a worker serves beside the built-in suites, and where."""
+
+    pool: str
+    suites: Sequence[SuiteFile]
+
+
+class Worker:
+    def __init__(self, database: Database, settings: Settings, offer: Offer) -> None:
+        self._own = [suite for suite in offer.suites if not suite.builtin]
+        for suite in self._own:
+            if suite.name in BUILTIN_NAMES:
+                raise Refused(f"{suite.name} is the name of a built-in suite: rename {suite.path}")
+        self._database, self._settings, self._pool = database, settings, offer.pool
+        self._suites = {suite.name: suite for suite in (*builtin_suites(), *self._own)}
+        self._stopping = threading.Event()
+        self._busy = threading.Lock()
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        """Work in the background. A run under way at the end resumes at the next start."""
+        with (
+            self._identity() as identity,
+            self._heartbeats(identity),
+            jobs.serving(self._database.url, self._pool, identity, self._job),
+        ):
+            try:
+                yield
+            finally:
+                self._stopping.set()
+                with self._busy:  # Its processes are gone once the job lets go.
+                    pass
+
+    def _job(self, run_id: int, step: jobs.Step) -> None:
+        job = measuring.Job(self._database, self._settings, run_id, Log(), self._stopping)
+        with self._busy, job.ending():
+            job.poll()
+            holder = f"a speedgate worker measuring run {run_id}"
+            with machine_lock(self._settings.lock, holder, job.tell, job.poll):
+                measuring.fail_abandoned(self._database, self._settings)
+                names = read_run(self._database, run_id).suites
+                log.info("Run %s: measuring %s", run_id, ", ".join(names))
+                suites = [self._suite(name) for name in names]
+                measuring.measure(job, suites, provenance.revision(suites), step)
+        log.info("Run %s: %s", run_id, read_run(self._database, run_id).status)
+
+    def _suite(self, name: str) -> SuiteFile:
+        if name not in self._suites:
+            raise Refused(
+                f"the worker that took this run lacks the suite {name}: "
+                f"give every worker of the pool {self._pool} the same --suite options"
+            )
+        return self._suites[name]
+
+    @contextlib.contextmanager
+    def _identity(self) -> Iterator[str]:
+        """The first free slot of this machine, home and pool: unique, and kept over a restart."""
+        folder = self._settings.folder("workers")
+        place = hashlib.sha256(os.fsencode(f"{socket.gethostname()}\n{folder}")).hexdigest()[:12]
+        for slot in itertools.count():
+            identity = f"{self._pool}-{place}-{slot}"
+            with (folder / identity).open("w") as file:
+                if try_lock(file.fileno()):
+                    yield identity
+                    return
+
+    @contextlib.contextmanager
+    def _heartbeats(self, identity: str) -> Iterator[None]:
+        descriptions = {suite.name: suite.description for suite in self._own}
+        advert = workers.Worker(identity, self._pool, descriptions, seen=None)
+        done = threading.Event()
+
+        def save(worker: workers.Worker) -> None:
+            try:
+                with self._database.write() as connection:
+                    workers.save(connection, worker)
+            except sa.exc.DBAPIError as error:
+                log.warning("cannot send a heartbeat: %s", error.orig)
+
+        def beat() -> None:
+            while not done.wait(workers.HEARTBEAT.total_seconds()):
+                save(replace(advert, seen=now()))
+
+        save(replace(advert, seen=now()))
+        thread = threading.Thread(target=beat, name="heartbeat", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+            save(advert)
