@@ -6,12 +6,13 @@ from operator import add, attrgetter, getitem, iadd, imul, mul
 from typing import Any, NamedTuple
 
 import torch
+from torch._ops import OpOverload
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 
 from . import _targets
 from ._metadata import example, is_tensor
-from ._schemas import EVERY, OPAQUE, Operator, Result, Slot
+from ._schemas import EVERY, FIRST, OPAQUE, Operator, Result, Slot, describe_overload
 
 _VALUE = Operator()
 _PURE_BRANCHES = Operator(result=Result.SEQUENCE, aliases=(EVERY,), distinct=True)
@@ -24,30 +25,45 @@ class Call(NamedTuple):
     """Inputs whose storage the result may share."""
     writes: Sequence[Node]
     ordered: bool
-
-    @property
-    def pure(self) -> bool:
-        return not (self.writes or self.ordered or self.operator.opaque)
+    pure: bool
+    """It writes nothing, is not ordered and is not opaque."""
 
 
 def describe_graph(gm: GraphModule) -> dict[Node, Call]:
     """Describe every node, in the graph's order."""
     calls: dict[Node, Call] = {}
+    # Most ATen calls are described by their target alone. Its id is quicker to hash than it is.
+    by_target: dict[int, Call] = {}
     for node in gm.graph.nodes:
-        operator = _operator(gm, node, calls)
-        writes = _inputs(node, operator.writes)
-        active = not any(_is_off(node, slot, default) for slot, default in operator.switches)
-        if active and operator.updates:
-            writes = [*writes, *_inputs(node, operator.updates)]
-        aliases = _inputs(node, operator.aliases)
-        result = _result(node, operator)
-        calls[node] = Call(operator, result, aliases, writes, active and operator.ordered)
+        target = node.target
+        call = by_target.get(id(target))
+        if call is None:
+            if isinstance(target, OpOverload):
+                operator = describe_overload(target)
+                call = _apply(node, operator, operator.result)
+                if not (operator.aliases or operator.switches or operator.updates):
+                    by_target[id(target)] = call
+            else:
+                operator = _operator(gm, node, calls)
+                call = _apply(node, operator, _result(node, operator))
+        calls[node] = call
     return calls
 
 
 def attribute(gm: GraphModule, node: Node) -> Any:
     """The object that a get_attr or call_module node names."""
     return attrgetter(str(node.target))(gm)
+
+
+def _apply(node: Node, operator: Operator, result: Result) -> Call:
+    writes = _inputs(node, operator.writes) if operator.writes else ()
+    ordered = operator.ordered
+    if operator.switches and any(_is_off(node, *switch) for switch in operator.switches):
+        ordered = False
+    elif operator.updates:
+        writes = [*writes, *_inputs(node, operator.updates)]
+    pure = not (writes or ordered or operator.opaque)
+    return Call(operator, result, _inputs(node, operator.aliases), writes, ordered, pure)
 
 
 def _operator(gm: GraphModule, node: Node, calls: Mapping[Node, Call]) -> Operator:
@@ -62,8 +78,8 @@ def _operator(gm: GraphModule, node: Node, calls: Mapping[Node, Call]) -> Operat
 
 def _function(gm: GraphModule, node: Node, calls: Mapping[Node, Call]) -> Operator:
     target: Any = node.target
-    if isinstance(target, torch._ops.OpOverload):
-        return _targets.describe_function(target)
+    if target is getitem:
+        return _subscript(node, calls)
     if target is getattr:
         return _targets.describe_attribute(node.args[1])
     if target is torch.ops.higher_order.cond:
@@ -71,12 +87,20 @@ def _function(gm: GraphModule, node: Node, calls: Mapping[Node, Call]) -> Operat
     if target is torch.where and len(node.args) + len(node.kwargs) == 1:
         target = torch.ops.aten.nonzero_numpy
     operator = _targets.describe_function(target)
-    if target is getitem or _targets.is_arithmetic(target):
+    if _targets.is_arithmetic(target):
         return _by_operands(node, operator, calls)
     position = next((at for at, name in operator.names.items() if name == "inplace"), None)
     if _argument(node, (position, "inplace"), False) is not False and not operator.opaque:
         return _targets.in_place(operator)
     return operator
+
+
+def _subscript(node: Node, calls: Mapping[Node, Call]) -> Operator:
+    source, index = node.args
+    held = calls[source].result if isinstance(source, Node) else Result.SEQUENCE
+    if held is Result.PLAIN or (held is Result.SEQUENCE and isinstance(index, slice)):
+        return replace(_targets.VIEW, result=held)
+    return _targets.VIEW
 
 
 def _by_operands(node: Node, operator: Operator, calls: Mapping[Node, Call]) -> Operator:
@@ -89,9 +113,6 @@ def _by_operands(node: Node, operator: Operator, calls: Mapping[Node, Call]) -> 
         else isinstance(operand, list | tuple)
         for operand in node.args
     ]
-    if node.target is getitem:
-        sliced = containers[0] and isinstance(node.args[1], slice)
-        return replace(operator, result=Result.SEQUENCE) if sliced else operator
     joins = node.target in (add, iadd) and all(containers)
     repeats = node.target in (mul, imul) and any(containers)
     if (joins or repeats) and not is_tensor(example(node)):
@@ -144,7 +165,8 @@ def _is_off(node: Node, slot: Slot, default: Any) -> bool:
 def _inputs(node: Node, slots: tuple[Slot, ...]) -> Sequence[Node]:
     if not slots:
         return ()
-    if EVERY in slots:
+    # The Python API knows its first argument by several keywords, NumPy's among them.
+    if EVERY in slots or (not node.args and FIRST[0] in slots):
         return node.all_input_nodes
     found: list[Node] = []
     for slot in slots:

@@ -5,11 +5,12 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 
 import torch
 from torch.fx import Graph, GraphModule, Node
+from torch.fx.node import map_arg
 from torch.fx.passes.infra.pass_base import PassBase, PassResult
 
 from ._calls import Call, attribute
 from ._effects import Effects
-from ._keys import call_key, literal_key
+from ._keys import call_key, literal_key, outline_key
 
 
 def cse(gm: GraphModule) -> int:
@@ -50,7 +51,7 @@ class CSEPass(PassBase):
             if node in duplicates:
                 copies[node] = copies[duplicates[node]]
             else:
-                copies[node] = graph.node_copy(node, copies.__getitem__)
+                copies[node] = _copy_node(node, graph, copies)
         result = GraphModule(graph_module, graph)
         result.meta.update(graph_module.meta)
         modified = bool(duplicates)
@@ -61,33 +62,50 @@ class CSEPass(PassBase):
         return PassResult(result, modified)
 
 
+def _copy_node(node: Node, graph: Graph, copies: dict[Node, Node]) -> Node:
+    # Graph.node_copy would validate the arguments again, which takes longer than the whole pass.
+    twin = graph.create_node(node.op, node.target, name=node.name, type_expr=node.type)
+    twin._update_args_kwargs(*map_arg((node.args, node.kwargs), copies.__getitem__))
+    twin.meta.update(node.meta)
+    return twin
+
+
 def _duplicates(gm: GraphModule, banned: Collection[object]) -> dict[Node, Node]:
     """Map each node that can go to the earlier node that stands in for it."""
     effects = Effects(gm)
     written, returned = effects.written(), effects.returned()
-    last_change = _last_changes(effects)
+    last_hazard = effects.last_hazard
     attributes = _attribute_keys(gm)
     same: dict[Node, Node] = {}
+    first_with: dict[Hashable, Node | None] = {}
     available: dict[Hashable, Node] = {}
+
+    def key_of(node: Node) -> Hashable:
+        return call_key(node, effects.calls[node].operator, same, settled=node not in last_hazard)
+
     for node, call in effects.calls.items():
         # Two reads of one attribute are one object already, whatever happens to it next.
         shared = node.op == "get_attr"
         if shared:
             key = attributes[node.target]
         elif node not in written and _can_merge(node, call, banned):
-            key = call_key(node, call.operator, same, settled=node not in last_change)
+            # Exact keys are dear, and most calls are alone in their operator and inputs.
+            outline = outline_key(node, same)
+            first = first_with.setdefault(outline, node)
+            if first is node:
+                continue
+            if first is not None:
+                available[key_of(first)], first_with[outline] = first, None
+            key = key_of(node)
         else:
             continue
         original = available.setdefault(key, node)
-        if original is node:
-            continue
-        if last_change.get(node, -1) > effects.position[original]:
+        if original is node or last_hazard.get(node, -1) > effects.position[original]:
             available[key] = node
-        elif shared or node not in returned:
+        elif shared or node not in returned or original not in returned:
             same[node] = original
-        elif original not in returned:
-            same[node] = original
-            returned.add(original)
+            if node in returned:
+                returned.add(original)
     return same
 
 
@@ -98,14 +116,6 @@ def _can_merge(node: Node, call: Call, banned: Collection[object]) -> bool:
     if node.meta.get("unbacked_bindings"):
         return False
     return not banned or (node.target not in banned and call.operator.packet not in banned)
-
-
-def _last_changes(effects: Effects) -> dict[Node, int]:
-    """For each node, the position of the last effect that could change what it computes."""
-    latest: dict[Node, int] = {}
-    for earlier, later in effects.hazards():
-        latest[later] = max(latest.get(later, -1), effects.position[earlier])
-    return latest
 
 
 def _attribute_keys(gm: GraphModule) -> dict[object, Hashable]:

@@ -20,6 +20,15 @@ class Effects:
         self.calls = describe_graph(gm)
         self.position = {node: position for position, node in enumerate(self.calls)}
         self._parent: dict[Storage, Storage] = {}
+        self.hazards = list(self._hazards())
+        """(earlier, later) pairs that must stay in that order, data edges aside.
+
+        They are linear in number: the rest follow from them by transitivity.
+        """
+        self.last_hazard: dict[Node, int] = {}
+        """The position of the latest node that each must follow, data edges aside."""
+        for earlier, later in self.hazards:
+            self.last_hazard[later] = max(self.last_hazard.get(later, -1), self.position[earlier])
 
     def written(self) -> set[Node]:
         """Nodes whose result may be changed in place, itself or through a view taken of it."""
@@ -30,11 +39,7 @@ class Effects:
         outputs = (node for node in self.calls if node.op == "output")
         return self._with_bases(node for output in outputs for node in output.all_input_nodes)
 
-    def hazards(self) -> Iterator[tuple[Node, Node]]:
-        """Yield (earlier, later) pairs that must stay in that order, data edges aside.
-
-        The pairs are linear in number: the rest follow from them by transitivity.
-        """
+    def _hazards(self) -> Iterator[tuple[Node, Node]]:
         if all(call.pure for call in self.calls.values()):
             return
         self._join_aliases()

@@ -40,8 +40,11 @@ def spans_effect(groups: Sequence[Group]) -> bool:
 
 def broadcast_conflict(groups: Sequence[Group]) -> Node | None:
     """A value that the groups, between them, broadcast to more than one shape."""
+    tables = [group.broadcasts for group in groups if group.broadcasts]
+    if len(tables) < 2:
+        return None
     # The largest table is only probed, which keeps a long run of merges near-linear.
-    *smaller, largest = sorted([group.broadcasts for group in groups], key=len)
+    *smaller, largest = sorted(tables, key=len)
     seen: dict[Node, Shape] = {}
     for broadcasts in smaller:
         for value, shape in broadcasts.items():

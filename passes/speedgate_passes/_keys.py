@@ -23,6 +23,15 @@ _DIMS = ("dim", "dims", "dim0", "dim1")
 _LARGEST_LITERAL = 4096
 
 
+def outline_key(node: Node, same: Mapping[Node, Node]) -> Hashable:
+    """A cheap key, equal whenever `call_key` is."""
+    inputs = node.all_input_nodes
+    if len(inputs) == 1:
+        return node.target, same.get(inputs[0], inputs[0])
+    originals = frozenset(map(same.get, inputs, inputs))
+    return (node.target, *originals) if len(originals) == 1 else (node.target, originals)
+
+
 def call_key(node: Node, operator: Operator, same: Mapping[Node, Node], settled: bool) -> Hashable:
     """Key a pure call. `same` maps removed nodes to their twins.
 

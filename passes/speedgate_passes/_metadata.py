@@ -10,6 +10,8 @@ from torch.fx.passes.shape_prop import TensorMetadata
 Shape = tuple[Hashable, ...]
 """Each size is an int or a sympy expression."""
 
+_TENSORS = (torch.Tensor, TensorMetadata)
+
 
 def example(node: Node) -> Any:
     """The value left by make_fx, export, Dynamo or ShapeProp; None if there is none."""
@@ -21,7 +23,7 @@ def example(node: Node) -> Any:
 
 
 def is_tensor(value: object) -> bool:
-    return isinstance(value, torch.Tensor | TensorMetadata)
+    return isinstance(value, _TENSORS)
 
 
 def shape(node: Node) -> Shape | None:

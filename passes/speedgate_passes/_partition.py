@@ -5,6 +5,7 @@ shares its stage with a dependant only by joining its group. Every edge that lea
 leads to a lower stage, so no path can return to it, and no search for cycles is needed.
 """
 
+import functools
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable
@@ -50,9 +51,13 @@ class _Sweep:
     def __init__(self, effects: Effects, on_refusal: Callable[[Node, str], object] | None) -> None:
         self.calls, self.position = effects.calls, effects.position
         self.on_refusal = on_refusal
-        self.shapes = {node: _metadata.shape(node) for node in self.calls}
+        self.shape = functools.cache(_metadata.shape)
         # The getitems that unpack a node's outputs go wherever that node goes.
-        self.outputs = {node: list(node.users) for node in self.calls if self._is_unpacked(node)}
+        self.outputs = {
+            node: list(node.users)
+            for node, call in self.calls.items()
+            if call.result is Result.SEQUENCE and _is_unpacked(node, effects)
+        }
         self.owner: dict[Node, Node] = {}
         for node, items in list(self.outputs.items()):
             owner = self.owner.get(node, node)
@@ -60,28 +65,37 @@ class _Sweep:
             if owner is not node:
                 self.outputs[owner] += self.outputs.pop(node)
         self.must_precede: defaultdict[Node, list[Node]] = defaultdict(list)
-        for earlier, later in effects.hazards():
-            if earlier not in self.owner and later not in self.owner:
-                self.must_precede[earlier].append(later)
+        for earlier, later in effects.hazards:
+            first, second = self.owner.get(earlier, earlier), self.owner.get(later, later)
+            if first is not second:
+                self.must_precede[first].append(second)
         self.stage: dict[Node, int] = {}
         self.group: dict[Node, Group] = {}
+        self.broadcasts_seen = False
         self.expanded: set[Node] = set()
         """Members that their group computes over a larger shape than their own."""
 
     def place(self, node: Node, supported: bool) -> None:
         """Give a node its stage and group. All that depends on it has been placed."""
         stage = self.stage
-        values = self.outputs.get(node) or [node]
-        users = [user for value in values for user in value.users if user not in self.owner]
+        if values := self.outputs.get(node):
+            users = [user for value in values for user in value.users if user not in self.owner]
+        else:
+            values, users = [node], list(node.users)
         followers = self.must_precede.get(node, [])
         if not supported:
-            stage[node] = max([stage[later] for later in users + followers], default=0)
+            stage[node] = max((0, *map(stage.__getitem__, users + followers)))
             return
         own = self.group[node] = self._singleton(node, values, followers)
-        fusible = [user for user in users if user in self.group]
-        apart = [user for user in users if user not in self.group] + followers
-        floor = max([stage[later] + 1 for later in apart], default=0)
-        stage[node] = level = max([floor] + [stage[user] for user in fusible])
+        level = 1 + max(map(stage.__getitem__, followers)) if followers else 0
+        fusible = []
+        for user in users:
+            if user in self.group:
+                fusible.append(user)
+                level = max(level, stage[user])
+            else:
+                level = max(level, stage[user] + 1)
+        stage[node] = level
         consumers = [user for user in fusible if stage[user] == level]
         if consumers and (reason := self._join(node, own, values, consumers, len(users))):
             stage[node] += 1
@@ -116,65 +130,79 @@ class _Sweep:
         if own.reduces:
             return "it holds a reduction"
         groups = list({self.group[consumer].root(): None for consumer in consumers})
-        if spans_effect([own, *groups]):
+        groups.append(own)
+        if self.must_precede and spans_effect(groups):
             return "it would move past an effect that it must precede"
-        expanded = any(consumer in self.expanded for consumer in consumers)
-        for value in values:
-            targets = {self._broadcast(value, consumer) for consumer in consumers} - {None}
-            if len(targets) > 1:
-                return "its output would be broadcast to more than one shape"
-            expanded = expanded or bool(targets)
-        if expanded and len(consumers) < uses:
-            return "its output would be broadcast, and is also needed outside the group"
-        if expanded and len({group.shape for group in groups}) > 1:
-            return "its output would be broadcast to more than one shape"
-        if shared := broadcast_conflict([own, *groups]):
-            return f"the shared input {shared.name} would be broadcast to more than one shape"
-        for other in (*groups[1:], own):
+        if self.broadcasts_seen and (
+            reason := self._breaks_loop(node, values, groups, consumers, uses)
+        ):
+            return reason
+        for other in groups[1:]:
             merge(groups[0], other)
-        if expanded:
-            self.expanded.add(node)
+        return None
+
+    def _breaks_loop(
+        self, node: Node, values: list[Node], groups: list[Group], consumers: list[Node], uses: int
+    ) -> str | None:
+        """Apply the broadcast rules. The node's own group comes last in `groups`."""
+        if conflict := broadcast_conflict(groups):
+            what = "its output" if conflict in values else f"the shared input {conflict.name}"
+            return f"{what} would be broadcast to more than one shape"
+        direct = any(value in group.broadcasts for group in groups for value in values)
+        if not direct and self.expanded.isdisjoint(consumers):
+            return None
+        if len(consumers) < uses:
+            return "its output would be broadcast, and is also needed outside the group"
+        if len({group.shape for group in groups[:-1]}) > 1:
+            return "its output would be broadcast to more than one shape"
+        self.expanded.add(node)
         return None
 
     def _singleton(self, node: Node, values: list[Node], followers: list[Node]) -> Group:
-        inputs = node.all_input_nodes
-        reduces = self.calls[node].operator.reduction
-        shape = self.shapes[inputs[0] if reduces and inputs else values[0]]
+        known = self.calls[node].operator
+        shape = self.shape(values[0])
+        broadcasts = {}
+        if known.reduction and node.all_input_nodes:
+            shape = self.shape(node.all_input_nodes[0])
+        elif shape is not None and (known.pointwise or known.name == "expand"):
+            for value in node.all_input_nodes:
+                if _expands(self.shape(value), shape):
+                    broadcasts[value] = _without_leading_ones(shape)
+                    self.broadcasts_seen = True
+        position = self.position.__getitem__
         return Group(
-            shape=None if shape is None else _without_leading_ones(shape),
-            broadcasts={value: to for value in inputs if (to := self._broadcast(value, node))},
-            last=max([self.position[value] for value in values]),
-            deadline=min([self.position[later] for later in followers], default=len(self.calls)),
-            reduces=reduces,
-        )
-
-    def _broadcast(self, value: Node, consumer: Node) -> Shape | None:
-        """The shape to which a consumer expands a value; None if it does not really expand it."""
-        source = self.shapes[value]
-        target = self.shapes[self.outputs[consumer][0] if consumer in self.outputs else consumer]
-        if source == target or source is None or target is None:
-            return None
-        known = self.calls[consumer].operator
-        if not (known.pointwise or known.name == "expand") or consumer not in value.users:
-            return None
-        padded = (1,) * (len(target) - len(source)) + source
-        if any(old == 1 and new != 1 for old, new in zip(padded, target, strict=False)):
-            return _without_leading_ones(target)
-        return None
-
-    def _is_unpacked(self, node: Node) -> bool:
-        if self.calls[node].result is not Result.SEQUENCE or not node.users:
-            return False
-        # Without metadata, an unknown call may as well return a tensor that is being indexed.
-        if self.calls[node].operator.opaque and _metadata.example(node) is None:
-            return False
-        return node.op.startswith("call_") and all(
-            user.target is operator.getitem and type(user.args[1]) is int for user in node.users
+            shape and _without_leading_ones(shape),
+            broadcasts,
+            max(map(position, values)),
+            min(map(position, followers)) if followers else len(self.calls),
+            known.reduction,
         )
 
     def _report(self, node: Node, reason: str) -> None:
         if self.on_refusal:
             self.on_refusal(node, reason)
+
+
+def _is_unpacked(node: Node, effects: Effects) -> bool:
+    """Whether a node's only users pick out its outputs, with no effect to wait for in between."""
+    # An unknown call may as well return a tensor that is being indexed: only metadata can tell.
+    value = _metadata.example(node)
+    if effects.calls[node].operator.opaque and (value is None or _metadata.is_tensor(value)):
+        return False
+    return node.op.startswith("call_") and all(
+        user.target is operator.getitem
+        and type(user.args[1]) is int
+        and effects.last_hazard.get(user, -1) <= effects.position[node]
+        for user in node.users
+    )
+
+
+def _expands(source: Shape | None, target: Shape) -> bool:
+    """Whether a broadcast repeats elements: a dimension of one that stays one does not count."""
+    if source is None or source == target:
+        return False
+    padded = (1,) * (len(target) - len(source)) + source
+    return any(old == 1 and new != 1 for old, new in zip(padded, target, strict=False))
 
 
 def _without_leading_ones(shape: Shape) -> Shape:

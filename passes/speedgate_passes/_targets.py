@@ -11,10 +11,10 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch._ops import OpOverload, OpOverloadPacket
+from torch._ops import OpOverloadPacket
 from torch.nn.modules import module as module_hooks
 
-from ._schemas import EVERY, FIRST, OPAQUE, Operator, Result, describe_overload, describe_packet
+from ._schemas import EVERY, FIRST, OPAQUE, Operator, Result, describe_packet
 
 _BINDINGS = ("_VariableFunctions", "_nn", "_linalg", "_special", "_fft")
 _CASTS = frozenset(("bfloat16", "bool", "byte", "double", "float", "half", "int", "long", "short"))
@@ -78,6 +78,7 @@ _LAYERS: dict[type[nn.Module], str] = {
     nn.Tanh: "tanh",
 }
 _WRAPPERS = {getattr(nn.functional, name, None) for name in _LAYERS.values()} - {None}
+_WRAPPERS |= {torch.einsum, torch.split}
 
 VIEW = Operator(aliases=FIRST)
 PLAIN = Operator(result=Result.PLAIN)
@@ -95,8 +96,6 @@ def is_arithmetic(target: object) -> bool:
 
 
 def describe_function(target: Callable[..., Any]) -> Operator:
-    if isinstance(target, OpOverload):
-        return describe_overload(target)
     if isinstance(target, OpOverloadPacket):
         return describe_packet(target)
     if isinstance(target, BuiltinFunctionType | FunctionType):
@@ -133,18 +132,19 @@ def in_place(known: Operator) -> Operator:
 
 @functools.lru_cache(maxsize=4096)
 def _describe_python(function: Callable[..., Any]) -> Operator:
-    name = function.__name__
     if function in _OPERATORS:
         return _aten(_OPERATORS[function])
     if function in _AUGMENTED:
         return in_place(Operator(pointwise=function is not operator.imatmul))
     if function in _SIZE_ARITHMETIC:
         return PLAIN
-    if function is operator.getitem:
-        return VIEW
     if function is operator.setitem:
         # A list keeps the value itself, and writes through the list then reach it.
         return Operator(aliases=(EVERY,), writes=(EVERY,))
+    if function is torch.mm:
+        # It is one object with the legacy spmm and dsmm, and goes by one of their names.
+        return _aten("mm")
+    name = function.__name__
     if any(getattr(getattr(torch._C, space), name, None) is function for space in _BINDINGS):
         return _aten(name)
     return _wrapper(function) if function in _WRAPPERS else OPAQUE

@@ -15,7 +15,7 @@ from speedgate_passes import CSEPass, cse
 
 Pass = Callable[[GraphModule], Graph]
 
-LAYERS = [1, FullOnly(6), FullOnly(24)]
+LAYERS = [2, FullOnly(6), FullOnly(24)]
 
 
 @benchmark(layers=LAYERS)

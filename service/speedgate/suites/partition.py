@@ -16,18 +16,16 @@ from speedgate_passes import partition
 Groups = list[list[Node]]
 
 
-@benchmark(layers=[1, FullOnly(2)])
+@benchmark(layers=[1, FullOnly(2), FullOnly(6)])
 def transformer(layers: int) -> Variants:
     """An nn.Transformer's forward and backward, its layer norms written out as for a fuser."""
-    # The default mode takes seconds on even one layer. It is the slower baseline by far, so the
-    # headline is the same without it.
-    return _variants(transformer_step(layers, decompose_norms=True).module, slow=True)
+    return _variants(transformer_step(layers, decompose_norms=True).module)
 
 
-@benchmark(nodes=[150, FullOnly(1000)])
+@benchmark(nodes=[300, FullOnly(1000)])
 def network(nodes: int) -> Variants:
     """A random graph of pointwise operators and matrix products, all of one shape."""
-    return _variants(random_network(nodes), slow=False)
+    return _variants(random_network(nodes))
 
 
 def _is_pointwise(node: Node) -> bool:
@@ -39,12 +37,11 @@ class _Pointwise(OperatorSupportBase):
         return _is_pointwise(node)
 
 
-def _variants(gm: GraphModule, slow: bool) -> Variants:
-    default = _capability_based(gm, skip_horizontal_fusion=False)
+def _variants(gm: GraphModule) -> Variants:
     return Variants(
         candidate=lambda: partition(gm, _is_pointwise),
         baselines={
-            "CapabilityBasedPartitioner": FullOnly(default) if slow else default,
+            "CapabilityBasedPartitioner": _capability_based(gm, skip_horizontal_fusion=False),
             "skip_horizontal_fusion": _capability_based(gm, skip_horizontal_fusion=True),
         },
         check=lambda groups: _check(gm, groups),

@@ -1,0 +1,168 @@
+import gc
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+
+import pytest
+import sympy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sympy import Add, Dummy, Float, Integer, Mul, Rational, S, Symbol, nan, oo, zoo
+
+from speedgate_passes import _sums, add
+
+a, b, c, d = sympy.symbols("a b c d")
+p, q = sympy.symbols("p q", commutative=False)
+size = Symbol("a", positive=True, integer=True)
+
+
+class Tagged(Symbol):
+    pass
+
+
+def assert_identical(actual, expected):
+    assert type(actual) is type(expected)
+    assert actual.args == expected.args
+    assert list(map(type, actual.args)) == list(map(type, expected.args))
+    assert hash(actual) == hash(expected)
+    assert actual.is_commutative == expected.is_commutative
+
+
+def assert_sums_alike(terms):
+    total = terms[0]
+    for term in terms[1:]:
+        expected = total + term
+        total = add(total, term)
+        assert_identical(total, expected)
+
+
+CHAINS = {
+    "distinct symbols": [d, b, c, a],
+    "repeated symbols": [a, b, c, b, b, a],
+    "terms that cancel": [a, b, c, -b, -a, -c, d],
+    "a coefficient that returns to one": [a, b, 3 * c, -2 * c],
+    "constants": [a, b, 3, c, Rational(1, 2), Rational(-7, 2), 0, -1],
+    "only the constant left": [a, 2, -a],
+    "coefficients of each class": [a, b, -c, d / 2, 10 * size, Rational(2, 3) * a, -7 * b],
+    "one name, different assumptions": [b, c, size, a, Symbol("a", real=True), Symbol("z")],
+    "dummies": [a, b, Dummy("a"), Dummy("a"), 2 * Dummy("b"), 2 * c, d],
+    "non-commutative symbols": [a, b, p, q, c, 2 * p, -q],
+    "floats": [a, b, Float(1.5), 0.5 * c, 2, 1.0 * a, -1.5, d],
+    "infinity": [a, size, oo, b, Symbol("r", real=True), -oo],
+    "complex infinity and NaN": [a, size, zoo, b, nan],
+    "products and functions": [a, b, a * b, a**2, sympy.sin(c), d, a * b],
+    "a subclass of Symbol": [a, b, Tagged("a"), c],
+    "an order term": [a, b, sympy.O(a), c],
+    "two sums": [a + 2 * c + 1, b - 2 * c + d, -a - b - d - 1],
+    "a sum on the right": [c, a + b + d, a + b + c + d + size],
+    "unevaluated, out of order": [Add(c, a, evaluate=False), b],
+    "unevaluated, plus zero": [Add(c, a, evaluate=False), 0],
+    "unevaluated, repeating": [Add(a, a, b, evaluate=False), c],
+    "unevaluated, sorted but repeating": [Add(a, 2 * a, evaluate=False), c],
+    "unevaluated, with two constants": [Add(1, 2, a, evaluate=False), b],
+    "unevaluated, with a zero": [Add(0, a, evaluate=False), b],
+    "unevaluated, nested": [Add(a, b + c, evaluate=False), d],
+    "unevaluated, on the right": [a + b + c, Add(d, d, evaluate=False)],
+    "unevaluated products": [a + b, Mul(1, c, evaluate=False), Mul(0, d, evaluate=False)],
+    "a trailing coefficient": [a + b, Mul(c, 2, evaluate=False), c],
+}
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_add_gives_what_sympy_gives(name):
+    assert_sums_alike(CHAINS[name])
+
+
+def test_one_prefix_extends_in_two_ways():
+    prefix = reduce(add, [a, b, size])
+    left, right = add(prefix, c), add(prefix, d)
+    assert_identical(add(left, d), a + b + size + c + d)
+    assert_identical(add(right, d), a + b + size + 2 * d)
+    assert_identical(prefix, a + b + size)
+
+
+def test_a_sum_can_be_added_to_itself():
+    total = reduce(add, [a, b, c, 1])
+    assert_identical(add(total, total), total + total)
+
+
+def test_nothing_survives_the_replacement_of_symbols():
+    total = reduce(add, [a, b, c])
+    assert_identical(add(total.xreplace({a: Integer(3), b: Integer(4)}), Integer(9)), c + 16)
+    assert_identical(add(total.xreplace({a: d}), d), b + c + 2 * d)
+
+
+def test_evaluation_can_be_switched_off():
+    total = a + c
+    with sympy.evaluate(False):
+        assert_identical(add(total, b), total + b)
+
+
+def test_other_types_keep_their_own_addition():
+    assert add(1, 2) == 3
+    assert add("a", "b") == "ab"
+    for term in ("c", None, True):
+        with pytest.raises(TypeError):
+            add(a + b, term)
+
+
+SYMBOLS = [a, b, c, d, size, Symbol("s10"), Symbol("s9", zero=True), Dummy("a"), Dummy("a")]
+NUMBERS = st.builds(Rational, st.integers(-3, 3), st.integers(1, 3))
+LINEAR = st.builds(Mul, NUMBERS, st.sampled_from([*SYMBOLS, S.One]))
+SUMS = st.builds(
+    lambda terms, evaluate: Add(*terms, evaluate=evaluate), st.lists(LINEAR), st.booleans()
+)
+ODD = st.sampled_from([p, oo, Float(2), a * b, 0.5 * a, sympy.pi, sympy.I])
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.lists(LINEAR | SUMS, min_size=2, max_size=12), st.lists(LINEAR | ODD, max_size=4))
+def test_random_sums_match_sympy(linear, rest):
+    assert_sums_alike(linear + rest)
+
+
+@pytest.mark.parametrize("scale", [1, 10])
+def test_linear_sums_are_never_sorted_again(monkeypatch, scale):
+    terms = [scale * symbol for symbol in sympy.symbols("n:50")]
+    total, expected = terms[0] + 7, Add(7, *terms)
+    monkeypatch.setattr(Add, "flatten", None)
+    assert_identical(reduce(add, terms[1:], total), expected)
+
+
+def test_memory_is_bounded_and_forgotten_sums_still_extend():
+    first = add(a + b, c)
+    for constant in range(1, 20 * _sums.CAPACITY):
+        add(a + b, constant)
+    assert sum(type(o) is _sums._Index for o in gc.get_objects()) <= _sums.CAPACITY
+    assert_identical(add(first, c), a + b + 2 * c)
+
+
+def test_threads_can_extend_the_same_sums():
+    symbols = sympy.symbols("t:40")
+    shared = [a + b]
+
+    def work(seed):
+        draw = random.Random(seed)
+        steps = []
+        for _ in range(100):
+            total, term = shared[-1], draw.choice(symbols)
+            shared.append(result := add(total, term))
+            steps.append((total, term, result))
+        return steps
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            runs = list(pool.map(work, range(4)))
+    finally:
+        sys.setswitchinterval(interval)
+    for total, term, result in (step for run in runs for step in run):
+        assert_identical(result, total + term)
+
+
+def test_add_does_not_import_torch():
+    code = "import sys; from speedgate_passes import add; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,29 @@
+import pytest
+import torch
+
+from speedgate.suites import cse
+
+
+@pytest.mark.parametrize("case", [cse.pass_alone, cse.new_module])
+def test_the_candidate_removes_as_much_as_every_baseline(case):
+    variants = case(layers=2)
+    actual = variants.candidate(variants.setup())
+    assert variants.counters(actual)["nodes removed"] > 0
+    for baseline in variants.baselines.values():
+        variants.check(actual, baseline(variants.setup()))
+
+
+def test_the_check_rejects_a_pass_that_does_nothing():
+    variants = cse.pass_alone(layers=2)
+    with pytest.raises(AssertionError, match="nodes are left"):
+        variants.check(variants.setup().graph, variants.candidate(variants.setup()))
+
+
+def test_the_check_rejects_a_merge_of_different_values():
+    variants = cse.pass_alone(layers=2)
+    right, wrong = (variants.candidate(variants.setup()) for _ in range(2))
+    first, second, *_ = wrong.find_nodes(op="call_function", target=torch.ops.aten.relu.default)
+    second.replace_all_uses_with(first)
+    wrong.erase_node(second)
+    with pytest.raises(AssertionError, match="not equal"):
+        variants.check(wrong, right)
