@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 import torch
 from torch._functorch.compile_utils import fx_graph_cse
 from torch.fx import Graph, GraphModule, Interpreter
+from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.fx.passes.dialect.common.cse_pass import CSEPass as TorchCSEPass
 from torch.fx.passes.dialect.common.cse_pass import get_CSE_banned_ops
 
@@ -26,7 +27,8 @@ def pass_alone(layers: int) -> Variants:
         cse(gm)
         return gm.graph
 
-    return _variants(layers, in_place, {"fx_graph_cse": lambda gm: fx_graph_cse(gm.graph)})
+    baselines = {"fx_graph_cse": lambda gm: fx_graph_cse(gm.graph)}
+    return _variants(layers, in_place, baselines, prepare=_editable_copy)
 
 
 @benchmark(layers=LAYERS)
@@ -40,13 +42,24 @@ def new_module(layers: int) -> Variants:
             "CSEPass": lambda gm: theirs.call(gm).graph_module.graph,
             "fx_graph_cse": lambda gm: GraphModule(gm, fx_graph_cse(gm.graph)).graph,
         },
+        prepare=lambda gm: gm,
     )
 
 
-def _variants(layers: int, candidate: Pass, baselines: Mapping[str, Pass]) -> Variants:
+def _editable_copy(gm: GraphModule) -> GraphModule:
+    # A lazy module generates its code only when called, which halves the wait between samples.
+    return _LazyGraphModule(gm, copy.deepcopy(gm.graph))
+
+
+def _variants(
+    layers: int,
+    candidate: Pass,
+    baselines: Mapping[str, Pass],
+    prepare: Callable[[GraphModule], GraphModule],
+) -> Variants:
     trace = transformer_step(layers)
     original = trace.module
-    outputs = Interpreter(original).run(*trace.inputs)
+    outputs = original(*trace.inputs)
 
     def check(actual: Graph, expected: Graph) -> None:
         # Doing nothing would be fast and keep every output, so the work is checked too.
@@ -60,7 +73,7 @@ def _variants(layers: int, candidate: Pass, baselines: Mapping[str, Pass]) -> Va
     return Variants(
         candidate=candidate,
         baselines=baselines,
-        setup=lambda: GraphModule(original, copy.deepcopy(original.graph)),
+        setup=lambda: prepare(original),
         check=check,
         counters=lambda graph: {"nodes removed": len(original.graph.nodes) - len(graph.nodes)},
     )

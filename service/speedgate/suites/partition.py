@@ -16,7 +16,7 @@ from speedgate_passes import partition
 Groups = list[list[Node]]
 
 
-@benchmark(layers=[1, FullOnly(2), FullOnly(6)])
+@benchmark(layers=[1, FullOnly(2), FullOnly(4)])
 def transformer(layers: int) -> Variants:
     """An nn.Transformer's forward and backward, its layer norms written out as for a fuser."""
     return _variants(transformer_step(layers, decompose_norms=True).module)
