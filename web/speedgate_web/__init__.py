@@ -1,9 +1,17 @@
-"""The dashboard's pages."""
+"""The dashboard. A page is a module in `pages`, a template, and one entry in `PAGES`."""
 
 from fastapi import FastAPI
 
 from speedgate.store import Database
+from speedgate_web import assets, errors
+from speedgate_web.pages import run, runs
+
+PAGES = (runs.router, run.router)
 
 
 def mount(app: FastAPI, database: Database) -> None:
     """Add the pages to the service."""
+    app.state.database = database
+    for router in (*PAGES, assets.router):
+        app.include_router(router, include_in_schema=False)
+    errors.install(app)

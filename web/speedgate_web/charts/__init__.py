@@ -1,0 +1,21 @@
+"""Plotly figures as plain JSON. static/charts.js colours them, fits them and draws them."""
+
+import html
+from dataclasses import dataclass
+from typing import Any
+
+from speedgate.report.text import printable
+
+
+@dataclass(frozen=True)
+class Chart:
+    id: str
+    title: str
+    caption: str
+    figure: dict[str, Any]
+    """Plotly's `data` and `layout`. A trace's `meta` is the tone that gives it its colour."""
+
+
+def literal(text: str) -> str:
+    """Plotly reads tags and entities in a label, and LaTeX between dollar signs."""
+    return html.escape(printable(text), quote=False).replace("$", "&#36;")

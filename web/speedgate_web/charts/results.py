@@ -1,0 +1,50 @@
+"""A run's results as charts. Only an `ok` result has figures, so no other is drawn."""
+
+from collections.abc import Callable, Sequence
+
+from speedgate.model import Result
+from speedgate.report.figures import duration, times
+from speedgate.report.runs import speedup_tone
+from speedgate_web.charts import Chart
+from speedgate_web.charts.intervals import Point, interval_figure
+
+MAX_ROWS = 60
+
+
+def result_charts(results: Sequence[Result]) -> list[Chart]:
+    speedups = [
+        Point(
+            each.case_id, best.speedup, best.low, best.high, speedup_tone(best), f"over {best.name}"
+        )
+        for each in results
+        if (best := each.headline)
+    ]
+    timings = [
+        Point(each.case_id, each.value, each.low or each.value, each.high or each.value)
+        for each in results
+        if each.value and not each.baselines
+    ]
+    charts = []
+    if speedups:
+        charts.append(_chart("speedups", "Speedup over the fastest baseline", speedups, times, 1))
+    if timings:
+        charts.append(_chart("times", "Time of the cases without a baseline", timings, duration))
+    return charts
+
+
+def _chart(
+    name: str,
+    title: str,
+    points: Sequence[Point],
+    show: Callable[[float], str],
+    reference: float | None = None,
+) -> Chart:
+    caption = "Bars are 95% intervals; the axis is logarithmic."
+    if reference is not None:
+        caption += f" Right of the {reference:g}× line is faster."
+    if len(points) > MAX_ROWS:
+        half = MAX_ROWS // 2
+        caption += f" These are the {half} lowest and {half} highest of {len(points):,} cases."
+        ranked = sorted(points, key=lambda point: point.value)
+        points = ranked[:half] + ranked[-half:]
+    return Chart(name, title, caption, interval_figure(points, show, reference))

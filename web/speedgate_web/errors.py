@@ -1,0 +1,38 @@
+"""Errors as pages. The API's own stay JSON."""
+
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from speedgate.formats.problems import problems, sentence
+from speedgate.model import NotFound, Refused
+from speedgate_web.rendering import render
+
+
+def error_page(request: Request, error: Refused | RequestValidationError) -> Response:
+    if isinstance(error, Refused):
+        missing = isinstance(error, NotFound)
+        return _page(HTTPStatus.NOT_FOUND if missing else HTTPStatus.BAD_REQUEST, str(error))
+    if any(each["loc"][0] == "path" for each in error.errors()):
+        return _no_page(request)
+    found = problems({**each, "loc": each["loc"][1:]} for each in error.errors())
+    return _page(HTTPStatus.BAD_REQUEST, sentence(found))
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(HTTPStatus.NOT_FOUND)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        if request.url.path.startswith("/api/"):
+            return await http_exception_handler(request, error)
+        return _no_page(request)
+
+
+def _no_page(request: Request) -> Response:
+    return _page(HTTPStatus.NOT_FOUND, f"there is no page at {request.url.path}")
+
+
+def _page(status: HTTPStatus, message: str) -> Response:
+    return render("error.html", status, title=status.phrase.capitalize(), message=message)

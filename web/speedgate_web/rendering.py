@@ -1,0 +1,82 @@
+"""Turn a template into a response."""
+
+import hashlib
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import jinja2
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+from markupsafe import Markup
+
+from speedgate.model import RunStatus, Status
+from speedgate.report.runs import TONES
+from speedgate.report.tables import Tone
+from speedgate.report.text import printable
+from speedgate_web.assets import asset_url
+
+POLICY = (
+    "default-src 'self'",
+    # Plotly styles its drawings inline, and saves an image by way of a blob.
+    "style-src 'self' 'unsafe-inline'",
+    "img-src 'self' data: blob:",
+    "object-src 'none'",
+    "base-uri 'none'",
+    "form-action 'self'",
+    "frame-ancestors 'none'",
+)
+HEADERS = {
+    "Content-Security-Policy": "; ".join(POLICY),
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+RUN_TONES = {RunStatus.FAILED: Tone.BAD, RunStatus.CANCELLED: Tone.MUTED}
+RESULT_TONES = TONES | {Status.OK: Tone.PLAIN}
+
+
+def _printable(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _moment(when: datetime) -> str:
+    return f"{when.astimezone(UTC):%Y-%m-%d %H:%M}"
+
+
+def _elapsed(start: datetime, end: datetime) -> str:
+    minutes, seconds = divmod(max(0, round((end - start).total_seconds())), 60)
+    return f"{minutes:,} min {seconds:02} s" if minutes else f"{seconds} s"
+
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("speedgate_web"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=_printable,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.filters["moment"] = _moment
+templates.globals.update(
+    asset_url=asset_url, elapsed=_elapsed, RUN_TONES=RUN_TONES, RESULT_TONES=RESULT_TONES
+)
+
+
+def render(template: str, status_code: int = 200, /, **context: object) -> Response:
+    return HTMLResponse(templates.get_template(template).render(context), status_code, HEADERS)
+
+
+def render_live(
+    request: Request, template: str, state: object, context: Callable[[], dict[str, object]]
+) -> Response:
+    """A page that polls for a newer copy of itself.
+
+    `state` is cheap to read and changes whenever the page would. Until it does, a poll is answered
+    without calling `context`: the server may share its cores with the measurements.
+    """
+    version = f'"{hashlib.sha256(repr(state).encode()).hexdigest()[:16]}"'
+    if version in request.headers.get("If-None-Match", ""):
+        response = Response(status_code=304)
+    else:
+        response = render(template, version=version, **context())
+    response.headers["ETag"] = version
+    return response

@@ -1,0 +1,38 @@
+"""What every page's module starts from."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+
+from speedgate.model import Refused
+from speedgate.store import Database
+from speedgate_web.errors import error_page
+
+
+class PageRoute(APIRoute):
+    """Answers a refusal with a page, before the API's handlers can answer it with JSON."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            try:
+                return await handler(request)
+            except (Refused, RequestValidationError) as error:
+                return error_page(request, error)
+
+        return handle
+
+
+def page_router() -> APIRouter:
+    return APIRouter(route_class=PageRoute)
+
+
+async def _database(request: Request) -> Any:
+    return request.app.state.database
+
+
+DatabaseIn = Annotated[Database, Depends(_database)]

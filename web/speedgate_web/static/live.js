@@ -1,0 +1,107 @@
+// Keeps <main> equal to the server's copy of the page, for as long as that copy has a version.
+
+const INTERVAL_MS = 2000;
+const TIMEOUT_MS = 30000;
+const AWAY = "The service is not answering. This page will catch up when it does.";
+
+const main = document.querySelector("main");
+const notice = document.querySelector("#notice");
+
+// Editing the page in place, not replacing it, keeps the focus, the selection and every scroll.
+function update(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    old.nodeValue = fresh.nodeValue;
+  } else if (!old.hasAttribute("data-keep")) {
+    updateAttributes(old, fresh);
+    updateChildren(old, fresh);
+  }
+}
+
+function updateAttributes(old, fresh) {
+  for (const name of old.getAttributeNames()) {
+    // What is unfolded is the reader's choice.
+    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+}
+
+function updateChildren(old, fresh) {
+  const wanted = [...fresh.childNodes];
+  const ids = new Set(wanted.map((node) => node.id));
+  let next = old.firstChild;
+  const drop = () => {
+    const gone = next;
+    next = next.nextSibling;
+    gone.remove();
+  };
+  for (const node of wanted) {
+    const named = node.id && document.getElementById(node.id);
+    const kept = named && named.parentNode === old;
+    while (next && (kept ? next !== named : next.id && !ids.has(next.id))) drop();
+    if (next && next.nodeName === node.nodeName && next.id === node.id) {
+      update(next, node);
+      next = next.nextSibling;
+    } else {
+      old.insertBefore(node, next);
+    }
+  }
+  while (next) drop();
+}
+
+function request(url, options) {
+  // A relative address would inherit a token typed into the address bar, which fetch refuses.
+  const address = new URL(url, location.origin);
+  address.username = address.password = "";
+  return fetch(address, { cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS), ...options });
+}
+
+async function refresh() {
+  if (!main.dataset.version) return;
+  try {
+    const headers = { "If-None-Match": main.dataset.version };
+    const response = await request(location.href, { headers });
+    if (response.status !== 304) {
+      // A proxy's error page must not take the place of ours.
+      if (!response.ok && response.status !== 404) throw new Error(response.statusText);
+      const page = new DOMParser().parseFromString(await response.text(), "text/html");
+      const fresh = page.querySelector("main");
+      if (!fresh) throw new Error("not a page of this service");
+      // An answer that was overtaken by the final one must not bring the page back to life.
+      if (!main.dataset.version) return;
+      document.title = page.title;
+      update(main, fresh);
+      document.dispatchEvent(new Event("refreshed"));
+    }
+    if (notice.textContent === AWAY) notice.textContent = "";
+  } catch {
+    notice.textContent = AWAY;
+  }
+}
+
+async function poll() {
+  const start = performance.now();
+  if (!document.hidden) await refresh();
+  // A page that is slow to build is asked for less often: the measurements may share its cores.
+  const pause = Math.min(Math.max(INTERVAL_MS, 10 * (performance.now() - start)), TIMEOUT_MS);
+  if (main.dataset.version) setTimeout(poll, pause);
+}
+
+async function submitInPlace(event) {
+  if (!event.target.hasAttribute("data-in-place")) return;
+  event.preventDefault();
+  notice.textContent = "";
+  try {
+    const response = await request(event.target.action, { method: "POST" });
+    if (!response.ok) notice.textContent = (await response.json()).detail;
+  } catch {
+    notice.textContent = "The service did not answer. Try again.";
+    return;
+  }
+  await refresh();
+}
+
+document.addEventListener("submit", submitInPlace);
+setTimeout(poll, INTERVAL_MS);
