@@ -1,6 +1,7 @@
 """Turn a template into a response."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -38,6 +39,11 @@ def _printable(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
+def _foldable(case_id: str) -> Markup:
+    """An id has no spaces, so say where a narrow column may break it."""
+    return Markup("<wbr>").join(re.split(r"(?<=,)|(?=\[)", printable(case_id)))
+
+
 def _moment(when: datetime) -> str:
     return f"{when.astimezone(UTC):%Y-%m-%d %H:%M}"
 
@@ -55,7 +61,7 @@ templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.filters["moment"] = _moment
+templates.filters.update(foldable=_foldable, moment=_moment)
 templates.globals.update(
     asset_url=asset_url, elapsed=_elapsed, RUN_TONES=RUN_TONES, RESULT_TONES=RESULT_TONES
 )

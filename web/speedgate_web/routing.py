@@ -1,7 +1,7 @@
 """What every page's module starts from."""
 
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -31,8 +31,8 @@ def page_router() -> APIRouter:
     return APIRouter(route_class=PageRoute)
 
 
-async def _database(request: Request) -> Any:
-    return request.app.state.database
+async def _database(request: Request) -> Database:
+    return cast(Database, request.app.state.database)
 
 
 DatabaseIn = Annotated[Database, Depends(_database)]

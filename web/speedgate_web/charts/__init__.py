@@ -17,5 +17,5 @@ class Chart:
 
 
 def literal(text: str) -> str:
-    """Plotly reads tags and entities in a label, and LaTeX between dollar signs."""
-    return html.escape(printable(text), quote=False).replace("$", "&#36;")
+    """Plotly reads tags and entities in a label, LaTeX in $...$, and fields in %{...}."""
+    return html.escape(printable(text), quote=False).replace("$", "&#36;").replace("%", "&#37;")

@@ -10,7 +10,6 @@ from speedgate.report.tables import Tone
 from speedgate_web.charts import literal
 
 MAX_TICKS = 7
-LABEL_LENGTH = 56
 TRAILING_ZEROS = re.compile(r"\.0+(?!\d)|(?<=\.\d)0+(?!\d)")
 SYMBOLS = {Tone.GOOD: "circle", Tone.BAD: "diamond", Tone.PLAIN: "circle-open"}
 
@@ -34,7 +33,7 @@ def interval_figure(
     """`show` writes a value with its unit; `reference` gets a line."""
     references = [] if reference is None else [reference]
     ends = [*references, *(end for point in points for end in (point.low, point.high))]
-    line = {"type": "line", "layer": "below", "yref": "paper", "y0": 0, "y1": 1}
+    line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1}
     column = {"xref": "paper", "x": 1, "xanchor": "right", "xshift": 64, "showarrow": False}
     return {
         "data": [
@@ -44,11 +43,11 @@ def interval_figure(
         ],
         "layout": {
             "xaxis": _log_axis(min(ends), max(ends), show),
-            # Rows are numbered, not named: two labels may be equal once shortened.
+            # Rows are numbered, not named: labels may be equal once shortened to fit.
             "yaxis": {
                 "range": [len(points) - 0.5, -0.7],
                 "tickvals": list(range(len(points))),
-                "ticktext": [literal(_shortened(point.label)) for point in points],
+                "ticktext": [literal(point.label) for point in points],
                 "fixedrange": True,
                 "zeroline": False,
             },
@@ -90,12 +89,6 @@ def _tooltip(point: Point, show: Callable[[float], str]) -> str:
     if point.low < point.high:
         lines.append(f"95% interval {show(point.low)} to {show(point.high)}")
     return "<br>".join(map(literal, lines))
-
-
-def _shortened(label: str) -> str:
-    """Cases differ in their last parameters, so the middle goes."""
-    half = LABEL_LENGTH // 2
-    return label if len(label) <= LABEL_LENGTH else f"{label[: half - 1]}…{label[-half:]}"
 
 
 def _log_axis(least: float, most: float, show: Callable[[float], str]) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def _chart(
 ) -> Chart:
     caption = "Bars are 95% intervals; the axis is logarithmic."
     if reference is not None:
-        caption += f" Right of the {reference:g}× line is faster."
+        caption += f" Right of the {reference:g}× line is faster; a hollow mark may be a tie."
     if len(points) > MAX_ROWS:
         half = MAX_ROWS // 2
         caption += f" These are the {half} lowest and {half} highest of {len(points):,} cases."

@@ -5,6 +5,7 @@ const CONFIG = {
   displaylogo: false,
   modeBarButtons: [["toImage"]],
 };
+const CHARACTER_WIDTH = 0.61; // in ems, on average, in a wide font
 const narrow = matchMedia("(max-width: 48rem)");
 const dark = matchMedia("(prefers-color-scheme: dark)");
 const drawn = new WeakMap();
@@ -43,22 +44,31 @@ function paint({ data, layout }) {
       yaxis: axis,
       hoverlabel: { font, bgcolor: colour("panel"), bordercolor: colour("muted"), align: "left" },
       modebar: { bgcolor: "transparent", color: colour("muted"), activecolor: colour("plain") },
-      shapedefaults: { line: { color: colour("muted"), width: 1.5 } },
+      shapedefaults: { line: { color: colour("muted"), width: 1 } },
     },
   };
 }
 
+// Cases differ in their last parameters, so the middle goes. An entity is one character.
+function shorten(label, pixels, fontSize) {
+  const characters = label.match(/&#?\w+;|./gsu) ?? [];
+  const half = Math.floor(pixels / (fontSize * CHARACTER_WIDTH) / 2);
+  if (characters.length <= 2 * half) return label;
+  return [...characters.slice(0, half - 1), "…", ...characters.slice(-half)].join("");
+}
+
 // On a phone there is no room beside a row for its label, so the label goes above it.
 function fitRows(layout) {
-  layout.height = layout.margin.t + layout.margin.b + (layout.meta.rows + 0.5) * (narrow.matches ? 36 : 22);
+  const { margin, yaxis } = layout;
+  const { font, paper_bgcolor: bgcolor } = layout.template.layout;
+  const [rowHeight, room] = narrow.matches ? [36, layout.width] : [22, layout.width * 0.45];
+  layout.height = margin.t + margin.b + (layout.meta.rows + 0.5) * rowHeight;
+  yaxis.ticktext = yaxis.ticktext.map((label) => shorten(label, room, font.size));
+  yaxis.ticklabelstandoff = 8;
   if (narrow.matches) {
-    const above = { xref: "paper", x: 0, xanchor: "left", yshift: 15, showarrow: false };
-    const { tickvals, ticktext } = layout.yaxis;
-    const bgcolor = layout.template.layout.paper_bgcolor;
-    layout.annotations.push(...tickvals.map((y, row) => ({ ...above, bgcolor, y, text: ticktext[row] })));
-    layout.yaxis.showticklabels = false;
-  } else {
-    layout.yaxis.ticklabelstandoff = 8;
+    const above = { xref: "paper", x: 0, xanchor: "left", yshift: 15, showarrow: false, bgcolor };
+    layout.annotations.push(...yaxis.ticktext.map((text, y) => ({ ...above, y, text })));
+    yaxis.showticklabels = false;
   }
 }
 
@@ -69,8 +79,8 @@ async function draw(holder) {
   drawn.set(holder, state);
   const figure = JSON.parse(holder.dataset.figure);
   paint(figure);
-  if (figure.layout.meta?.rows) fitRows(figure.layout);
   figure.layout.width = holder.clientWidth;
+  if (figure.layout.meta?.rows) fitRows(figure.layout);
   await Plotly.react(holder.firstElementChild, figure.data, figure.layout, CONFIG);
 }
 
