@@ -12,6 +12,7 @@ from speedgate.model import Outcome, Policy, Row, Status, Verdict
 
 FALSE_ALARMS = 0.01
 """The chance, for a whole run, that unchanged code is called significantly slower."""
+BLAME = 0.05
 POWER = 0.8
 
 DRIFTED = "its baseline slowed down with it, so the machine or a shared helper changed"
@@ -112,9 +113,10 @@ def _row(evidence: Evidence, policy: Policy, compared: int) -> Row:
 
 def _compared(row: Row, evidence: Evidence, time: Change, threshold: float, tail: float) -> Row:
     low, high = time.estimate.interval(tail)
+    tests = [(time, BLAME), (evidence.speedup, tail)] if evidence.speedup else [(time, tail)]
     detectable = max(
-        max(math.log1p(threshold), change.estimate.margin(tail)) + change.estimate.margin(1 - POWER)
-        for change in (time, evidence.speedup or time)
+        max(math.log1p(threshold), each.estimate.margin(share)) + each.estimate.margin(1 - POWER)
+        for each, share in tests
     )
     verdict, warning, message = _verdict(evidence, time, threshold, tail)
     return replace(
@@ -135,6 +137,8 @@ def _verdict(
     """The verdict, whether it warns, and why."""
     speedup, bar = evidence.speedup or time, math.log1p(threshold)
     own, relative = trend(time, threshold, tail), trend(speedup, threshold, tail)
+    if relative is Trend.WORSE and evidence.speedup and _explains(time, speedup, threshold):
+        own = Trend.WORSE
     if own is relative is Trend.WORSE:
         if time.since_latest is not None and time.since_latest < bar:
             return Verdict.NOISY, False, "the base branch's latest run is as slow"
@@ -149,6 +153,13 @@ def _verdict(
     if {own, relative} <= {Trend.WORSE, Trend.UNSURE}:
         return Verdict.NOISY, False, None
     return Verdict.UNCHANGED, False, None
+
+
+def _explains(time: Change, loss: Change, threshold: float) -> bool:
+    """Whether a loss of speedup, already proven, comes from the candidate and not the baseline."""
+    # The loss has paid for the number of rows; this only picks one of its two possible causes.
+    mostly = time.estimate.mean > loss.estimate.mean / 2
+    return mostly and trend(time, threshold, BLAME) is Trend.WORSE
 
 
 def _floored(row: Row, evidence: Evidence, floor: float, origin: str) -> Row:

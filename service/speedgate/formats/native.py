@@ -36,7 +36,8 @@ def to_json(value: object) -> Any:
     """A model object, or a list of them, as JSON values."""
     if isinstance(value, list):
         return [to_json(item) for item in value]
-    return _adapter(type(value)).dump_python(value, mode="json")
+    kind: Any = type(value)
+    return _adapter(kind).dump_python(value, mode="json")
 
 
 def from_json(kind: type[T], value: Any) -> T:
@@ -105,7 +106,7 @@ def _result_faults(result: Result) -> Iterator[str]:
         yield f"is {result.status}, so it cannot have a speedup"
     if len({each.name for each in result.baselines}) < len(result.baselines):
         yield "names a baseline twice"
-    figures = [result.value, result.low, result.high, result.base and result.base.value]
+    figures = [result.value, result.low, result.high, result.base.value if result.base else None]
     figures += [x for b in result.baselines for x in (b.value, b.speedup, b.low, b.high)]
     if any(figure is not None and not 1e-60 < figure < 1e60 for figure in figures):
         yield "has a time or a speedup that is not a positive number"

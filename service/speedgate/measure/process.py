@@ -177,7 +177,7 @@ class Child:
         except subprocess.TimeoutExpired:
             how = "closed its pipe"
         else:
-            name = signal.Signals(-code).name if -code in iter(signal.Signals) else -code
+            name = {each.value: each.name for each in signal.Signals}.get(-code, f"signal {-code}")
             how = f"was killed by {name}" if code < 0 else f"exited with code {code}"
         message = f"the process {how} in {doing}\n{self._group.tail()}".rstrip()
         self.close()

@@ -73,7 +73,7 @@ def _table(title: str, rows: Sequence[Row], *, folded: bool) -> Table:
         remarks=tuple(
             Remark(row.case_id, row.message or row.verdict, _tone(row), row.reproduce)
             for row in rows
-            if not folded and (row.message or (row.reproduce and row.verdict is not Verdict.NEW))
+            if not folded and (row.message or row.blocks)
         ),
         folded=folded,
     )

@@ -1,0 +1,214 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import eventually, is_running
+
+TRIVIAL = "@benchmark(n=[1, 2])\ndef work(n): return int"
+MIXED = """
+@benchmark
+def faster():
+    print("chatter on stdout must not reach the harness")
+    return Variants(
+        lambda: sum(range(10)) and 1,
+        {"slowest": lambda: sum(range(90_000)) and 1, "slow": lambda: sum(range(3_000)) and 1},
+        counters=lambda output: {"items": output},
+    )
+
+@benchmark
+def fast_and_wrong():
+    return Variants(lambda: sum(range(10)), {"whole": lambda: sum(range(1000))})
+
+@benchmark
+def raises(): return lambda: {}["key"]
+
+@benchmark
+def hangs(): return Variants(int, {"stuck": lambda: time.sleep(600)})
+
+@benchmark
+def crashes(): return lambda: (print("last words", flush=True), os.abort())
+
+@benchmark
+def exits(): os._exit(7)
+
+@benchmark
+def quits(): sys.exit("bye")
+
+@benchmark
+def skips(): raise Skip("no GPU")
+
+@benchmark
+def last():
+    assert "SPEEDGATE_TOKEN" not in os.environ
+    with open("pids", "a") as file:
+        print(os.getpid(), file=file)
+    return int
+"""
+STUCK = """
+import subprocess
+@benchmark
+def quick(): return int
+
+@benchmark
+def stuck():
+    helper = subprocess.Popen(["sleep", "600"])
+    with open("pids.tmp", "w") as file:
+        print(os.getpid(), helper.pid, file=file)
+    os.rename("pids.tmp", "pids")
+    time.sleep(600)
+"""
+
+
+@pytest.fixture(scope="module")
+def mixed(shared_sandbox):
+    shared_sandbox.suite("mixed.py", MIXED)
+    secret = {"SPEEDGATE_TOKEN": "secret"}
+    run = shared_sandbox.json("run", "mixed.py", "--timeout", "2", expect=3, env=secret)
+    assert run["status"] == "finished"
+    return {result["name"]: result for result in run["results"]}
+
+
+def test_the_headline_is_against_the_fastest_baseline(mixed):
+    result = mixed["faster"]
+    assert [baseline["name"] for baseline in result["baselines"]] == ["slow", "slowest"]
+    assert all(
+        b["low"] <= b["speedup"] <= b["high"] and b["speedup"] > 1 for b in result["baselines"]
+    )
+    assert (result["metric"], result["unit"], result["counters"]) == ("time", "s", {"items": 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "says"),
+    [
+        ("fast_and_wrong", "incorrect", "differs from whole: output is 45, expected 499500"),
+        ("raises", "failed", "the candidate raised KeyError: 'key'"),
+        ("hangs", "failed", "timed out after 2 s in the baseline stuck"),
+        ("crashes", "failed", "killed by SIGABRT in the candidate\nlast words"),
+        ("exits", "failed", "exited with code 7 in the set-up"),
+        ("quits", "failed", "SystemExit: bye"),
+        ("skips", "skipped", "no GPU"),
+    ],
+)
+def test_a_case_without_a_right_result_has_a_message_and_no_figures(mixed, name, status, says):
+    result = mixed[name]
+    assert (result["status"], result["value"], result["baselines"]) == (status, None, [])
+    assert says in result["message"]
+
+
+def test_later_cases_still_run_in_four_processes_which_then_end(mixed, shared_sandbox):
+    pids = set((shared_sandbox.folder / "pids").read_text().split())
+    assert (mixed["last"]["status"], len(pids)) == ("ok", 4)
+    assert not any(map(is_running, pids))
+
+
+def test_the_run_is_stored_with_its_raw_samples(mixed, shared_sandbox):
+    result = shared_sandbox.json("show", 1, "--samples")["results"][0]
+    assert result | {"samples": {}} == mixed["faster"]
+    assert {name: len(each) for name, each in result["samples"].items()} == dict.fromkeys(
+        ["candidate", "slow", "slowest"], 4
+    )
+
+
+def test_the_table_goes_to_stdout_and_progress_to_stderr(sandbox):
+    sandbox.suite("s.py", TRIVIAL)
+    done = sandbox.cli("run", "s.py", "-k", "N=7", "--set", "n=7", "--set", "n=8")
+    assert "work[n=7]" in done.stdout
+    assert "n=8" not in done.stdout
+    assert "[1/1] measuring s/work[n=7]" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        (["kernel"], "Did you mean kernels?"),
+        (["nowhere.py"], "there is no file nowhere.py"),
+        (["s.py", "-k", "zzz"], "no case's id contains 'zzz'"),
+        (["s.py", "--set", "m=1"], "there is no parameter 'm'"),
+        (["s.py", "--set", "n"], "write KEY=VALUE"),
+        (["s.py", "--timeout", "0"], "--timeout"),
+        (["s.py", "--server", "localhost"], "give a URL"),
+    ],
+)
+def test_bad_usage_exits_with_2_and_names_the_cause(sandbox, arguments, says):
+    sandbox.suite("s.py", TRIVIAL)
+    assert says in sandbox.cli("run", *arguments, expect=2).stderr
+
+
+def test_a_suite_that_cannot_be_imported_fails_alone(sandbox):
+    sandbox.suite("good.py", TRIVIAL)
+    sandbox.write("bad.py", "def broken(:")
+    results = sandbox.json("run", "bad.py", "good.py", "-k", "n=1", expect=3)["results"]
+    assert [result["status"] for result in results] == ["failed", "ok"]
+    assert "SyntaxError" in results[0]["message"].splitlines()[0]
+
+
+def test_a_run_is_labelled_with_the_suites_own_repository(sandbox):
+    sandbox.write("src/lib.py", "call = int")
+    suite = sandbox.suite("bench/s.py", "import lib\n@benchmark\ndef work(): return lib.call")
+    base = sandbox.commit()
+    sandbox.git("switch", "-qc", "feature")
+    head = sandbox.commit()
+    run = sandbox.json("run", suite, cwd=sandbox.root)
+    assert (run["branch"], run["commit"], run["base"], run["dirty"]) == (
+        "feature",
+        head,
+        base,
+        False,
+    )
+    sandbox.write("src/lib.py", "call = float")
+    assert sandbox.json("run", suite)["dirty"]
+
+
+def test_an_idle_process_does_not_spin(sandbox):
+    body = """
+    import subprocess
+    @benchmark
+    def work():
+        with open("pids", "a+") as file:
+            file.seek(0)
+            for pid in file.read().split():
+                assert subprocess.getoutput(f"ps -o stat= -p {pid}").strip().startswith("T")
+            print(os.getpid(), file=file)
+        return int
+    """
+    assert sandbox.json("run", sandbox.suite("s.py", body))["results"][0]["status"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGINT, "cancelled"), (signal.SIGKILL, "failed")]
+)
+def test_however_the_command_ends_its_processes_end_and_its_results_stay(sandbox, number, status):
+    process = sandbox.start("run", sandbox.suite("s.py", STUCK))
+    eventually((sandbox.folder / "pids").exists)
+    waiting = sandbox.start("run", sandbox.suite("other.py", TRIVIAL), "-k", "n=1")
+    sandbox.await_output(waiting, rf"waiting for speedgate measuring s \(process {process.pid}\)")
+
+    process.send_signal(number)
+    assert waiting.wait(60) == 0
+    eventually(lambda: not any(map(is_running, (sandbox.folder / "pids").read_text().split())))
+    run = sandbox.json("show", 1)
+    assert (run["status"], [result["name"] for result in run["results"]]) == (status, ["quick"])
+
+
+@pytest.mark.parametrize(
+    ("module", "forbidden"),
+    [
+        ("speedgate.cli", ["torch", "sqlalchemy", "scipy", "fastapi", "dbos", "pydantic"]),
+        ("speedgate.app", ["torch", "sympy"]),
+    ],
+)
+def test_heavy_libraries_stay_unimported(module, forbidden):
+    script = f"import json, sys, {module}; print(json.dumps(list(sys.modules)))"
+    loaded = json.loads(subprocess.check_output([sys.executable, "-c", script]))
+    assert set(forbidden).isdisjoint(loaded)
+
+
+def test_the_built_in_suites_run_and_are_right(sandbox):
+    suites = ["symbolic", "cse", "partition", "kernels"]
+    run = sandbox.json("run")
+    assert list(dict.fromkeys(result["suite"] for result in run["results"])) == suites
+    assert all(result["status"] == "ok" and result["baselines"] for result in run["results"])
+    assert run["environment"]["torch"].startswith("2.")

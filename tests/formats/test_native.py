@@ -1,0 +1,46 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from speedgate.formats.native import MAX_BYTES, read_export, to_json, write_export
+from speedgate.model import Refused, RunStatus, Status
+from tests.records import run_of, timing
+
+RUN = run_of(timing(1.0, "naïve", baseline=2.0))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_run_printed_as_json_reads_back_however_the_shell_saved_it(encoding):
+    text = json.dumps(to_json(RUN), indent=2, ensure_ascii=False).replace("\n", "\r\n")
+    assert read_export(text.encode(encoding)) == (RUN,)
+
+
+def export(*results, **fields):
+    return write_export([run_of(*results, **fields)])
+
+
+@pytest.mark.parametrize(
+    ("data", "says"),
+    [
+        (b"", "cannot read it as JSON"),
+        (b"[" * 100_000, "cannot read it as JSON"),
+        (write_export([RUN])[:-9], "line 1 column"),
+        (b'{"benchmarks": []}', "not a speedgate export"),
+        (b'{"format": "speedgate", "version": 2, "runs": []}', "version"),
+        (b" " * (MAX_BYTES + 1), "64 MiB"),
+        (export(timing(1.0), timing(2.0)), "occurs twice"),
+        (export(timing(-1.0)), "not a positive number"),
+        (export(timing(1.0, baseline=50, status=Status.INCORRECT)), "only then"),
+        (export(timing(1.0, rsd=0.25)).replace(b"0.25", b"Infinity"), "infinity"),
+        (export(timing(1.0, "a\0b")), "NUL"),
+        (export(timing(1.0, unit="bytes")), "only times in seconds"),
+        (export(status=RunStatus.RUNNING), "still running"),
+        (export(timing(1.0), testbed=None), "no testbed"),
+        (write_export([replace(RUN, date=RUN.date.replace(tzinfo=None))]), "time zone"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_faulty_file_is_refused_with_the_cause(data, says):
+    with pytest.raises(Refused, match=says):
+        read_export(data)

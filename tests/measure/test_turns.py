@@ -1,0 +1,67 @@
+import random
+from collections import Counter
+from types import SimpleNamespace
+
+import pytest
+
+from speedgate.measure import turns
+from speedgate.measure.turns import Arm, interleave
+
+
+class FakeChild:
+    """Spends the time of a shared fake clock."""
+
+    def __init__(self, world, cost):
+        self.world, self.cost, self.awake = world, cost, False
+        world.children.append(self)
+
+    def call(self, doing, command, variant, loops):
+        self.awake = True
+        assert sum(child.awake for child in self.world.children) == 1
+        self.world.order.append(variant)
+        each = self.cost(self.world.now)
+        self.world.now += each * loops
+        return each
+
+    def pause(self):
+        self.awake = False
+
+
+@pytest.fixture
+def world(monkeypatch):
+    state = SimpleNamespace(now=0.0, order=[], children=[])
+    monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: state.now))
+    return state
+
+
+def sample(world, costs, budget):
+    arms = [Arm(FakeChild(world, cost), name) for name, cost in costs.items()]
+    interleave(arms, budget, random.Random(0))
+    return arms
+
+
+def test_each_variant_takes_each_place_in_a_round_as_its_mirror(world):
+    rng = random.Random(1)
+    arms = sample(world, dict.fromkeys("abc", lambda now: rng.uniform(1e-4, 2e-4)), budget=0.5)
+    order = world.order[-3 * len(arms[0].samples) :]
+    assert Counter(order[0::3]) == Counter(order[2::3])
+    assert len({tuple(order[i : i + 3]) for i in range(0, len(order), 3)}) == 6
+
+
+def test_fast_calls_are_looped_and_slow_ones_get_few_samples(world):
+    fast, slow = sample(world, {"fast": lambda now: 1e-7, "slow": lambda now: 3.0}, budget=0.25)
+    assert (fast.loops, slow.loops, len(slow.samples)) == (200_000, 1, 2)
+
+
+def test_steady_timings_stop_early_and_noisy_ones_use_the_budget(world):
+    (steady,) = sample(world, {"a": lambda now: 1e-4}, budget=1)
+    assert len(steady.samples) == turns.MIN_ROUNDS
+    steady.child.pause()
+    start, rng = world.now, random.Random(2)
+    sample(world, {"a": lambda now: rng.uniform(1e-4, 9e-4)}, budget=1)
+    assert world.now - start == pytest.approx(1, abs=0.1)
+
+
+def test_drift_favours_no_variant(world):
+    a, b = sample(world, dict.fromkeys("ab", lambda now: 1e-3 * (1 + 5 * now)), budget=0.3)
+    assert sum(a.samples) == pytest.approx(sum(b.samples), rel=0.001)

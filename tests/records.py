@@ -1,0 +1,38 @@
+"""Runs with chosen figures, for testing what is done with measurements."""
+
+import itertools
+from datetime import UTC, datetime, timedelta
+
+from speedgate.formats.native import write_export
+from speedgate.formats.requests import Labels
+from speedgate.model import Baseline, Result, Run, RunStatus, Status
+from speedgate.usecases.imports import import_runs
+
+_minutes = itertools.count()
+
+
+def timing(value, name="work", spread=0.005, baseline=None, **fields):
+    """A result; `baseline` is the time of its one baseline."""
+    baselines = ()
+    if baseline:
+        ratio = baseline / value
+        interval = {"low": ratio / (1 + spread), "high": ratio * (1 + spread)}
+        baselines = (Baseline(name="stock", value=baseline, speedup=ratio, **interval),)
+    defaults = {"suite": "suite", "status": Status.OK, "baselines": baselines}
+    interval = {"low": value / (1 + spread), "high": value * (1 + spread)}
+    return Result(name=name, value=value, **interval, **defaults | fields)
+
+
+def untimed(status, name="work", message="because"):
+    return Result(suite="suite", name=name, status=Status(status), message=message)
+
+
+def run_of(*results, **fields):
+    """A finished run, dated after every earlier one."""
+    date = datetime(2030, 1, 1, tzinfo=UTC) + timedelta(minutes=next(_minutes))
+    defaults = {"suites": ("suite",), "status": RunStatus.FINISHED, "testbed": "box", "date": date}
+    return Run(results=results, done=len(results), **defaults | fields)
+
+
+def stored(database, *results, **fields):
+    return import_runs(database, write_export([run_of(*results, **fields)]), Labels())[0].id

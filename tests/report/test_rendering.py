@@ -1,0 +1,82 @@
+import csv
+import io
+from dataclasses import replace
+
+import pytest
+from markdown_it import MarkdownIt
+
+from speedgate.report.figures import digits, duration, percent
+from speedgate.report.markdown import escape, markdown
+from speedgate.report.runs import flat_table, run_document
+from speedgate.report.spreadsheet import spreadsheet
+from speedgate.report.terminal import terminal
+from tests.records import run_of, timing, untimed
+
+RUN = run_of(
+    timing(0.00125, "top_k", baseline=0.005, params={"n": 1000}, rsd=0.017),
+    timing(0.25, "slower", baseline=0.125, rsd=0.048),
+    untimed("incorrect", "wrong", "differs from stock"),
+    id=7,
+    commit="0123456789abcdef",
+)
+HOSTILE = "=x|<b>[bold]*a*[l](u) `c` \x1b[31m $y$ _e_"
+
+
+def test_the_terminal_table():
+    assert terminal(run_document(RUN)).splitlines() == [
+        "Run 7: finished",
+        "3 cases: 2 ok, 1 incorrect",
+        "main at 0123456789; quick preset; box",
+        "",
+        "suite: geomean 1.41× over the fastest baseline",
+        "case           time (ms)   RSD  baseline  time (ms)  RSD  speedup  95% interval",
+        "─" * 79,
+        "top_k[n=1000]       1.25  1.7%  stock          5.00         4.00×     3.98–4.02",
+        "slower               250  4.8%  stock           125        0.500×   0.498–0.502",
+        "wrong          incorrect",
+        "wrong: differs from stock",
+    ]
+
+
+def test_a_narrow_terminal_folds_names_and_keeps_figures_whole():
+    run = run_of(timing(0.00125, "a_long_name" * 5, baseline=0.005))
+    table = terminal(run_document(run), width=80).splitlines()[4:]
+    assert max(map(len, table)) <= 80
+    assert "3.98–4.02" in "".join(table)
+
+
+def test_users_text_stays_text_in_a_terminal():
+    text = terminal(run_document(run_of(untimed("failed", HOSTILE, HOSTILE))))
+    assert "\x1b" not in text
+    assert text.count(HOSTILE.replace("\x1b", r"\x1b")) == 3
+
+
+def test_users_text_stays_text_in_markdown():
+    run = run_of(replace(untimed("failed", HOSTILE, f"{HOSTILE}\n```\n<i>"), suite=HOSTILE))
+    html = MarkdownIt("commonmark").enable("table").render(markdown(run_document(run)))
+    assert html.count(r"=x|&lt;b&gt;[bold]*a*[l](u) `c` \x1b[31m $y$ _e_") == 4
+    assert "<code>```\n&lt;i&gt;" in html
+
+
+@pytest.mark.parametrize("text", ["@team", "#12", "https://site.example", ":smile:"])
+def test_markdown_mentions_and_links_nobody(text):
+    assert text not in escape(text)
+    assert escape(text).replace("\N{WORD JOINER}", "") == text
+
+
+def test_no_formula_reaches_a_spreadsheet():
+    text = spreadsheet(flat_table(run_of(untimed("failed", HOSTILE, "\t@SUM(1)\nmore"))))
+    (row,) = csv.DictReader(io.StringIO(text))
+    assert (row["case"], row["message"]) == (f"'{HOSTILE}", "'\t@SUM(1)\nmore")
+
+
+def test_figures_have_three_significant_digits():
+    assert [digits(each) for each in (0.012345, 0.9996, 12.345, 12345, 0)] == [
+        "0.0123",
+        "1.00",
+        "12.3",
+        "12,300",
+        "0",
+    ]
+    assert [duration(each) for each in (990e-9, 1.1e-6, 61)] == ["990 ns", "1.10 µs", "61.0 s"]
+    assert [percent(each, "+") for each in (-1e-9, 0.111, 3.83)] == ["+0.0%", "+11.1%", "+383%"]

@@ -1,0 +1,88 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from speedgate.formats.native import write_export
+from speedgate.formats.requests import Labels
+from speedgate.jobs import Queue
+from speedgate.model import Refused
+from speedgate.store import Database
+from speedgate.store.schema import metadata
+from speedgate.usecases.imports import import_runs
+from speedgate.usecases.runs import list_runs, read_run
+from tests.records import run_of, timing, untimed
+
+
+def test_the_migrations_build_the_schema(database):
+    with database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_run_comes_back_whole_and_is_stored_once(database):
+    samples = {"candidate": ((1.0, 2.0), (3.0,)), "stock": ((4.0,), (5.0, 6.0))}
+    params = {"z": 1, "a": "'; DROP TABLE run; --", "flag": True, "x": 0.5, "none": None}
+    result = timing(1.5, baseline=3, params=params, samples=samples, counters={"nodes": 7.0})
+    run = run_of(result, untimed("failed", "other"), overrides={"z": ("1",)}, commit="abc")
+    ids = [import_runs(database, write_export([run]), Labels())[0].id for _ in range(2)]
+    assert ids == [1, 1]
+    found = read_run(database, 1, samples=True)
+    assert (found, list(found.results[0].params)) == (replace(run, id=1), list(params))
+
+
+def test_a_job_is_queued_only_if_its_transaction_commits(database):
+    queue = Queue(database.url)
+
+    def enqueue_and_fail():
+        with database.write() as connection:
+            queue.enqueue(connection, 1, "default")
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        enqueue_and_fail()
+    with database.write() as connection:
+        queue.enqueue(connection, 2, "default")
+        jobs = connection.scalars(sa.text("SELECT workflow_uuid FROM workflow_status")).all()
+    assert jobs == ["run-2"]
+
+
+def test_several_processes_may_create_the_database_at_once(tmp_path):
+    url = f"sqlite:///{tmp_path}/new.db"
+    script = f"from speedgate.store import Database; Database({url!r})"
+    processes = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(4)]
+    assert [process.wait() for process in processes] == [0] * 4
+
+
+def test_a_home_with_an_awkward_name_works(tmp_path):
+    folder = tmp_path / "50% of a?b #é"
+    folder.mkdir()
+    database = Database.in_file(folder / "x.db")
+    Queue(database.url).close()
+    assert (list_runs(database, 1), [each.name for each in tmp_path.iterdir()]) == (
+        [],
+        [folder.name],
+    )
+
+
+def test_a_database_from_a_newer_release_is_refused(database):
+    with database.write() as connection:
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(Refused, match="a newer speedgate"):
+        Database(database.url)
+
+
+@pytest.mark.parametrize("url", ["nonsense", "mysql://localhost/db", "sqlite://"])
+def test_an_unusable_url_is_explained(url):
+    with pytest.raises(Refused, match="SPEEDGATE_DATABASE_URL must be"):
+        Database(url)
+
+
+def test_a_file_that_is_no_database_is_left_alone(tmp_path):
+    (tmp_path / "notes").write_text("my notes" * 100)
+    with pytest.raises(Refused, match="not a database"):
+        Database.in_file(tmp_path / "notes")
+    assert (tmp_path / "notes").read_text() == "my notes" * 100
