@@ -15,6 +15,8 @@ import httpx
 
 SPEEDGATE = str(Path(sys.executable).with_name("speedgate"))
 IMPORTS = "import os, sys, time\nfrom speedgate import FullOnly, Skip, Variants, benchmark\n"
+LIBRARY = "def work(): return sum(range({})) and 1"
+WORK_SUITE = "import lib\n@benchmark\ndef work(): return lib.work"
 # Whatever CI or git set-up runs the tests must not leak into them.
 FOREIGN = re.compile(r"SPEEDGATE_|GITHUB_|GITLAB_|GIT_|CI_|CI$|FORCE_COLOR|.*_proxy$", re.I)
 
@@ -76,7 +78,9 @@ class Sandbox:
     def git(self, *arguments, cwd=None):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
         command = ["git", *identity, *map(str, arguments)]
-        return subprocess.check_output(command, cwd=cwd or self.folder, env=self.env, text=True).strip()
+        return subprocess.check_output(
+            command, cwd=cwd or self.folder, env=self.env, text=True
+        ).strip()
 
     def commit(self, message="change"):
         if not (self.folder / ".git").exists():

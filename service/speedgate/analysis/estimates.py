@@ -38,8 +38,9 @@ def bounded_exp(logarithm: float) -> float:
 
 def estimate(logs: Sequence[float]) -> Estimate:
     """From two or more independent values: one for each process, or for each pair of them."""
-    error = statistics.stdev(logs) / math.sqrt(len(logs))
-    return Estimate(statistics.fmean(logs), error, len(logs) - 1)
+    mean, freedom = statistics.fmean(logs), len(logs) - 1
+    variance = math.fsum((log - mean) ** 2 for log in logs) / freedom
+    return Estimate(mean, math.sqrt(variance / len(logs)), freedom)
 
 
 def log_ratio(over: Sequence[float], under: Sequence[float]) -> float:
@@ -66,7 +67,3 @@ def time_interval(samples: Samples) -> tuple[float, float]:
 def rsd(samples: Samples) -> float:
     every = [sample for turns in samples for sample in turns]
     return statistics.stdev(every) / statistics.fmean(every)
-
-
-def geomean(ratios: Sequence[float]) -> float | None:
-    return statistics.geometric_mean(ratios) if ratios else None

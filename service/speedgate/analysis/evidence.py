@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from speedgate.analysis.estimates import Estimate
-from speedgate.model import Baseline, Result, Verdict
+from speedgate.analysis.estimates import Estimate, estimate
+from speedgate.model import Base, Baseline, Result, Status, Verdict
 
 WINDOW = 20
 ENOUGH_RUNS = 5
@@ -16,6 +16,9 @@ SPEEDUP_FLOOR = 0.02
 """Assumed standard deviations from run to run, beyond what a run's own interval shows."""
 NORMAL = 1e6
 """Degrees of freedom at which Student's t is the normal distribution."""
+
+LOOKS = 4
+"""How many times a paired case's samples are examined, at most, to see whether they suffice."""
 
 Timed = Result | Baseline
 
@@ -52,6 +55,25 @@ class Evidence:
     message: str | None = None
     caution: str | None = None
     reproduce: str | None = None
+
+
+def from_pairs(head: Result, base: Base) -> Evidence:
+    """Compare the two sides of a paired run."""
+    if head.status is Status.SKIPPED:
+        return Evidence(result=head, absent=Verdict.MISSING, message=f"skipped: {head.message}")
+    if head.status is not Status.OK or not base.log_ratios:
+        return Evidence(result=head, message=f"the base has no timing: {base.message}")
+    ratio = estimate(base.log_ratios)
+    return Evidence(
+        result=head,
+        # Not base's own median: the ratio is free of the machine's drift, and medians are not.
+        base=math.exp(_log(head.value) - ratio.mean),
+        time=Change(ratio),
+        looks=LOOKS,
+        caution="returns another value than the base does: check that it is still right"
+        if base.output_differs
+        else None,
+    )
 
 
 def from_history(head: Result, past: Sequence[Result]) -> Evidence:

@@ -29,14 +29,15 @@ def summarise(
                 counters=counters[name],
             )
         )
-    low, high = estimates.time_interval(candidate)
     return replace(
-        result,
-        value=estimates.median(candidate),
-        low=low,
-        high=high,
-        rsd=estimates.rsd(candidate),
+        with_times(result, candidate),
         counters=counters[CANDIDATE],
         baselines=tuple(sorted(baselines, key=lambda baseline: baseline.value)),
         samples=dict(samples),
     )
+
+
+def with_times(result: Result, candidate: Samples) -> Result:
+    low, high = estimates.time_interval(candidate)
+    value, rsd = estimates.median(candidate), estimates.rsd(candidate)
+    return replace(result, value=value, low=low, high=high, rsd=rsd)

@@ -101,8 +101,8 @@ def _row(evidence: Evidence, policy: Policy, compared: int) -> Row:
         return replace(row, verdict=verdict, rule="must run and be right", message=result.message)
     if evidence.time is not None:
         row = _compared(row, evidence, evidence.time, threshold, tail_for(compared, evidence.looks))
-    if evidence.caution and not row.blocks:
-        row = replace(row, warning=True, message=evidence.caution)
+    if evidence.caution:
+        row = replace(row, warning=not row.blocks, message=evidence.caution)
     floor = rule.min_speedup if rule and rule.min_speedup is not None else policy.min_speedup
     if floor is not None and not row.blocks:
         row = _floored(row, evidence, floor, origin)

@@ -4,22 +4,25 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Query, Response
 from fastapi.responses import JSONResponse
+from pydantic import BeforeValidator
 
 from speedgate.api.context import DatabaseIn
+from speedgate.formats.config import ConfigDocument
 from speedgate.formats.native import to_json
-from speedgate.formats.policy import Name, PolicyDocument, Speedup, Threshold
+from speedgate.formats.policy import Name, PolicyDocument, Speedup, Threshold, read_toml
 from speedgate.formats.problems import Strict
-from speedgate.model import Policy, Report
+from speedgate.model import Policy, Refused, Report
 from speedgate.report.gates import gate_document
+from speedgate.report.junit import junit
 from speedgate.report.markdown import markdown
 from speedgate.usecases import gate
 
 router = APIRouter(tags=["gate"])
 
-Format = Literal["json", "markdown"]
+Format = Literal["json", "markdown", "junit"]
 ANSWER: dict[str, Any] = {
     "response_model": Report,
-    "responses": {200: {"content": {"text/markdown": {}}}},
+    "responses": {200: {"content": {"text/markdown": {}, "application/xml": {}}}},
 }
 
 
@@ -29,6 +32,19 @@ class Question(Strict):
     base_branch: Name = Policy.base_branch
     strict: bool = False
     format: Format = "json"
+
+
+def _from_toml(body: Any) -> Any:
+    """A body that is not JSON is a repository's speedgate.toml or pyproject.toml, as it is."""
+    if not isinstance(body, bytes):
+        return body
+    try:
+        table = read_toml(body)
+    except ValueError as error:
+        raise Refused(
+            f"it is not TOML ({error}); JSON needs Content-Type: application/json", "body"
+        ) from None
+    return ConfigDocument.read(table)
 
 
 @router.get("/runs/{id}/gate", **ANSWER)
@@ -42,10 +58,13 @@ def preview_gate(id: int, question: Annotated[Question, Query()], database: Data
 def apply_gate(
     id: int,
     database: DatabaseIn,
-    policy: Annotated[PolicyDocument | None, Body()] = None,
+    policy: Annotated[PolicyDocument | None, BeforeValidator(_from_toml), Body()] = None,
     format: Format = "json",
 ) -> Response:
-    """Judge a run under this policy alone, and store the report with it."""
+    """Judge a run under this policy alone, and store the report with it.
+
+    With `Content-Type: application/toml`, the body is the repository's configuration file.
+    """
     given = policy.policy() if policy else Policy()
     return _answer(gate.gate(database, id, given, store=True), format)
 
@@ -65,4 +84,6 @@ def _answer(report: Report, format: Format) -> Response:
     }
     if format == "markdown":
         return Response(markdown(gate_document(report)), 200, headers, "text/markdown")
+    if format == "junit":
+        return Response(junit(report), 200, headers, "application/xml")
     return JSONResponse(to_json(report), 200, headers)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
+import hashlib
 import sys
 from collections import deque
 from collections.abc import Iterable
@@ -68,3 +69,29 @@ def _copy(value: Any, seen: dict[int, Any]) -> Any:
             object.__setattr__(duplicate, field.name, snapshot(getattr(value, field.name), seen))
         return duplicate
     return value
+
+
+def fingerprint(value: Any) -> str | None:
+    """A digest that ignores rounding; None where the value holds objects that we cannot read."""
+    try:
+        return hashlib.sha256(_canonical(value).encode(errors="replace")).hexdigest()
+    except Exception:  # It is only a hint, so no odd tensor or container may fail the case.
+        return None
+
+
+def _canonical(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value + 0.0:.5g}"
+    if type(value) in ATOMS:
+        return hex(value) if type(value) is int else repr(value)
+    if is_tensor(value) or is_array(value):
+        size = abs(value.double() if is_tensor(value) else value.astype(float)).sum()
+        return f"{tuple(value.shape)}{float(size):.3g}"
+    if isinstance(value, dict):
+        return _canonical(frozenset(map(_canonical, value.items())))
+    if isinstance(value, (set, frozenset)):
+        return ",".join(sorted(map(_canonical, value)))
+    if isinstance(value, (list, tuple, deque)):
+        spread = list(value)[:: len(value) // 1_000 + 1]
+        return f"[{len(value)}:{','.join(map(_canonical, spread))}]"
+    raise TypeError(type(value))

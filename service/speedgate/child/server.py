@@ -7,6 +7,7 @@ import gc
 import json
 import os
 import platform
+import random
 import sys
 import traceback
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any
 from speedgate._benchmark import Skip
 from speedgate.child.checking import Mismatch
 from speedgate.child.loading import LoadedCase, import_suite, list_cases
+from speedgate.child.revision import RevisionFinder
 from speedgate.child.trial import Trial
 
 HARNESS = str(Path(__file__).parent)
@@ -26,7 +28,16 @@ class Session:
     def __init__(self) -> None:
         self._cases: dict[str, LoadedCase] = {}
         self._trial: Trial | None = None
+        self._finder: RevisionFinder | None = None
         self._full = False
+        self._ballast = _fragment_heap()
+
+    def isolate(self, tree: str, others: list[str], shared: list[str]) -> None:
+        self._finder = RevisionFinder(tree, others, shared)
+        self._finder.install()
+
+    def used_revision(self) -> bool:
+        return self._finder is not None and self._finder.used
 
     def load(
         self, target: str, roots: list[str], full: bool, overrides: dict[str, list[str]]
@@ -50,6 +61,9 @@ class Session:
 
     def first_call(self, variant: str) -> dict[str, float]:
         return self._current.first_call(variant)
+
+    def fingerprint(self) -> str | None:
+        return self._current.fingerprint()
 
     def check(self) -> str | None:
         return self._current.check()
@@ -77,6 +91,18 @@ class Session:
     def _current(self) -> Trial:
         assert self._trial is not None
         return self._trial
+
+
+def _fragment_heap() -> list[bytes]:
+    """Leave random holes in the heap.
+
+    The same code always gets the same layout, and an unrelated edit another, which can be faster
+    or slower in every process alike. Made random, layout is noise that the intervals include.
+    """
+    rng = random.Random()
+    blocks = [bytes(rng.randrange(2, 2_000)) for _ in range(rng.randrange(500))]
+    blocks += [bytes(rng.randrange(2, 200)) for _ in range(rng.randrange(1_500))]
+    return blocks[:: rng.randrange(2, 5)]
 
 
 def serve(requests: int, replies: int) -> None:

@@ -13,7 +13,7 @@ from typing import Any, Callable
 
 from speedgate._benchmark import CANDIDATE, FullOnly, Variants
 from speedgate.child.checking import Mismatch, compare
-from speedgate.child.outputs import snapshot
+from speedgate.child.outputs import fingerprint, snapshot
 
 # A turn of this many calls is short of neither time nor calls, so it can spare one to wake the
 # caches and the thread pools that went cold while another variant ran.
@@ -48,6 +48,11 @@ class Trial:
         counters = self._variants.counters
         figures = {} if counters is None else counters(output)
         return {str(key): float(value) for key, value in figures.items() if math.isfinite(value)}
+
+    def fingerprint(self) -> str | None:
+        """Stands for the candidate's output in another process, where nothing else checks it."""
+        checked = len(self._calls) > 1 or self._variants.check is not None
+        return None if checked else fingerprint(self._outputs[CANDIDATE])
 
     def check(self) -> str | None:
         """Raise Mismatch if the candidate is wrong. Return a caution if that cannot be told."""

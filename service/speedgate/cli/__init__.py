@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from speedgate.cli import gating, measuring, runs, serving
+from speedgate.cli import comparing, gating, measuring, runs, serving
 from speedgate.model import Refused
 
 ERROR = 2
@@ -17,6 +17,9 @@ ERROR = 2
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
     measuring.run,
+    comparing.compare,
+    comparing.selftest,
+    comparing.bisect,
     serving.serve,
     serving.worker,
     runs.submit,
@@ -54,6 +57,10 @@ def main() -> None:
         app(prog_name="speedgate")
     except Refused as error:
         _fail(str(error))
+    except ModuleNotFoundError as error:
+        _fail(
+            f"this command needs {error.name}, which a light install lacks: install speedgate whole"
+        )
     except Exception as error:
         traceback.print_exc()
         _fail(f"a fault in speedgate: {type(error).__name__}: {error}")

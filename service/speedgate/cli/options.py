@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import functools
 from pathlib import Path
 from typing import Annotated
 
@@ -36,23 +37,33 @@ Deadline = Annotated[
     float | None, Option(metavar="SECONDS", min=0, help="Give up waiting after this long.")
 ]
 
-GATE = "Gate"
+_policy = functools.partial(Option, rich_help_panel="Policy")
 Threshold = Annotated[
-    str | None,
-    Option(
-        metavar="PERCENT", help="The least slowdown that blocks. Default: 5%.", rich_help_panel=GATE
-    ),
+    str | None, _policy(metavar="PERCENT", help="The least slowdown that blocks. Default: 5%.")
 ]
-Strict = Annotated[
-    bool,
-    Option(
-        "--strict", help="Noisy, missing and warning rows are inconclusive.", rich_help_panel=GATE
-    ),
+Strict = Annotated[bool, _policy("--strict", help="Noisy, missing and warning rows do not pass.")]
+BaseBranch = Annotated[
+    str | None, _policy(metavar="NAME", help="The branch to compare with. Default: main.")
 ]
+ConfigFile = Annotated[
+    Path | None, _policy(metavar="FILE", help="Default: speedgate.toml or pyproject.toml.")
+]
+
+_report = functools.partial(Option, rich_help_panel="Report")
+All = Annotated[bool, _report("--all", help="List unchanged rows too.")]
+JsonFile = Annotated[Path | None, _report("--json-file", metavar="FILE", help="Write it as JSON.")]
 MarkdownFile = Annotated[
-    Path | None, Option("--markdown", metavar="FILE", help="Also write the report as Markdown.")
+    Path | None, _report("--markdown", metavar="FILE", help="Write it as Markdown.")
 ]
-All = Annotated[bool, Option("--all", help="List unchanged rows too.")]
+JunitFile = Annotated[
+    Path | None, _report("--junit", metavar="FILE", help="Write it as JUnit XML.")
+]
+Comment = Annotated[
+    bool, _report("--comment", help="Keep it as a comment on the GitHub pull request.")
+]
+CommentKey = Annotated[
+    str, _report(metavar="KEY", help="Gives each job of a matrix a comment of its own.")
+]
 
 
 def parse_overrides(pairs: list[str] | None) -> dict[str, tuple[str, ...]]:

@@ -16,11 +16,15 @@ from speedgate.report.terminal import terminal
 from speedgate.report.text import printable
 
 
-def print_json(value: object) -> None:
-    print(json.dumps(to_json(value), indent=2, allow_nan=False))
+def json_text(value: object) -> str:
+    return json.dumps(to_json(value), indent=2, allow_nan=False) + "\n"
 
 
-def print_document(document: Document, *, unfold: bool = False) -> None:
+def print_either(value: object, document: Document, as_json: bool, *, unfold: bool = False) -> None:
+    """The value for programs, or its document for people."""
+    if as_json:
+        print_text(json_text(value))
+        return
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     colour = Console().color_system is not None
     print_text(terminal(document, width=width, colour=colour, unfold=unfold))
@@ -32,10 +36,7 @@ def print_text(text: str) -> None:
 
 
 def print_run(run: Run, as_json: bool) -> None:
-    if as_json:
-        print_json(run)
-    else:
-        print_document(run_document(run))
+    print_either(run, run_document(run), as_json)
 
 
 def write_file(path: Path, text: str, mode: str = "w") -> None:

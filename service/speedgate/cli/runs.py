@@ -19,10 +19,23 @@ class Format(StrEnum):
 
 
 def submit(
-    suites: Annotated[list[str], Argument(metavar="SUITE...", help="As `speedgate suites` lists.")],
+    suites: Annotated[
+        list[str] | None, Argument(metavar="SUITE...", help="As `speedgate suites` lists.")
+    ] = None,
     preset: options.PresetOption = Preset.QUICK,
     filter: options.Filter = None,
     pool: options.Pool = DEFAULT_POOL,
+    repository: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Compare two commits of this, a worker's repository."),
+    ] = None,
+    head: Annotated[
+        str | None, Option(metavar="REF", help="The repository's commit to judge.")
+    ] = None,
+    base: Annotated[str | None, Option(metavar="REF", help="Its base. Default: main.")] = None,
+    threshold: Annotated[
+        str | None, Option(metavar="PERCENT", help="Sample until this slowdown can be told.")
+    ] = None,
     waiting: Annotated[
         bool, Option("--wait", help="Wait for the results, and exit as `run` does.")
     ] = False,
@@ -34,7 +47,8 @@ def submit(
     from speedgate.cli import output
     from speedgate.formats.requests import Submission
 
-    given = {"suites": suites, "preset": preset, "filter": filter or None, "pool": pool}
+    given = {"suites": suites or [], "preset": preset, "filter": filter or None, "pool": pool}
+    given |= {"repository": repository, "head": head, "base": base, "threshold": threshold}
     backend = connect(server)
     run = backend.submit(Submission.read(given))
     if not waiting:
@@ -92,10 +106,7 @@ def suites(server: options.Server = None, as_json: options.Json = False) -> None
     from speedgate.report.listings import suites_document
 
     found = connect(server).suites()
-    if as_json:
-        output.print_json(found)
-    else:
-        output.print_document(suites_document(found))
+    output.print_either(found, suites_document(found), as_json)
 
 
 def import_(
@@ -131,7 +142,4 @@ def _print_runs(found: list[Run], as_json: bool) -> None:
     from speedgate.cli import output
     from speedgate.report.listings import runs_document
 
-    if as_json:
-        output.print_json(found)
-    else:
-        output.print_document(runs_document(found))
+    output.print_either(found, runs_document(found), as_json)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -19,6 +20,10 @@ Suites = Annotated[
     list[str] | None,
     Option("--suite", metavar="PATH", help="Register a suite file under its name. Repeatable."),
 ]
+Repositories = Annotated[
+    list[str] | None,
+    Option("--repository", metavar="NAME=URL", help="Let runs compare its commits. Repeatable."),
+]
 
 
 def serve(
@@ -26,23 +31,28 @@ def serve(
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     no_worker: Annotated[bool, Option("--no-worker", help="Leave measuring to others.")] = False,
     suites: Suites = None,
+    repositories: Repositories = None,
     demo: Annotated[
         bool, Option("--demo", help="On an empty database, queue the built-in suites.")
     ] = False,
 ) -> None:
     """Serve the API and the dashboard, with a worker."""
-    if no_worker and suites:
-        raise Refused("--suite registers a suite on a worker: give it to `speedgate worker`")
+    if no_worker and (suites or repositories):
+        raise Refused(
+            "--suite and --repository configure a worker: give them to `speedgate worker`"
+        )
     with contextlib.suppress(KeyboardInterrupt):
         from speedgate import app
         from speedgate.settings import load_settings
 
         _log_to_stderr()
-        offer = None if no_worker else _offer(DEFAULT_POOL, suites)
+        offer = None if no_worker else _offer(DEFAULT_POOL, suites, repositories)
         app.serve(load_settings(), host, port, offer, demo=demo)
 
 
-def worker(pool: options.Pool = DEFAULT_POOL, suites: Suites = None) -> None:
+def worker(
+    pool: options.Pool = DEFAULT_POOL, suites: Suites = None, repositories: Repositories = None
+) -> None:
     """Measure the runs that are queued in the database."""
     with contextlib.suppress(KeyboardInterrupt):
         from speedgate.settings import load_settings
@@ -50,19 +60,26 @@ def worker(pool: options.Pool = DEFAULT_POOL, suites: Suites = None) -> None:
         from speedgate.usecases.worker import Worker
 
         _log_to_stderr()
-        offer, settings = _offer(pool, suites), load_settings()
+        offer, settings = _offer(pool, suites, repositories), load_settings()
         with Worker(open_database(settings), settings, offer).working():
             print(f"Serving the pool {pool}. Ctrl-C stops it.", flush=True)
             while True:
                 time.sleep(1)
 
 
-def _offer(pool: str, suites: list[str] | None) -> Offer:
+def _offer(pool: str, suites: list[str] | None, repositories: list[str] | None) -> Offer:
     from speedgate.formats.requests import check_pool
     from speedgate.measure.suites import find_suites
     from speedgate.usecases.worker import Offer
 
-    return Offer(check_pool(pool), find_suites(suites or []))
+    urls = {}
+    for given in repositories or []:
+        name, _, url = given.partition("=")
+        if not (name and url):
+            raise Refused("--repository takes NAME=URL, as in mylib=https://example.com/mylib.git")
+        folder = Path(url).expanduser()
+        urls[name] = str(folder.resolve()) if folder.exists() else url
+    return Offer(check_pool(pool), find_suites(suites or []), urls)
 
 
 def _log_to_stderr() -> None:

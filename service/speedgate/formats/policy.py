@@ -1,17 +1,20 @@
 """Read a policy from a request's body or from a repository's TOML."""
 
 import contextlib
+import json
 import math
 import re
+import tomllib
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainSerializer
 
 from speedgate.formats.problems import Strict
 from speedgate.model import Policy, Rule
 
 MAX_RULES = 1_000
+MAX_BYTES = 2**20
 
 
 def parse_threshold(given: Any) -> float:
@@ -31,7 +34,11 @@ def _parse_speedup(given: Any) -> Any:
     return given.strip().rstrip("xX×") if isinstance(given, str) else given
 
 
-Threshold = Annotated[float, BeforeValidator(parse_threshold, json_schema_input_type=str | float)]
+Threshold = Annotated[
+    float,
+    BeforeValidator(parse_threshold, json_schema_input_type=str | float),
+    PlainSerializer(lambda fraction: f"{fraction * 100:.12g}%", when_used="json"),
+]
 Speedup = Annotated[
     float, Field(gt=0), BeforeValidator(_parse_speedup, json_schema_input_type=str | float)
 ]
@@ -51,11 +58,11 @@ class RuleDocument(Strict):
 class PolicyDocument(Strict):
     """The gate's thresholds. The first rule that matches a case applies to it."""
 
-    threshold: Threshold = Field(Policy.threshold, examples=["5%"])
-    min_speedup: Speedup | None = Field(None, examples=[None])
+    threshold: Threshold = Field(default=Policy.threshold, examples=["5%"])
+    min_speedup: Speedup | None = Field(default=None, examples=[None])
     base_branch: Name = Policy.base_branch
     strict: bool = False
-    rules: tuple[RuleDocument, ...] = Field((), max_length=MAX_RULES, examples=[[]])
+    rules: tuple[RuleDocument, ...] = Field(default=(), max_length=MAX_RULES, examples=[[]])
 
     def policy(self) -> Policy:
         rules = tuple(Rule(**rule.model_dump()) for rule in self.rules)
@@ -71,3 +78,19 @@ def write_policy(policy: Policy) -> dict[str, Any]:
         if part["threshold"] is not None:
             part["threshold"] = f"{part['threshold'] * 100:.12g}%"
     return document
+
+
+def read_toml(data: bytes, *, nested: bool = False) -> Any:
+    """The table [tool.speedgate]; or, unless it must be `nested` so, the whole document."""
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
+    try:
+        document = tomllib.loads(data.decode(json.detect_encoding(data)))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except UnicodeError as error:
+        raise ValueError(f"save it as UTF-8 ({error})") from None
+    tools = document.get("tool")
+    if isinstance(tools, dict) and "speedgate" in tools:
+        return tools["speedgate"]
+    return None if nested else document

@@ -24,12 +24,19 @@ class Strict(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) else ():
+        if not isinstance(data, dict):
+            return data
+        spelt = {
+            key.replace("-", "_"): value for key, value in data.items()
+        }  # As in pyproject.toml
+        if len(spelt) < len(data):
+            raise ValueError("a key is given twice, once with - and once with _")
+        for key in spelt:
             if key not in cls.model_fields:
                 close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
                 guess = f" Did you mean {close[0]}?" if close else ""
                 raise UnknownKey(key, f"unknown key.{guess} Known: {', '.join(cls.model_fields)}.")
-        return data
+        return spelt
 
 
 class UnknownKey(ValueError):

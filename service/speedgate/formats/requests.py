@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator
 
-from speedgate.formats.policy import Name
+from speedgate.formats.policy import Name, Threshold
 from speedgate.formats.problems import Strict
-from speedgate.model import DEFAULT_POOL, Preset, Refused, Request, Run
+from speedgate.model import DEFAULT_BRANCH, DEFAULT_POOL, Preset, Refused, Request, Run
 
 
 def check_pool(name: str) -> str:
@@ -20,19 +20,55 @@ def check_pool(name: str) -> str:
     return name
 
 
-class Submission(Strict):
-    """What to measure."""
+def _check_ref(ref: str) -> str:
+    if ref.startswith("-") or re.search(r"[\s:]|\.\.|@\{", ref):
+        raise ValueError("give a branch, a tag or a commit id")
+    return ref
 
-    suites: list[Name] = Field(min_length=1, max_length=100, examples=[["symbolic"]])
+
+Ref = Annotated[Name, AfterValidator(_check_ref)]
+
+
+class Submission(Strict):
+    """What to measure. With a repository, its head is measured against its base."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"suites": ["symbolic"]}]})
+
+    suites: list[Name] = Field(default=[], max_length=100)
     preset: Preset = Preset.QUICK
-    filter: Name | None = Field(
-        default=None, description="Only cases whose id contains this text", examples=[None]
-    )
+    filter: Name | None = Field(default=None, description="Only cases whose id contains this text")
     pool: str = DEFAULT_POOL
+    repository: Name | None = Field(default=None, description="As registered on a worker")
+    head: Ref | None = None
+    base: Ref | None = Field(default=None, description="Resolves to the merge base. Default: main")
+    threshold: Threshold | None = Field(
+        default=None, description="What to sample for. Default: the repository's policy"
+    )
 
     def request(self) -> Request:
-        check_pool(self.pool)
-        return Request(suites=tuple(self.suites), **self.model_dump(exclude={"suites"}))
+        plain = Request(
+            suites=tuple(self.suites),
+            preset=self.preset,
+            filter=self.filter,
+            pool=check_pool(self.pool),
+        )
+        if self.repository is not None:
+            if self.head is None:
+                raise Refused("name the branch or commit of the repository to measure", "head")
+            return replace(
+                plain,
+                paired=True,
+                repository=self.repository,
+                threshold=self.threshold,
+                head_ref=self.head,
+                base_ref=self.base or DEFAULT_BRANCH,
+            )
+        for name in ("head", "base", "threshold"):
+            if getattr(self, name) is not None:
+                raise Refused("it applies to a comparison: name a repository too", name)
+        if not self.suites:
+            raise Refused("name at least 1 suite; GET /api/v1/suites lists them", "suites")
+        return plain
 
 
 class Labels(Strict):

@@ -65,7 +65,7 @@ def serving(url: str, pool: str, executor: str, job: Callable[[int, Step], None]
 
     @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
     def measure(run_id: int) -> None:
-        job(run_id, lambda work: DBOS.run_step({"name": "case"}, work))
+        job(run_id, lambda work: DBOS.run_step({"name": "work"}, work))
 
     DBOS.listen_queues([_queue_name(pool)])
     try:

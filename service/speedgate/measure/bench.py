@@ -39,17 +39,21 @@ class Tally:
     counters: dict[str, dict[str, float]] = field(default_factory=dict)
     caution: str | None = None
 
-    def prepare(self, child: Child, case: Result) -> list[Arm]:
+    def check(self, child: Child, case: Result) -> list[Arm]:
         """Set the case up in `child` and check it; the candidate's arm comes first."""
         names: list[str] = child.call("the set-up", "set_up", label=case.label)
         if self.counters and set(names) != self.counters.keys():
-            raise CaseError(Status.FAILED, "the baselines' names differ from process to process")
+            raise CaseError(Status.FAILED, "the baselines differ from process to process", child)
         for name in names:
             self.counters[name] = child.call(describe(name), "first_call", variant=name)
         self.caution = child.call("the check", "check")
         return [Arm(child, name) for name in names]
 
-    def add(self, arms: Sequence[Arm]) -> None:
+    def sample(self, child: Child, case: Result, seconds: float, rng: random.Random) -> None:
+        """Check and time the case in one more process."""
+        arms = self.check(child, case)
+        interleave(arms, seconds, rng)
+        child.call("the check", "check_again")
         for arm in arms:
             self.samples[arm.variant] = (*self.samples.get(arm.variant, ()), tuple(arm.samples))
 
@@ -118,7 +122,9 @@ class Bench:
             self._start(self._effort.processes)
             for child in self._children:
                 self._poll()
-                self._sample(child, case, tally)
+                with child.releasing():
+                    tally.sample(child, case, self._effort.seconds, self._rng)
+                    self.versions = child.call("listing the libraries", "versions")
         except CaseError as error:
             return unmeasured(case, error)
         return tally.result(case)
@@ -126,21 +132,6 @@ class Bench:
     def close(self) -> None:
         while self._children:
             self._children.pop().close()
-
-    def _sample(self, child: Child, case: Result, tally: Tally) -> None:
-        try:
-            arms = tally.prepare(child, case)
-            interleave(arms, self._effort.seconds, self._rng)
-            child.call("the check", "check_again")
-            self.versions = child.call("listing the libraries", "versions")
-        except CaseError as error:
-            # A failure may leave global state half changed, so later cases get a new process.
-            if error.status is Status.FAILED:
-                child.close()
-            child.release()
-            raise
-        child.release()
-        tally.add(arms)
 
     def _start(self, count: int) -> list[Result]:
         """Have `count` live processes. They import side by side, while nothing is being timed."""

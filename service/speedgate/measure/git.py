@@ -1,4 +1,4 @@
-"""Ask git, without ever changing a repository."""
+"""Ask git, without ever changing a user's repository."""
 
 import os
 import subprocess
@@ -7,6 +7,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from speedgate.model import Refused
+
+QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+DEEPEN = (
+    "This clone is shallow: check out with `fetch-depth: 0` (GitHub Actions) or `GIT_DEPTH: 0` "
+    "(GitLab CI), or run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`."
+)
 
 
 def run(folder: Path, *arguments: str, env: Mapping[str, str] | None = None) -> str:
@@ -17,11 +23,10 @@ def run(folder: Path, *arguments: str, env: Mapping[str, str] | None = None) -> 
         for name, value in os.environ.items()
         if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     }
-    quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), *arguments],
-            env=inherited | quiet | dict(env or {}),
+            env=inherited | QUIET | dict(env or {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,
@@ -29,7 +34,7 @@ def run(folder: Path, *arguments: str, env: Mapping[str, str] | None = None) -> 
     except FileNotFoundError:
         raise Refused("git is not installed") from None
     if done.returncode:
-        raise Refused(f"git {arguments[0]}: {done.stderr.decode(errors='replace').strip()}")
+        raise Refused(f"git failed: {done.stderr.decode(errors='replace').strip()}")
     return os.fsdecode(done.stdout).removesuffix("\n")
 
 
@@ -53,9 +58,39 @@ def commit_of(folder: Path, ref: str) -> str | None:
     return ask(folder, "rev-parse", "--verify", "-q", "--end-of-options", f"{ref}^{{commit}}")
 
 
+def resolve(folder: Path, ref: str) -> str:
+    """The commit that a ref names; CI checkouts often have a branch only as origin's."""
+    commit = commit_of(folder, ref) or commit_of(folder, f"refs/remotes/origin/{ref}")
+    if commit is None:
+        cure = DEEPEN if _is_shallow(folder) else "Check its spelling, or `git fetch` it."
+        raise Refused(f"the repository has no commit {ref!r}. {cure}")
+    return commit
+
+
+def merge_base(folder: Path, base: str, head: str) -> str:
+    """The commit at which `head` left `base`."""
+    commit = ask(folder, "merge-base", resolve(folder, base), resolve(folder, head))
+    if commit is None:
+        cure = DEEPEN if _is_shallow(folder) else "Name a base that shares its history."
+        raise Refused(f"{base} and {head} have no merge base. {cure}")
+    return commit
+
+
+def _is_shallow(folder: Path) -> bool:
+    return ask(folder, "rev-parse", "--is-shallow-repository") == "true"
+
+
+def subject_of(folder: Path, commit: str) -> str:
+    return _log(folder, commit, "%s")
+
+
+def _log(folder: Path, commit: str, format: str) -> str:
+    text = run(folder, "log", "-1", "--no-show-signature", f"--format={format}", commit, "--")
+    return os.fsencode(text).decode(errors="replace")
+
+
 def date_of(folder: Path, commit: str) -> datetime:
-    seconds = run(folder, "log", "-1", "--no-show-signature", "--format=%ct", commit, "--")
-    return datetime.fromtimestamp(int(seconds), UTC)
+    return datetime.fromtimestamp(int(_log(folder, commit, "%ct")), UTC)
 
 
 def tracks(file: Path) -> bool:
@@ -65,3 +100,17 @@ def tracks(file: Path) -> bool:
 def has_changes(folder: Path) -> bool:
     """Whether a tracked file differs from HEAD."""
     return bool(ask(folder, "status", "--porcelain", "--untracked-files=no"))
+
+
+def has_new_files(folder: Path) -> bool:
+    """Whether there is a file that is neither tracked nor ignored."""
+    return bool(
+        ask(
+            folder,
+            "ls-files",
+            "--others",
+            "--exclude-standard",
+            "--directory",
+            "--no-empty-directory",
+        )
+    )

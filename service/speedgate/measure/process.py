@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +27,10 @@ Poll = Callable[[], None]
 class CaseError(Exception):
     """Why a case has no timing."""
 
-    def __init__(self, status: Status, message: str) -> None:
+    def __init__(self, status: Status, message: str, child: "Child | None" = None) -> None:
         text = message[:MAX_MESSAGE].replace("\0", "").encode(errors="replace").decode()
         super().__init__(text)
-        self.status = status
+        self.status, self.child = status, child
 
 
 class Group:
@@ -87,6 +87,20 @@ class Group:
         self._output.close()
 
 
+def run_command(
+    command: Sequence[str], poll: Poll, *, cwd: Path, env: Mapping[str, str], timeout: float
+) -> str | None:
+    """Run a command to its end. Return None if it succeeds, and otherwise what went wrong."""
+    deadline = time.monotonic() + timeout
+    with contextlib.closing(Group(command, cwd=cwd, env=env)) as group:
+        while time.monotonic() < deadline:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                code = group.process.wait(POLL_SECONDS)
+                return f"exited with code {code}\n{group.tail()}".rstrip() if code else None
+            poll()
+        return f"timed out after {timeout:g} s\n{group.tail()}".rstrip()
+
+
 class Child:
     """A process that runs user code on request."""
 
@@ -111,6 +125,7 @@ class Child:
                 os.close(pipe)
         self._readable = select.poll()
         self._readable.register(self._replies, select.POLLIN)
+        self._unread = bytearray()
         self._paused = False
         self.alive = True
 
@@ -129,26 +144,28 @@ class Child:
     def receive(self, doing: str, at_least: float = 0) -> Any:
         timeout = max(self._timeout, at_least)
         deadline = time.monotonic() + timeout
-        line = bytearray()
-        while not line.endswith(b"\n"):
+        while b"\n" not in self._unread:
             if self._readable.poll(POLL_SECONDS * 1000):
                 chunk = os.read(self._replies, 1 << 16)
                 if not chunk:
                     raise self._died(doing)
-                line += chunk
+                self._unread += chunk
             elif self._group.process.poll() is not None:  # A fork of it holds the pipe open.
                 raise self._died(doing)
             elif time.monotonic() > deadline:
                 self.close()
                 message = f"timed out after {timeout:g} s in {doing} (the limit is --timeout)"
-                raise CaseError(Status.FAILED, message)
+                raise CaseError(Status.FAILED, message, self)
             else:
                 self._poll()
+        line, _, self._unread = self._unread.partition(b"\n")
         status, value = json.loads(line)
         if status == Status.FAILED:
-            raise CaseError(Status.FAILED, f"{doing} raised {value}")
+            # It may have left global state half changed, so later cases get a new process.
+            self.close()
+            raise CaseError(Status.FAILED, f"{doing} raised {value}", self)
         if status != Status.OK:
-            raise CaseError(Status(status), value)
+            raise CaseError(Status(status), value, self)
         return value
 
     def pause(self) -> None:
@@ -157,8 +174,17 @@ class Child:
             self._paused = True
             self._group.signal(signal.SIGSTOP)
 
-    def release(self) -> None:
-        """Free the case's inputs and go idle."""
+    @contextlib.contextmanager
+    def releasing(self) -> Iterator[None]:
+        """However a case ends, free its inputs and go idle; unless the work is being abandoned."""
+        try:
+            yield
+        except CaseError:
+            self._release()
+            raise
+        self._release()
+
+    def _release(self) -> None:
         if self.alive:
             self.call("freeing the inputs", "release")
             self._group.forget_output()
@@ -181,4 +207,4 @@ class Child:
             how = f"was killed by {name}" if code < 0 else f"exited with code {code}"
         message = f"the process {how} in {doing}\n{self._group.tail()}".rstrip()
         self.close()
-        return CaseError(Status.FAILED, message)
+        return CaseError(Status.FAILED, message, self)

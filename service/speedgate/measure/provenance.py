@@ -1,5 +1,6 @@
 """Find out which code and which machine a run really measures."""
 
+import contextlib
 import json
 import os
 import platform
@@ -11,29 +12,52 @@ from importlib import metadata
 from pathlib import Path
 
 from speedgate.measure import git
+from speedgate.measure.ci import Ci
 from speedgate.measure.suites import SuiteFile
-from speedgate.model import DEFAULT_BRANCH, Revision
+from speedgate.model import DEFAULT_BRANCH, Refused, Revision
 
 DETACHED = "(detached)"
 
 
-def revision(
-    suites: Sequence[SuiteFile], *, branch: str | None = None, base: str | None = None
-) -> Revision:
-    """The revision of the user's suites, or of speedgate itself when they are all built in."""
+def revision(suites: Sequence[SuiteFile], told: Ci | None = None) -> Revision:
+    """The revision of the user's suites, or of speedgate itself when they are all built in.
+
+    `told` knows the branch and the base better than a checkout does, but not the commit.
+    """
+    told = told or Ci()
     own = [suite for suite in suites if not suite.builtin]
     top = repository(suites)
     if top is None:
-        found = Revision(commit=None if own else _installed_commit(), base=base)
+        found = Revision(
+            commit=told.commit if own else _installed_commit(), base=_an_id(told.bases)
+        )
     else:
         found = checked_out(top)
         if found.commit and not all(git.tracks(suite.path) for suite in own):
             found = replace(found, dirty=True)
-        if base is not None:
-            known = git.commit_of(top, base)
-            date = git.date_of(top, known) if known else None
-            found = replace(found, base=known or base, base_date=date)
-    return replace(found, branch=branch or found.branch)
+        if found.commit and told.bases:
+            found = _with_base(top, found, told.bases)
+    return replace(found, branch=told.branch or found.branch)
+
+
+def _with_base(top: Path, found: Revision, bases: Sequence[str]) -> Revision:
+    for ref in bases:
+        with contextlib.suppress(Refused):
+            base = git.merge_base(top, ref, "HEAD")
+            return replace(found, base=base, base_date=git.date_of(top, base))
+    # A shallow clone lacks the commit, but the stored runs may know it by its id.
+    named = _an_id(bases)
+    return replace(found, base=named, base_date=None) if named else found
+
+
+def _an_id(refs: Sequence[str]) -> str | None:
+    return next((ref for ref in refs if re.fullmatch("[0-9a-f]{7,64}", ref)), None)
+
+
+def between(repository: Path, base: str, head: str, branch: str) -> Revision:
+    """The revision of a paired run."""
+    date, base_date = git.date_of(repository, head), git.date_of(repository, base)
+    return Revision(branch=branch, commit=head, date=date, base=base, base_date=base_date)
 
 
 def repository(suites: Sequence[SuiteFile]) -> Path | None:

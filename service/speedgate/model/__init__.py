@@ -1,5 +1,6 @@
 """The shared words, as frozen dataclasses. docs/architecture.md defines them."""
 
+from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
 from speedgate.model.errors import Conflict, NotFound, Refused
 from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
 from speedgate.model.results import Base, Baseline, Case, Params, Result, Samples, Status
@@ -20,13 +21,16 @@ __all__ = [
     "DEFAULT_POOL",
     "Base",
     "Baseline",
+    "Bisection",
     "Case",
+    "CaseNoise",
     "Conflict",
     "NotFound",
     "Outcome",
     "Params",
     "Policy",
     "Preset",
+    "Probe",
     "Refused",
     "Report",
     "Request",
@@ -37,6 +41,7 @@ __all__ = [
     "Run",
     "RunStatus",
     "Samples",
+    "SelfTest",
     "Status",
     "Suite",
     "Verdict",

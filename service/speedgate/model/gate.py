@@ -62,6 +62,10 @@ class Policy:
     def rule_for(self, case: Case) -> Rule | None:
         return next((rule for rule in self.rules if rule.selects(case)), None)
 
+    def ignores(self, case: Case) -> bool:
+        rule = self.rule_for(case)
+        return rule is not None and rule.ignore
+
     def threshold_for(self, case: Case) -> float:
         rule = self.rule_for(case)
         return self.threshold if rule is None or rule.threshold is None else rule.threshold

@@ -68,7 +68,6 @@ class Base:
 
     status: Status
     message: str | None = None
-    value: float | None = None
     log_ratios: tuple[float, ...] = ()
     """log(head time / base time), one for each pair of processes."""
     output_differs: bool = False

@@ -54,6 +54,14 @@ class Request:
     """Parameter values that replace the suites' own."""
     pool: str | None = None
     """None for a run measured by the command line itself."""
+    paired: bool = False
+    """A head and a base revision are measured interleaved."""
+    threshold: float | None = None
+    """The slowdown that a paired run samples until it can tell."""
+    repository: str | None = None
+    """The name of one of the worker's repositories, which holds `head_ref` and `base_ref`."""
+    head_ref: str | None = None
+    base_ref: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +91,10 @@ class Run(Request, Revision):
     testbed: str | None = None
     environment: dict[str, str] = field(default_factory=dict)
     """The machine, and the versions of Python and of the libraries that were imported."""
+    base_environment: dict[str, str] = field(default_factory=dict)
+    """The same versions for the base side of a paired run."""
+    notes: tuple[str, ...] = ()
+    """What a reader of its reports should know about how it was measured."""
     files: dict[str, str] = field(default_factory=dict)
     """Each user suite's path within its repository, for the commands that reproduce a row."""
     created: datetime = field(default_factory=now)

@@ -32,8 +32,8 @@ def gate_document(report: Report) -> Document:
     )
 
 
-def interval(row: Row) -> str:
-    return "" if row.low is None else f"{percent(row.low, '+')} to {percent(row.high, '+')}"
+def interval(low: float | None, high: float | None) -> str:
+    return "" if low is None else f"{percent(low, '+')} to {percent(high, '+')}"
 
 
 def _quiet(row: Row) -> bool:
@@ -64,7 +64,7 @@ def _table(title: str, rows: Sequence[Row], *, folded: bool) -> Table:
                 Cell(unit.show(row.base)),
                 Cell(unit.show(row.head)),
                 Cell(percent(row.change, "+")),
-                Cell(interval(row)),
+                Cell(interval(row.low, row.high)),
                 Cell(percent(row.detectable)),
                 Cell(row.rule, Tone.MUTED),
             )
@@ -73,7 +73,7 @@ def _table(title: str, rows: Sequence[Row], *, folded: bool) -> Table:
         remarks=tuple(
             Remark(row.case_id, row.message or row.verdict, _tone(row), row.reproduce)
             for row in rows
-            if not folded and (row.message or row.blocks)
+            if not folded and (row.message or row.change is not None)
         ),
         folded=folded,
     )

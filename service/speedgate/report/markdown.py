@@ -1,7 +1,10 @@
 """Render for GitHub and GitLab."""
 
+import math
 import re
+from dataclasses import replace
 
+from speedgate.report.figures import count
 from speedgate.report.tables import Cell, Document, Remark, Table, Tone
 from speedgate.report.text import printable
 
@@ -10,7 +13,35 @@ MARKUP = re.compile(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])|^[#+=/-](?!\d)")
 MAGIC = re.compile(r"[@#!](?=\w)|:(?=//|[\w+-]+:)|(?<=www)\.")
 
 
-def markdown(document: Document) -> str:
+def markdown(document: Document, limit: float = math.inf) -> str:
+    """At most `limit` bytes: rows go from the ends of the tables until it fits."""
+    text = _whole(document)
+    kept = max((len(table.rows) for table in document.tables), default=0)
+    while len(text.encode()) > limit and kept:
+        kept = max(0, int(kept * limit / len(text.encode())))
+        text = _whole(_shortened(document, kept))
+    return (
+        text
+        if len(text.encode()) <= limit
+        else text.encode()[: max(int(limit), 0)].decode(errors="ignore")
+    )
+
+
+def _shortened(document: Document, kept: int) -> Document:
+    tables = [
+        replace(each, rows=each.rows[:kept], remarks=each.remarks[:kept])
+        for each in document.tables
+    ]
+    dropped = sum(max(0, len(table.rows) - kept) for table in document.tables)
+    note = (
+        f"{count(dropped, 'row')} did not fit here. The job's log and report files have them all."
+    )
+    return replace(
+        document, lead=(*document.lead, note), tables=tuple(each for each in tables if each.rows)
+    )
+
+
+def _whole(document: Document) -> str:
     blocks = [f"## {escape(document.title)}", *map(escape, document.lead)]
     blocks += map(_section, document.tables)
     blocks.append("\n".join(f"- {escape(note)}" for note in document.notes))

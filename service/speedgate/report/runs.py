@@ -1,9 +1,10 @@
 """A run as speedup tables."""
 
+import math
+import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from speedgate.analysis.estimates import geomean
 from speedgate.model import Baseline, Result, Run, RunStatus, Status
 from speedgate.report.figures import TimeUnit, count, digits, duration, percent, times
 from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
@@ -24,6 +25,7 @@ def run_document(run: Run) -> Document:
         tone=Tone.BAD if broken else Tone.PLAIN,
         lead=tuple(line for line in lead if line),
         tables=speedup_tables(run.results),
+        notes=run.notes,
     )
 
 
@@ -33,7 +35,8 @@ def where(run: Run) -> str:
         return ""
     commit = f" at {run.commit[:10]}" if run.commit else ""
     changes = " with uncommitted changes" if run.dirty else ""
-    return f"{run.branch}{commit}{changes}; {run.preset} preset; {run.testbed}"
+    base = f", paired with {run.base[:10]}" if run.paired and run.base else ""
+    return f"{run.branch}{commit}{changes}{base}; {run.preset} preset; {run.testbed}"
 
 
 def tally(results: Sequence[Result]) -> str:
@@ -49,6 +52,10 @@ def progress_line(result: Result) -> str:
         return f"{result.case_id}: {result.status}"
     best = result.headline
     against = f", {times(best.speedup)} over {best.name}" if best else ""
+    pairs = result.base.log_ratios if result.base else ()
+    if pairs:
+        change = percent(math.expm1(statistics.fmean(pairs)), "+")
+        against += f", {change} from base in {len(pairs)} pairs"
     return f"{result.case_id}: {duration(result.value)}{against}"
 
 
@@ -81,9 +88,9 @@ def _suite_table(suite: str, results: Sequence[Result]) -> Table:
     rows = [row for each in results for row in _rows(each, unit, counters, bool(baselines))]
 
     headlines = [each.headline.speedup for each in results if each.headline]
-    mean = f": geomean {times(geomean(headlines))} over the fastest baseline"
+    mean = statistics.geometric_mean(headlines) if len(headlines) > 1 else None
     return Table(
-        title=suite + (mean if len(headlines) > 1 else ""),
+        title=f"{suite}: geomean {times(mean)} over the fastest baseline" if mean else suite,
         columns=columns,
         rows=tuple((*row, *[Cell()] * (len(columns) - len(row))) for row in rows),
         remarks=tuple(

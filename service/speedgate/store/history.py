@@ -24,7 +24,10 @@ class History:
     def __init__(self, connection: sa.Connection, head: Run, branch: str) -> None:
         self._connection, self._head = connection, head
         self._on_branch = sa.and_(
-            run.c.branch == branch, run.c.status == RunStatus.FINISHED, run.c.id != head.id
+            run.c.branch == branch,
+            run.c.status == RunStatus.FINISHED,
+            ~run.c.paired,
+            run.c.id != head.id,
         )
         at_base = self._last_run_at(head.base) if head.base else None
         self.base_was_measured = at_base is not None

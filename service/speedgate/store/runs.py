@@ -45,8 +45,8 @@ def newest(
     query = table.select().order_by(table.c.id.desc()).limit(limit)
     if before is not None:
         query = query.where(table.c.id < min(before, LARGEST_ID))
-    if branch is not None:
-        query = query.where(table.c.branch == branch)
+    if branch is not None:  # A queued run has no branch yet.
+        query = query.where(table.c.branch == branch, table.c.status != RunStatus.QUEUED)
     if status is not None:
         query = query.where(table.c.status == status)
     return where(connection, query)
@@ -78,6 +78,7 @@ def _run(row: sa.RowMapping) -> Run:
         "status": RunStatus(row["status"]),
         "preset": Preset(row["preset"]),
         "suites": tuple(row["suites"]),
+        "notes": tuple(row["notes"]),
         "overrides": {key: tuple(texts) for key, texts in row["overrides"].items()},
     }
     return Run(id=row["id"], **values)

@@ -18,6 +18,7 @@ class Worker:
     pool: str
     suites: dict[str, str]
     """The users' suites that it registered, with their descriptions."""
+    repositories: list[str]
     seen: datetime | None
     """None once it has said goodbye."""
 

@@ -3,6 +3,7 @@
 import functools
 import random
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import nn
@@ -42,7 +43,8 @@ def transformer_step(layers: int, decompose_norms: bool = False) -> Trace:
 
     norms = [aten.native_layer_norm, aten.native_layer_norm_backward] if decompose_norms else []
     inputs = (source, target, labels, *parameters.values())
-    module = make_fx(step, decomposition_table=get_decompositions(norms))(*inputs)
+    table: dict[Any, Any] = get_decompositions(norms)
+    module = make_fx(step, decomposition_table=table)(*inputs)
     return Trace(module, tuple(tensor.detach() for tensor in inputs))
 
 

@@ -2,134 +2,36 @@
 
 import contextlib
 import functools
-import logging
-import socket
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import replace
+from typing import Protocol, TypeVar
 
 from speedgate.formats.requests import Labels
-from speedgate.measure import git, provenance
+from speedgate.measure import ci, git, provenance
 from speedgate.measure.bench import WHOLE_SUITE, Bench
-from speedgate.measure.lock import machine_lock
 from speedgate.measure.suites import SuiteFile, unknown
 from speedgate.model import Refused, Request, Result, Revision, Run, RunStatus, Status, now
 from speedgate.settings import Settings
-from speedgate.store import Database, results, runs
-from speedgate.usecases.runs import find, read_run
+from speedgate.store import Database
+from speedgate.usecases.job import Job, Watcher, local_job
+from speedgate.usecases.runs import read_run
 
-log = logging.getLogger(__name__)
-
-CANCEL_POLL_SECONDS = 0.5
 KEPT_SUITES = 4
-"""How many suites keep the process that listed their cases, to save importing them again."""
+"""How many suites keep the processes that listed their cases, to save importing them again."""
+
+Step = Callable[[Callable[[], bool]], bool]
+"""Runs a piece of work; on a worker, durably."""
 
 
-class Cancelled(Exception):
-    """Somebody ended the run."""
+class Rig(Protocol):
+    """The processes that measure one suite."""
+
+    def cases(self) -> list[Result]: ...
+    def close(self) -> None: ...
 
 
-class Stopped(BaseException):
-    """The worker is shutting down. Not an Exception, so that the queue keeps the job."""
-
-
-class Watcher(Protocol):
-    """Hears how a run is going."""
-
-    def doing(self, activity: str, done: int = 0, total: int | None = None) -> None: ...
-
-    def measured(self, result: Result) -> None: ...
-
-
-@dataclass
-class Job:
-    """One run's dealings with the store."""
-
-    database: Database
-    settings: Settings
-    run_id: int
-    watcher: Watcher
-    stopping: threading.Event = field(default_factory=threading.Event)
-    _next_poll: float = 0.0
-
-    def poll(self) -> None:
-        if self.stopping.is_set():
-            raise Stopped
-        if time.monotonic() >= self._next_poll:
-            self._next_poll = time.monotonic() + CANCEL_POLL_SECONDS
-            with self.database.read() as connection:
-                if find(connection, self.run_id).status.over:
-                    raise Cancelled
-
-    def update(self, **values: object) -> Run:
-        with self.database.write() as connection:
-            if not runs.update(connection, self.run_id, **values):
-                raise Cancelled
-            return find(connection, self.run_id)
-
-    def tell(self, activity: str) -> None:
-        run = self.update(message=activity)
-        self.watcher.doing(activity, run.done, run.total)
-
-    def record(self, result: Result, versions: dict[str, str]) -> None:
-        with self.database.write() as connection:
-            run = find(connection, self.run_id)
-            environment = run.environment | versions
-            if not runs.update(connection, run.id, done=run.done + 1, environment=environment):
-                raise Cancelled
-            results.add(connection, run, result)
-        self.watcher.measured(result)
-
-    def end(self, status: RunStatus, message: str | None = None) -> None:
-        with self.database.write() as connection:
-            runs.end(connection, self.run_id, status, message)
-
-    @contextlib.contextmanager
-    def ending(self) -> Iterator[None]:
-        """However the work ends, the run says so; only a stopping worker leaves it to resume."""
-        try:
-            yield
-            self.end(RunStatus.FINISHED)
-        except Cancelled:
-            pass
-        except KeyboardInterrupt:
-            self.end(RunStatus.CANCELLED, "interrupted")
-            raise
-        except Refused as error:
-            self.end(RunStatus.FAILED, str(error))
-        except Exception as error:
-            log.exception("run %s failed", self.run_id)
-            self.end(RunStatus.FAILED, f"a fault in speedgate: {type(error).__name__}: {error}")
-
-
-@contextlib.contextmanager
-def local_job(
-    database: Database, settings: Settings, request: Request, watcher: Watcher
-) -> Iterator[Job]:
-    """A new run that this process measures, with the machine to itself."""
-    holder = f"speedgate measuring {', '.join(request.suites)}"
-    with machine_lock(settings.lock, holder, watcher.doing, lambda: None):
-        fail_abandoned(database, settings)
-        with database.write() as connection:
-            run = Run(**vars(request), status=RunStatus.RUNNING)
-            run_id, _ = runs.insert(connection, run, owner=_owner(settings))
-        job = Job(database, settings, run_id, watcher)
-        with job.ending():
-            yield job
-
-
-def fail_abandoned(database: Database, settings: Settings) -> None:
-    """Call it with the machine's lock: a command that was measuring under it is dead."""
-    with database.write() as connection:
-        for run in runs.owned_by(connection, _owner(settings)):
-            runs.end(connection, run.id, RunStatus.FAILED, "the command measuring it was killed")
-
-
-def _owner(settings: Settings) -> str:
-    return f"{socket.gethostname()}:{settings.lock.absolute()}"
+R = TypeVar("R", bound=Rig)
 
 
 def run_here(
@@ -140,49 +42,80 @@ def run_here(
     watcher: Watcher,
     labels: Labels,
 ) -> Run:
+    told = ci.detect()
+    told = replace(told, branch=labels.branch or told.branch)
     with local_job(database, settings, request, watcher) as job:
-        revision = provenance.revision(suites, branch=labels.branch, base=labels.base)
+        revision = provenance.revision(
+            suites, replace(told, bases=(labels.base,)) if labels.base else told
+        )
         measure(job, suites, revision, lambda work: work())
     return read_run(database, job.run_id, samples=True)
 
 
-def measure(
-    job: Job,
-    suites: Sequence[SuiteFile],
-    revision: Revision,
-    step: Callable[[Callable[[], bool]], bool],
-) -> None:
+def measure(job: Job, suites: Sequence[SuiteFile], revision: Revision, step: Step) -> None:
     """Measure the cases that the run lacks, each in one `step`."""
-    run = _begin(job, suites, revision)
-    with contextlib.ExitStack() as stack:
-        benches = [Bench(suite, run, job.settings.timeout, job.poll) for suite in suites]
-        planned = []
-        for index, (suite, bench) in enumerate(zip(suites, benches, strict=True)):
-            stack.callback(bench.close)
-            job.tell(f"importing {suite.name}")
-            planned += [(bench, case) for case in bench.cases()]
-            if index >= KEPT_SUITES:
-                bench.close()
-        chosen = {case.key for case in select([case for _, case in planned], run)}
-        job.update(total=len(chosen))
-        chosen -= {result.key for result in run.results}
-        todo = deque((bench, case) for bench, case in planned if case.key in chosen)
+    run = begin(job, suites, revision)
+    benches = [Bench(suite, run, job.settings.timeout, job.poll) for suite in suites]
+    with planned(job, suites, benches) as (todo, _):
         # A step takes whichever case is next, so replaying recorded steps skips nothing.
         while todo:
             step(functools.partial(_measure_next, job, todo))
     # If the checkout moved meanwhile, later processes may have imported other code.
     after = provenance.revision(suites)
-    job.update(dirty=run.dirty or after.dirty or after.commit != run.commit)
+    job.update(dirty=run.dirty or after.dirty or after.commit not in (None, run.commit))
 
 
 def _measure_next(job: Job, todo: deque[tuple[Bench, Result]]) -> bool:
     bench, case = todo.popleft()
     job.tell(f"measuring {case.case_id}")
     result = bench.measure(case) if case.status is Status.OK else case
-    job.record(result, dict(bench.versions))
+    job.record(result, bench.versions)
     if not todo or todo[0][0] is not bench:
         bench.close()
     return True
+
+
+def begin(job: Job, suites: Sequence[SuiteFile], revision: Revision) -> Run:
+    """Label the run with what is about to be measured; or check that a resumed one still is."""
+    run = read_run(job.database, job.run_id)
+    testbed = job.settings.testbed or provenance.testbed()
+    if not run.results:
+        return job.update(
+            **vars(revision),
+            status=RunStatus.RUNNING,
+            started=now(),
+            testbed=testbed,
+            environment=provenance.machine(),
+            files={suite.name: _within_repository(suite) for suite in suites if not suite.builtin},
+        )
+    if (run.commit, run.dirty, run.testbed) != (revision.commit, revision.dirty, testbed):
+        raise Refused("the code or the machine changed while it was interrupted: submit it again")
+    return run
+
+
+def _within_repository(suite: SuiteFile) -> str:
+    top = git.top(suite.path.parent)
+    return str(suite.path.relative_to(top) if top else suite.path)
+
+
+@contextlib.contextmanager
+def planned(
+    job: Job, suites: Sequence[SuiteFile], rigs: Sequence[R]
+) -> Iterator[tuple[deque[tuple[R, Result]], int]]:
+    """The cases that the run has yet to measure, and how many it has in all."""
+    with contextlib.ExitStack() as stack:
+        listed = []
+        for index, (suite, rig) in enumerate(zip(suites, rigs, strict=True)):
+            stack.callback(rig.close)
+            job.tell(f"importing {suite.name}")
+            listed += [(rig, case) for case in rig.cases()]
+            if index >= KEPT_SUITES:
+                rig.close()
+        run = read_run(job.database, job.run_id)
+        chosen = {case.key for case in select([case for _, case in listed], run)}
+        job.update(total=len(chosen))
+        lacking = chosen - {result.key for result in run.results}
+        yield deque((rig, case) for rig, case in listed if case.key in lacking), len(chosen)
 
 
 def select(cases: Sequence[Result], request: Request) -> list[Result]:
@@ -198,30 +131,3 @@ def select(cases: Sequence[Result], request: Request) -> list[Result]:
         some = ", ".join(case.case_id for case in cases[:3])
         raise Refused(f"no case's id contains {request.filter!r}. Ids look like {some}")
     return chosen
-
-
-def facts(settings: Settings, suites: Sequence[SuiteFile]) -> dict[str, object]:
-    """What a run records when it starts, beside its revision."""
-    files = {}
-    for suite in suites:
-        if not suite.builtin:
-            top = git.top(suite.path.parent) or suite.path.parent
-            files[suite.name] = str(suite.path.relative_to(top))
-    return {
-        "status": RunStatus.RUNNING,
-        "started": now(),
-        "testbed": settings.testbed or provenance.testbed(),
-        "environment": provenance.machine(),
-        "files": files,
-    }
-
-
-def _begin(job: Job, suites: Sequence[SuiteFile], revision: Revision) -> Run:
-    """Label the run with what is about to be measured; or check that a resumed one still is."""
-    run = read_run(job.database, job.run_id)
-    start = facts(job.settings, suites)
-    if not run.results:
-        return job.update(**start, **vars(revision))
-    if (run.commit, run.dirty, run.testbed) != (revision.commit, revision.dirty, start["testbed"]):
-        raise Refused("the code or the machine changed while it was interrupted: submit it again")
-    return run

@@ -14,6 +14,12 @@ def read_run(database: Database, run_id: int, *, samples: bool = False) -> Run:
         return load(connection, run_id, samples=samples)
 
 
+def read_summary(database: Database, run_id: int) -> Run:
+    """A run without its results."""
+    with database.read() as connection:
+        return _explained(connection, [find(connection, run_id)])[0]
+
+
 def load(connection: sa.Connection, run_id: int, *, samples: bool = False) -> Run:
     """A run with its results."""
     (run,) = _explained(connection, [find(connection, run_id)])

@@ -7,8 +7,9 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -16,15 +17,18 @@ from speedgate import jobs
 from speedgate.measure import provenance
 from speedgate.measure.lock import machine_lock, try_lock
 from speedgate.measure.suites import BUILTIN_NAMES, SuiteFile, builtin_suites
-from speedgate.model import Refused, Result, now
+from speedgate.model import Refused, Result, Run, now
 from speedgate.report.runs import progress_line
 from speedgate.report.text import printable
 from speedgate.settings import Settings
 from speedgate.store import Database, workers
-from speedgate.usecases import measuring
+from speedgate.usecases import measuring, paired
+from speedgate.usecases.job import Job, fail_abandoned
 from speedgate.usecases.runs import read_run
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 class Log:
@@ -41,6 +45,8 @@ class Offer:
 
     pool: str
     suites: Sequence[SuiteFile]
+    repositories: Mapping[str, str]
+    """URLs or paths by name. The worker runs whatever code they hold."""
 
 
 class Worker:
@@ -51,6 +57,7 @@ class Worker:
                 raise Refused(f"{suite.name} is the name of a built-in suite: rename {suite.path}")
         self._database, self._settings, self._pool = database, settings, offer.pool
         self._suites = {suite.name: suite for suite in (*builtin_suites(), *self._own)}
+        self._repositories = offer.repositories
         self._stopping = threading.Event()
         self._busy = threading.Lock()
 
@@ -70,25 +77,31 @@ class Worker:
                     pass
 
     def _job(self, run_id: int, step: jobs.Step) -> None:
-        job = measuring.Job(self._database, self._settings, run_id, Log(), self._stopping)
+        job = Job(self._database, self._settings, run_id, Log(), self._stopping)
         with self._busy, job.ending():
             job.poll()
             holder = f"a speedgate worker measuring run {run_id}"
             with machine_lock(self._settings.lock, holder, job.tell, job.poll):
-                measuring.fail_abandoned(self._database, self._settings)
-                names = read_run(self._database, run_id).suites
-                log.info("Run %s: measuring %s", run_id, ", ".join(names))
-                suites = [self._suite(name) for name in names]
-                measuring.measure(job, suites, provenance.revision(suites), step)
+                fail_abandoned(self._database, self._settings)
+                log.info("Run %s: started", run_id)
+                self._measure(job, read_run(self._database, run_id), step)
         log.info("Run %s: %s", run_id, read_run(self._database, run_id).status)
 
-    def _suite(self, name: str) -> SuiteFile:
-        if name not in self._suites:
+    def _measure(self, job: Job, run: Run, step: jobs.Step) -> None:
+        if run.repository is None:
+            suites = [self._offered("suite", self._suites, name) for name in run.suites]
+            measuring.measure(job, suites, provenance.revision(suites), step)
+        else:
+            url = self._offered("repository", self._repositories, run.repository)
+            paired.compare_fetched(job, run, url, list(self._suites.values()), step)
+
+    def _offered(self, kind: str, offered: Mapping[str, T], name: str) -> T:
+        if name not in offered:
             raise Refused(
-                f"the worker that took this run lacks the suite {name}: "
-                f"give every worker of the pool {self._pool} the same --suite options"
+                f"the worker that took this run lacks the {kind} {name}: "
+                f"give every worker of the pool {self._pool} the same --{kind} options"
             )
-        return self._suites[name]
+        return offered[name]
 
     @contextlib.contextmanager
     def _identity(self) -> Iterator[str]:
@@ -105,7 +118,9 @@ class Worker:
     @contextlib.contextmanager
     def _heartbeats(self, identity: str) -> Iterator[None]:
         descriptions = {suite.name: suite.description for suite in self._own}
-        advert = workers.Worker(identity, self._pool, descriptions, seen=None)
+        advert = workers.Worker(
+            identity, self._pool, descriptions, list(self._repositories), seen=None
+        )
         done = threading.Event()
 
         def save(worker: workers.Worker) -> None:

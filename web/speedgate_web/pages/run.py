@@ -9,7 +9,7 @@ from speedgate.report.gates import gate_document
 from speedgate.report.runs import speedup_tables
 from speedgate.store import Database
 from speedgate.usecases.gate import stored_reports
-from speedgate.usecases.runs import list_runs, read_run
+from speedgate.usecases.runs import read_run, read_summary
 from speedgate_web.charts.results import result_charts
 from speedgate_web.rendering import render, render_live
 from speedgate_web.routing import DatabaseIn, page_router
@@ -19,10 +19,9 @@ router = page_router()
 
 @router.get("/runs/{id}")
 def run_page(id: Annotated[int, Path(ge=0)], request: Request, database: DatabaseIn) -> Response:
-    # A listing leaves the results out, so a poll costs the same however many there are.
-    for run in list_runs(database, 1, before=id + 1):
-        if run.id == id and not run.status.over:
-            return render_live(request, "run.html", run, lambda: _context(database, id))
+    run = read_summary(database, id)  # A poll costs the same however many results there are.
+    if not run.status.over:
+        return render_live(request, "run.html", run, lambda: _context(database, id))
     return render("run.html", **_context(database, id))
 
 

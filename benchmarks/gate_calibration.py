@@ -1,0 +1,184 @@
+"""Count how often a comparison blocks identical code, and how often it catches a planted slowdown.
+
+It builds a scratch repository, starts a bursty neighbour on one core, and runs the real command
+again and again. docs/method.md has the results.
+
+    python benchmarks/gate_calibration.py --planted 10 --trials 100
+"""
+
+import argparse
+import contextlib
+import json
+import multiprocessing
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+UNITS = 20
+"""Each case repeats one unit of work this often, so one more unit is 5% more work."""
+
+PYTHON_CASES = {
+    "arithmetic": "sum(i * i % 7 for i in range(600))",
+    "sorting": "sorted(NUMBERS)",
+    "dicts": "{word: len(word) for word in WORDS}",
+    "strings": "' '.join(WORDS).upper().split()",
+    "parsing": "json.loads(DOCUMENT)",
+}
+PYTHON_DATA = """
+import json, random
+NUMBERS = random.Random(0).sample(range(10**6), 800)
+WORDS = [f"word{number}" for number in NUMBERS]
+DOCUMENT = json.dumps([{"id": n, "name": w} for n, w in zip(NUMBERS[:150], WORDS)])
+"""
+TORCH_CASES = {
+    "matmul": "SQUARE @ SQUARE",
+    "softmax": "torch.softmax(WIDE, 1)",
+    "pointwise": "torch.sigmoid(WIDE)",
+    "reduction": "WIDE.sum(0)",
+    "scatter": "torch.zeros(256, 256).index_add_(0, INDEX, WIDE)",
+}
+TORCH_DATA = """
+import torch
+torch.manual_seed(0)
+SQUARE, WIDE, INDEX = torch.randn(192, 192), torch.randn(1024, 256), torch.randint(256, (1024,))
+"""
+PYPROJECT = """
+[build-system]
+requires = ["setuptools"]
+build-backend = "setuptools.build_meta"
+[project]
+name = "work"
+version = "1"
+[tool.setuptools]
+py-modules = ["work"]
+"""
+ASV_CONFIG = {"version": 1, "project": "work", "repo": ".", "branches": ["main"]}
+
+
+def neighbour(core: int) -> None:
+    """Alternate between rest and bursts of arithmetic and memory traffic, each of about 0.3 s."""
+    os.sched_setaffinity(0, {core})
+    rng, memory = random.Random(0), bytearray(16 << 20)
+    while True:
+        time.sleep(rng.expovariate(1 / 0.3))
+        end = time.monotonic() + rng.expovariate(1 / 0.3)
+        while time.monotonic() < end:
+            bytes(memory)
+            sum(range(100_000))
+
+
+@contextlib.contextmanager
+def noisy_machine() -> Iterator[None]:
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    os.sched_setaffinity(0, cores)
+    process = multiprocessing.Process(target=neighbour, args=(cores[-1],), daemon=True)
+    process.start()
+    try:
+        yield
+    finally:
+        process.kill()
+
+
+class Repository:
+    """main, and for each case a branch in which that case alone does more work."""
+
+    def __init__(self, folder: Path, *, torch: bool, planted: int) -> None:
+        self.folder = folder
+        self.cases, self._data = (TORCH_CASES, TORCH_DATA) if torch else (PYTHON_CASES, PYTHON_DATA)
+        ours = [f"@benchmark\ndef {name}():\n    return work.{name}\n" for name in self.cases]
+        theirs = [f"def time_{name}():\n    work.{name}()\n" for name in self.cases]
+        files = {
+            "suite.py": "import work\nfrom speedgate import benchmark\n" + "".join(ours),
+            "benchmarks/__init__.py": "",
+            "benchmarks/suite.py": "import work\n" + "".join(theirs),
+            "asv.conf.json": json.dumps(ASV_CONFIG | {"environment_type": "virtualenv"}),
+            "pyproject.toml": PYPROJECT,
+        }
+        (folder / "benchmarks").mkdir()
+        for name, text in files.items():
+            (folder / name).write_text(text)
+        self._git("init", "-qb", "main")
+        self._commit(None, 0)
+        for name in self.cases:
+            self._git("switch", "-qc", name, "main")
+            self._commit(name, planted)
+
+    def _commit(self, slowed: str | None, percent: int) -> None:
+        more = UNITS + UNITS * percent // 100
+        functions = [
+            f"def {name}():\n    for _ in range({more if name == slowed else UNITS}):"
+            f"\n        result = {unit}\n    return result\n"
+            for name, unit in self.cases.items()
+        ]
+        (self.folder / "work.py").write_text(self._data + "".join(functions))
+        self._git("add", "-A")
+        self._git("commit", "-q", "--allow-empty", "-m", slowed or "base")
+
+    def _git(self, *arguments: str) -> None:
+        identity = ["-c", "user.name=calibration", "-c", "user.email=calibration@example.com"]
+        subprocess.run(["git", *identity, *arguments], cwd=self.folder, check=True)
+
+    def run(self, *command: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+
+
+def blamed_by_speedgate(repository: Repository, branch: str, threshold: float) -> set[str]:
+    arguments = ["main", branch, "--suite", "suite.py", "--threshold", f"{threshold}%", "--json"]
+    done = repository.run(sys.executable, "-m", "speedgate", "compare", *arguments)
+    if done.returncode not in (0, 1):
+        sys.exit(done.stdout + done.stderr)
+    return {row["name"] for row in json.loads(done.stdout)["rows"] if row["verdict"] == "regressed"}
+
+
+def blamed_by_asv(repository: Repository, branch: str, threshold: float, asv: str) -> set[str]:
+    factor = str(1 + threshold / 100)
+    done = repository.run(asv, "continuous", "--interleave-rounds", "-f", factor, "main", branch)
+    if "BENCHMARKS" not in done.stdout:
+        sys.exit(done.stdout + done.stderr)
+    slower = "".join(line for line in done.stdout.splitlines() if line.startswith("| +"))
+    return {name for name in repository.cases if f"time_{name}" in slower}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--planted", type=int, default=0, choices=range(0, 51, 5), help="percent")
+    parser.add_argument("--threshold", type=float, default=5, help="percent")
+    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--torch", action="store_true", help="threaded torch operators")
+    parser.add_argument("--asv", metavar="PROGRAM", help="try this asv instead of speedgate")
+    options = parser.parse_args()
+
+    caught, false_alarms, seconds = 0, 0, []
+    with tempfile.TemporaryDirectory() as folder, noisy_machine():
+        repository = Repository(Path(folder), torch=options.torch, planted=options.planted)
+        branches = list(repository.cases)
+        if options.asv:  # Making its virtual environment is not counted.
+            repository.run(options.asv, "machine", "--yes")
+            repository.run(options.asv, "setup")
+        for trial in range(options.trials):
+            branch, start = branches[trial % len(branches)], time.monotonic()
+            if options.asv:
+                blamed = blamed_by_asv(repository, branch, options.threshold, options.asv)
+            else:
+                blamed = blamed_by_speedgate(repository, branch, options.threshold)
+            seconds.append(time.monotonic() - start)
+            guilty = {branch} if options.planted else set()
+            caught += bool(blamed & guilty)
+            false_alarms += bool(blamed - guilty)
+            print(
+                f"{trial + 1}: {branch}, {seconds[-1]:.1f} s, blamed {sorted(blamed)}", flush=True
+            )
+    print(
+        f"{options.trials} comparisons: caught {caught}, blamed unchanged code in {false_alarms}; "
+        f"median {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s"
+    )
+
+
+if __name__ == "__main__":
+    main()

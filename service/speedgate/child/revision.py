@@ -1,0 +1,113 @@
+"""Make every import of the code under test come from one revision's tree."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+class _ReadOnlyLoader(SourceFileLoader):
+    """Leaves no __pycache__ in the user's checkout."""
+
+    def set_data(self, path: str, data: Any, *, _mode: int = 0o666) -> None:
+        pass
+
+
+class RevisionFinder:
+    """Goes before every other finder, since an editable install brings one of its own.
+
+    `others` are the folders that hold other revisions, the user's checkout above all. `shared`
+    are the folders within them that belong to the suite, which both sides take from there.
+    """
+
+    def __init__(self, tree: str, others: Sequence[str], shared: Sequence[str]) -> None:
+        self._tree = Path(tree)
+        self._others = [Path(each) for each in others]
+        self._shared = [Path(each) for each in shared]
+        self.used = False
+
+    def install(self) -> None:
+        twins = [self._twin(Path(entry).resolve()) for entry in sys.path]
+        sys.path[:] = [str(twin or entry) for twin, entry in zip(twins, sys.path)]
+        sys.meta_path.insert(0, self)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name.partition(".")[0] in ("speedgate", *sys.builtin_module_names):
+            return None
+        for folder in self._shared:
+            if name == folder.name:  # As in `from benchmarks import data`.
+                return self._suite_package(folder)
+        spec = PathFinder.find_spec(name, path)
+        in_own_package = bool(path) and all(self._owns(each) for each in path or ())
+        if not (in_own_package or (spec and spec.has_location and self._owns(spec.origin))):
+            spec = self._redirected(name, self._ask_the_others(name, path, target))
+        elif spec is None and not self._is_virtual(name, path, target):
+            raise self._absent(name)
+        self.used |= bool(spec and spec.has_location and self._owns(spec.origin))
+        return spec
+
+    def _suite_package(self, folder: Path) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(folder.name, [str(folder.parent)])
+        if spec is not None:
+            spec.submodule_search_locations = [str(folder)]
+        return self._redirected(folder.name, spec)
+
+    def _ask_the_others(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None
+    ) -> ModuleSpec | None:
+        for finder in sys.meta_path:
+            if finder is not self and hasattr(finder, "find_spec"):
+                spec = finder.find_spec(name, path, target)
+                if spec is not None:
+                    return spec
+        return None
+
+    def _is_virtual(self, name: str, path: Sequence[str] | None, target: ModuleType | None) -> bool:
+        """Whether no other finder would supply this part of our package from an installed copy."""
+        spec = self._ask_the_others(name, path, target)
+        return spec is None or not spec.has_location
+
+    def _redirected(self, name: str, spec: ModuleSpec | None) -> ModuleSpec | None:
+        if spec is None or spec.origin is None or not spec.has_location:
+            return spec
+        origin = Path(spec.origin).resolve()
+        twin = self._twin(origin)
+        if twin is None:
+            if type(spec.loader) is SourceFileLoader and _within(origin, self._shared):
+                spec.loader = _ReadOnlyLoader(name, spec.origin)
+            return spec
+        if not twin.is_file():
+            raise self._absent(name)
+        return importlib.util.spec_from_file_location(name, twin)
+
+    def _twin(self, path: Path) -> Path | None:
+        """Our own revision's counterpart of a path in another revision."""
+        installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+        if installed or _within(path, [self._tree, *self._shared]):
+            return None
+        for other in self._others:
+            # An interpreter kept inside the checkout is not part of any revision.
+            inside = [
+                each for each in map(Path, (sys.prefix, sys.base_prefix)) if other in each.parents
+            ]
+            if path.is_relative_to(other) and not _within(path, inside):
+                return self._tree / path.relative_to(other)
+        return None
+
+    def _owns(self, path: str | None) -> bool:
+        return path is not None and Path(path).is_relative_to(self._tree)
+
+    def _absent(self, name: str) -> ModuleNotFoundError:
+        message = f"this revision has no module {name!r} (if it is generated, configure `build`)"
+        return ModuleNotFoundError(message, name=name)
+
+
+def _within(path: Path, folders: Sequence[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)

@@ -1,0 +1,74 @@
+"""Keep one comment on a GitHub pull request up to date."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import httpx
+
+from speedgate.measure.ci import detect
+from speedgate.model import Refused
+from speedgate.report.markdown import markdown
+from speedgate.report.tables import Document
+
+COMMENT_LIMIT = 65_536
+MAX_PAGES = 100
+
+
+def comment(document: Document, key: str) -> None:
+    """Create the comment called `key`, or replace its text."""
+    number, token = detect().pull_request, os.environ.get("GITHUB_TOKEN")
+    if number is None:
+        raise Refused("this job does not belong to a GitHub pull request")
+    if not token:
+        raise Refused("GITHUB_TOKEN is not set: pass it in the step's `env`")
+    marker = f"<!-- speedgate:{re.sub(r'[^A-Za-z0-9.]', '_', key)[:200]} -->\n"
+    body = {"body": marker + markdown(document, COMMENT_LIMIT - len(marker))}
+    issues = f"/repos/{os.environ.get('GITHUB_REPOSITORY')}/issues"
+    headers = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
+    api = os.environ.get("GITHUB_API_URL", "https://api.github.com")
+    try:
+        with httpx.Client(base_url=api, headers=headers, timeout=30) as client:
+            existing = _own_comment(client, f"{issues}/{number}/comments", marker)
+            if existing is None:
+                client.post(f"{issues}/{number}/comments", json=body).raise_for_status()
+            else:
+                client.patch(f"{issues}/comments/{existing}", json=body).raise_for_status()
+    except httpx.HTTPStatusError as error:
+        raise Refused(_explain(error.response)) from None
+    except (httpx.HTTPError, ValueError) as error:
+        raise Refused(f"cannot talk to {api}: {error}") from None
+
+
+def _own_comment(client: httpx.Client, path: str, marker: str) -> int | None:
+    """Anybody can paste the marker, and a token that may write may edit their comments too."""
+    login = None
+    with contextlib.suppress(httpx.HTTPStatusError, KeyError, TypeError):
+        login = client.get("/user").raise_for_status().json()["login"]  # A job's token has none.
+    for each in _comments(client, path):
+        author = each.get("user") or {}
+        ours = author.get("login") == login if login else author.get("type") != "User"
+        if ours and (each.get("body") or "").startswith(marker.strip()):
+            return int(each["id"])
+    return None
+
+
+def _comments(client: httpx.Client, path: str) -> Iterator[dict[str, Any]]:
+    # Counting pages, and not following the Link header, keeps the token on this host.
+    for page in range(1, MAX_PAGES + 1):
+        response = client.get(path, params={"per_page": 100, "page": page}).raise_for_status()
+        yield from response.json()
+        if "next" not in response.links:
+            return
+
+
+def _explain(response: httpx.Response) -> str:
+    answer = f"GitHub answered {response.status_code} {response.reason_phrase}"
+    if response.status_code not in (403, 404) or "rate limit" in response.text:
+        return answer
+    return (
+        f"{answer}. A pull request from a fork gets a read-only token; any other needs "
+        "`permissions: pull-requests: write`"
+    )

@@ -1,0 +1,58 @@
+"""Read a repository's configuration: speedgate.toml, or [tool.speedgate] in pyproject.toml."""
+
+from pathlib import Path, PurePath
+from typing import Any
+
+from pydantic import field_validator
+
+from speedgate.formats.policy import MAX_BYTES, Name, PolicyDocument, read_toml
+from speedgate.model import Refused
+
+
+class ConfigDocument(PolicyDocument):
+    """The policy, and how to measure the repository."""
+
+    suites: tuple[Name, ...] = ()
+    build: str | None = None
+    paths: tuple[Name, ...] | None = None
+
+    @field_validator("suites", "paths")
+    @classmethod
+    def _inside(cls, paths: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        for path in map(PurePath, paths or ()):
+            if path.is_absolute() or ".." in path.parts:
+                raise ValueError(f"{path} must be relative to the repository's root, and inside it")
+        return paths
+
+
+def find_config(folder: Path) -> ConfigDocument:
+    """The nearest configuration, from `folder` up to the root of its repository."""
+    folders = [folder, *folder.parents]
+    top = next((index for index, each in enumerate(folders) if (each / ".git").exists()), 0)
+    return next(filter(None, map(config_in, folders[: top + 1])), ConfigDocument())
+
+
+def config_in(folder: Path) -> ConfigDocument | None:
+    paths = [folder / "speedgate.toml", folder / "pyproject.toml"]
+    found = [path for path in paths if path.is_file() and _table(path) is not None]
+    if len(found) > 1:
+        raise Refused(f"both {found[0]} and {found[1]} configure speedgate: keep one")
+    return read_config(found[0]) if found else None
+
+
+def read_config(path: Path) -> ConfigDocument:
+    table = _table(path)
+    if table is None:
+        raise Refused(f"{path} has no [tool.speedgate] table")
+    try:
+        return ConfigDocument.read(table)
+    except Refused as error:
+        raise Refused(f"{path}: {error}") from None
+
+
+def _table(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            return read_toml(file.read(MAX_BYTES + 1), nested=path.name == "pyproject.toml")
+    except (OSError, ValueError) as error:
+        raise Refused(f"{path}: {getattr(error, 'strerror', error)}") from None

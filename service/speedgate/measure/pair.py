@@ -1,0 +1,105 @@
+"""Two fresh processes, one for each revision, that have imported the same suite."""
+
+import os
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from speedgate.measure.bench import EFFORTS, begin_loading, finish_loading
+from speedgate.measure.process import CaseError, Child, Poll
+from speedgate.measure.suites import SuiteFile
+from speedgate.measure.trees import Side
+from speedgate.model import Request, Result, Status
+
+HEAD, BASE = "(head)", "(base)"
+SUITE_FOLDERS = ("bench", "benches", "benchmark", "benchmarks", "perf")
+"""In a folder of such a name, the modules beside a suite are its helpers, not code under test."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arena:
+    """Where and how two revisions are measured."""
+
+    head: Side
+    base: Side
+    checkouts: Sequence[Path]
+    """The folders that suites are read from, and that neither side may import code from."""
+    request: Request
+    timeout: float | None
+    poll: Poll
+
+
+class Pair:
+    def __init__(self, arena: Arena, suite: SuiteFile, rng: random.Random) -> None:
+        self._arena, self._suite, self._rng = arena, suite, rng
+        self._sides = {HEAD: arena.head, BASE: arena.base}
+        self.children: dict[str, Child] = {}
+        self.cases: dict[str, list[Result]] = {HEAD: [], BASE: []}
+        self._labels: dict[str, set[str]] = {}
+        self.errors = {
+            name: CaseError(Status.FAILED, side.failure)
+            for name, side in self._sides.items()
+            if side.failure
+        }
+        """The sides that cannot import the suite. They are not tried again."""
+
+    def ready(self) -> None:
+        """Have both processes. If one has died, the other goes too, so that they stay alike."""
+        if self.children and all(child.alive for child in self.children.values()):
+            return
+        self.close()
+        # Both sides hash alike, which takes the noise of set and dict order out of their ratio.
+        seed = os.environ.get("PYTHONHASHSEED") or str(self._rng.randrange(1, 2**32))
+        names = [name for name in self.shuffled() if name not in self.errors]
+        for name in names:
+            self.children[name] = self._start(self._sides[name], seed)
+        for name in names:
+            try:
+                self.children[name].receive("starting Python")
+                self.cases[name] = finish_loading(self.children[name], self._suite)
+                self._labels[name] = {case.label for case in self.cases[name]}
+            except CaseError as error:
+                self.errors[name] = error
+                self.children.pop(name).close()
+
+    def lists(self, side: str, case: Result) -> bool:
+        return case.label in self._labels[side]
+
+    def shuffled(self) -> list[str]:
+        return self._rng.sample([HEAD, BASE], 2)
+
+    def side_of(self, error: CaseError) -> str:
+        return BASE if error.child is self.children.get(BASE) else HEAD
+
+    def close(self) -> None:
+        while self.children:
+            self.children.popitem()[1].close()
+
+    def _start(self, side: Side, seed: str) -> Child:
+        arena, folder = self._arena, self._suite.path.parent
+        checkout = next((each for each in arena.checkouts if folder.is_relative_to(each)), None)
+        within = folder.relative_to(checkout).parts if checkout else ()
+        shared = [
+            checkout.joinpath(*within[: depth + 1])
+            for depth, part in enumerate(within)
+            if checkout and part.lower() in SUITE_FOLDERS
+        ][:1]
+        if self._suite.builtin:
+            roots = side.roots
+        elif checkout is None or shared:
+            roots = [*side.roots, folder]
+        else:
+            roots = [side.tree.joinpath(*within), *side.roots]
+        paths = [*map(str, side.roots), *filter(None, [os.environ.get("PYTHONPATH")])]
+        child = Child(
+            timeout=arena.timeout or EFFORTS[arena.request.preset].timeout,
+            poll=arena.poll,
+            python=side.python,
+            cwd=side.tree,
+            env={"PYTHONHASHSEED": seed, "PYTHONPATH": os.pathsep.join(paths)},
+        )
+        others = [str(each) for each in arena.checkouts]
+        child.send("isolate", tree=str(side.tree), others=others, shared=list(map(str, shared)))
+        begin_loading(child, self._suite, arena.request, roots)
+        return child

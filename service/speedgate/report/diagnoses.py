@@ -1,0 +1,101 @@
+"""The answers of `selftest` and `bisect` as documents."""
+
+from speedgate.model import Bisection, Probe, SelfTest
+from speedgate.report.figures import count, digits, percent
+from speedgate.report.gates import interval
+from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
+
+
+def selftest_document(test: SelfTest) -> Document:
+    worst = max(test.cases, key=lambda case: case.detectable / max(case.threshold, 0.01))
+    if test.false_alarms:
+        advice = "Do not require the check yet: give the blamed cases a rule, or use --preset full."
+    elif worst.detectable > 2 * worst.threshold:
+        advice = (
+            f"The check is safe to require, but {worst.case_id} is too noisy for its threshold: "
+            "a larger --budget or --preset full will see more."
+        )
+    else:
+        advice = "The check is safe to require on this runner."
+    figures = ("threshold", "noise of a pair", "false alarms", "detectable")
+    table = Table(
+        title="",
+        columns=(Column("case"), *(Column(title, numeric=True) for title in figures)),
+        rows=tuple(
+            (
+                Cell(case.case_id),
+                Cell(percent(case.threshold)),
+                Cell(percent(case.noise)),
+                Cell(str(case.false_alarms), Tone.BAD if case.false_alarms else Tone.PLAIN),
+                Cell(percent(case.detectable)),
+            )
+            for case in test.cases
+        ),
+    )
+    return Document(
+        title=f"{count(test.false_alarms, 'false alarm')} in "
+        f"{count(test.trials, 'comparison')} of identical code",
+        tone=Tone.BAD if test.false_alarms else Tone.GOOD,
+        lead=(advice, f"A comparison takes {digits(test.seconds)} s."),
+        tables=(table,),
+        notes=(
+            f"These trials bound the false-alarm rate at {percent(test.at_most)} with 95% "
+            "confidence; more --trials tighten that.",
+            "Detectable: the slowdown caught 4 times in 5 when it is added to resampled pairs.",
+        ),
+    )
+
+
+def bisection_document(search: Bisection) -> Document:
+    probes = [*search.probes, *filter(None, [search.check])]
+    table = Table(
+        title="",
+        columns=(
+            *map(Column, ("commit", "against")),
+            *(Column(title, numeric=True) for title in ("change", "interval")),
+            Column("subject"),
+        ),
+        rows=tuple(map(_probe_row, probes)),
+        remarks=tuple(
+            Remark(probe.commit[:10], probe.message, Tone.MUTED)
+            for probe in probes
+            if probe.message
+        ),
+    )
+    title, advice = _conclusion(search)
+    return Document(title, Tone.BAD if search.culprit else Tone.WARN, (advice,), (table,))
+
+
+def _probe_row(probe: Probe) -> tuple[Cell, ...]:
+    change = percent(probe.change, "+") or "skipped"
+    return (
+        Cell(probe.commit[:10]),
+        Cell(probe.against[:10]),
+        Cell(change, Tone.BAD if probe.slower else Tone.PLAIN),
+        Cell(interval(probe.low, probe.high)),
+        Cell(probe.subject),
+    )
+
+
+def _conclusion(search: Bisection) -> tuple[str, str]:
+    whole, check = percent(search.probes[0].change, "+"), search.check
+    if check is None:
+        return (
+            f"{search.case} shows no slowdown between these commits ({whole})",
+            "If it is a small one, lower --threshold or use --preset full.",
+        )
+    if search.culprit:
+        return (
+            f"{search.culprit[:10]} slowed {search.case} down: {check.subject}",
+            f"It costs {percent(check.change, '+')}, of {whole} over the whole range.",
+        )
+    names = ", ".join(commit[:10] for commit in search.suspects)
+    if len(search.suspects) > 1:
+        return (
+            f"One of {len(search.suspects)} commits slowed {search.case} down: {names}",
+            "All but the last cannot be measured, so they cannot be told apart.",
+        )
+    return (
+        f"No single commit explains the {whole} of {search.case}",
+        f"It passes halfway at {names}, which alone is not clearly slower than its parent.",
+    )

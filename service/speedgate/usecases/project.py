@@ -1,0 +1,95 @@
+"""A user's repository with the suites and settings to measure it by."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from speedgate.measure import ci, git, provenance
+from speedgate.measure.pair import Arena
+from speedgate.measure.process import Poll
+from speedgate.measure.suites import SuiteFile
+from speedgate.measure.trees import Recipe, Trees
+from speedgate.model import Policy, Refused, Request, Revision
+from speedgate.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    top: Path
+    suites: Sequence[SuiteFile]
+    request: Request
+    policy: Policy
+    recipe: Recipe
+    settings: Settings
+    python: str | None = None
+    base_python: str | None = None
+    budget: float | None = None
+
+    def default_base(self) -> str | None:
+        """Two interpreters run the same code; otherwise CI's base, or the base branch."""
+        if self.base_python:
+            return None
+        bases = ci.detect().bases or (self.policy.base_branch,)
+        return next((ref for ref in bases if git.commit_of(self.top, ref)), bases[-1])
+
+    def revision(self, base: str | None, head: str | None) -> Revision:
+        """Where a comparison stands; without `base`, both sides have the same code."""
+        commit = git.resolve(self.top, head or "HEAD")
+        if head in (None, "HEAD"):
+            here = provenance.checked_out(self.top)
+            branch = ci.detect().branch or here.branch
+            dirty = head is None and (here.dirty or git.has_new_files(self.top))
+        else:
+            named = git.ask(
+                self.top, "rev-parse", "--abbrev-ref", "--verify", "-q", "--end-of-options", head
+            )
+            branch, dirty = named or provenance.DETACHED, False
+        if base is None:
+            return Revision(
+                branch=branch, commit=commit, dirty=dirty, date=git.date_of(self.top, commit)
+            )
+        fork = git.merge_base(self.top, base, head or "HEAD")
+        return replace(provenance.between(self.top, fork, commit, branch), dirty=dirty)
+
+    def arena(self, base: str | None, head: str | None, poll: Poll) -> Arena:
+        """Lay out and build two commits; None stands for the working tree."""
+        trees = Trees(self.top, self.settings.folder("trees"), self.recipe, poll)
+        python = self.python or sys.executable
+        return Arena(
+            head=trees.side(head, python),
+            base=trees.side(base, self.base_python or python, copy=int(base is head is None)),
+            checkouts=[self.top],
+            request=self.request,
+            timeout=self.settings.timeout,
+            poll=poll,
+        )
+
+
+def repository_of(suites: Sequence[str]) -> Path:
+    """The repository that we stand in; or else the one that holds the first suite."""
+    folders = [Path.cwd(), *(Path(suite).resolve().parent for suite in suites[:1])]
+    top = next(filter(None, map(git.top, folders)), None)
+    if top is None:
+        raise Refused("this is not a git repository: run the command inside the one to measure")
+    return top
+
+
+def interpreter(option: str, given: str | None) -> str | None:
+    """The absolute path of a usable Python. Links stay, since they select a virtual environment."""
+    if given is None:
+        return None
+    path = Path(given).expanduser()
+    found = shutil.which(
+        path / "bin" / "python" if path.is_dir() else path if os.sep in given else given
+    )
+    if found is None:
+        raise Refused(f"{option} {given}: there is no such program or virtual environment")
+    probe = [found, "-c", "import sys; print(sys.version_info >= (3, 9))"]
+    answer = subprocess.run(probe, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    if answer.stdout.strip() != b"True":
+        raise Refused(f"{option} {given}: it must be Python 3.9 or newer")
+    return str(Path(found).absolute())

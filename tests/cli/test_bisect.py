@@ -1,0 +1,49 @@
+import pytest
+
+from tests.support import LIBRARY, WORK_SUITE
+
+FAST, SLOW, BROKEN = LIBRARY.format(2_000), LIBRARY.format(20_000), "does not compile"
+
+
+@pytest.fixture
+def history(sandbox):
+    def commit_all(*versions):
+        sandbox.suite("bench.py", f"{WORK_SUITE}\n@benchmark\ndef workaround(): return int")
+        sandbox.write(
+            "speedgate.toml", "suites = ['bench.py']\nbuild = 'python lib.py'\nthreshold = '50%'"
+        )
+        return [
+            sandbox.write("lib.py", text) and sandbox.commit(f"step {index}")
+            for index, text in enumerate(versions)
+        ]
+
+    return commit_all
+
+
+def test_the_culprit_is_found_past_a_commit_that_does_not_build(sandbox, history):
+    commits = history(FAST, FAST, BROKEN, FAST, SLOW, SLOW)
+    search = sandbox.json("bisect", commits[0], "HEAD", "-k", "work")
+    assert (search["culprit"], search["check"]["against"]) == (commits[4], commits[3])
+    (skipped,) = [probe for probe in search["probes"] if probe["change"] is None]
+    assert (skipped["commit"], "the build command" in skipped["message"]) == (commits[2], True)
+    assert (sandbox.git("status", "--porcelain"), sandbox.git("branch")) == ("", "* main")
+
+
+def test_a_commit_that_does_not_build_beside_the_culprit_shares_the_suspicion(sandbox, history):
+    commits = history(FAST, BROKEN, SLOW)
+    done = sandbox.cli("bisect", commits[0], "HEAD", "-k", "work", expect=4)
+    assert (
+        f"One of 2 commits slowed bench/work down: {commits[1][:10]}, {commits[2][:10]}"
+        in done.stdout
+    )
+
+
+def test_nobody_is_blamed_where_nothing_slowed_down(sandbox, history):
+    commits = history(FAST, FAST)
+    assert "shows no slowdown" in sandbox.cli("bisect", *commits, "-k", "work", expect=4).stdout
+
+
+def test_bad_usage_names_the_cause(sandbox, history):
+    old, new = history(FAST, FAST)
+    assert "older commit first" in sandbox.cli("bisect", new, old, expect=2).stderr
+    assert "selects 2 cases" in sandbox.cli("bisect", old, new, "-k", "wor", expect=2).stderr
