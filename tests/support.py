@@ -18,7 +18,7 @@ IMPORTS = "import os, sys, time\nfrom speedgate import FullOnly, Skip, Variants,
 LIBRARY = "def work(): return sum(range({})) and 1"
 WORK_SUITE = "import lib\n@benchmark\ndef work(): return lib.work"
 # Whatever CI or git set-up runs the tests must not leak into them.
-FOREIGN = re.compile(r"SPEEDGATE_|GITHUB_|GITLAB_|GIT_|CI_|CI$|FORCE_COLOR|.*_proxy$", re.I)
+FOREIGN = re.compile(r"SPEEDGATE_|GITHUB_|GITLAB_|GIT_|CI_|CI$|FORCE_COLOR|PYTHONDONTWRITE|.*_proxy$", re.I)
 
 
 def eventually(probe, seconds=90):

@@ -15,13 +15,13 @@ class FakeChild:
         self.world, self.cost, self.awake = world, cost, False
         world.children.append(self)
 
-    def call(self, doing, command, variant, loops):
+    def call(self, doing, command, variant, loops, core):
         self.awake = True
         assert sum(child.awake for child in self.world.children) == 1
         self.world.order.append(variant)
         each = self.cost(self.world.now)
         self.world.now += each * loops
-        return each
+        return each, 0
 
     def pause(self):
         self.awake = False

@@ -37,10 +37,17 @@ def bounded_exp(logarithm: float) -> float:
 
 
 def estimate(logs: Sequence[float]) -> Estimate:
-    """From two or more independent values: one for each process, or for each pair of them."""
-    mean, freedom = statistics.fmean(logs), len(logs) - 1
-    variance = math.fsum((log - mean) ** 2 for log in logs) / freedom
-    return Estimate(mean, math.sqrt(variance / len(logs)), freedom)
+    """From two or more independent values: one for each process, or for each pair of them.
+
+    A tenth of them is trimmed at each end, which takes ten values to begin. The error is Tukey and
+    McLaughlin's, from the spread with the trimmed values moved in to their nearest neighbours.
+    """
+    trim = len(logs) // 10
+    kept = sorted(logs)[trim : len(logs) - trim]
+    moved = kept + [kept[0], kept[-1]] * trim
+    centre, freedom = statistics.fmean(moved), len(kept) - 1
+    variance = math.fsum((log - centre) ** 2 for log in moved) / freedom
+    return Estimate(statistics.fmean(kept), math.sqrt(variance / len(kept)), freedom)
 
 
 def log_ratio(over: Sequence[float], under: Sequence[float]) -> float:

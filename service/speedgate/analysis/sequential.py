@@ -52,7 +52,7 @@ class StoppingRule:
 
     def detectable(self, noise: Sequence[float], affordable: float, rng: random.Random) -> float:
         """The least slowdown caught with probability POWER, from unchanged code's pairs."""
-        centre = statistics.fmean(noise)
+        centre = estimate(noise).mean
 
         def power(shift: float) -> float:
             def draw() -> float:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from speedgate._benchmark import Skip
+from speedgate.child import cores
 from speedgate.child.checking import Mismatch
 from speedgate.child.loading import LoadedCase, import_suite, list_cases
 from speedgate.child.revision import RevisionFinder
@@ -71,8 +72,10 @@ class Session:
     def check_again(self) -> None:
         self._current.check_again()
 
-    def time(self, variant: str, loops: int) -> float:
-        return self._current.time(variant, loops)
+    def time(self, variant: str, loops: int, core: int | None) -> tuple[float, int | None]:
+        """Seconds per call, beginning on `core`; and the core that the turn ended on."""
+        cores.move_to(core)
+        return self._current.time(variant, loops), cores.current()
 
     def release(self) -> None:
         self._trial = None

@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import atexit
+import gc
 import json
 import signal
 import sys
@@ -51,6 +53,9 @@ def _options(
 
 
 def main() -> None:
+    # Most of a short command is importing, and a fifth of that was spent collecting no garbage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:

@@ -25,7 +25,7 @@ Build = Annotated[
 ]
 Budget = Annotated[
     float | None,
-    Option(metavar="SECONDS", min=0, help="Time for a suite's rounds. Default: 12; full, 120."),
+    Option(metavar="SECONDS", min=0, help="Time for a suite's rounds. Default: 10; full, 120."),
 ]
 
 

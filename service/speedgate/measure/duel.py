@@ -28,10 +28,10 @@ class Pace:
     """The sampling budget of one case in one pair."""
     budget: float
     """The seconds after which a suite's suspects get no more rounds; if its first look takes over
-    a third of that, three times the first look."""
+    half of that, as importing torch does, three times the first look."""
 
 
-PACES = {Preset.QUICK: Pace(6, 0.04, 12), Preset.FULL: Pace(12, 0.25, 120)}
+PACES = {Preset.QUICK: Pace(6, 0.04, 10), Preset.FULL: Pace(12, 0.25, 120)}
 
 
 @dataclass
@@ -116,7 +116,8 @@ class Duel:
             self._round(matches, number)
             spent = time.monotonic() - start
             if number == self.pace.first_look:
-                budget = self._budget or max(budget, 3 * spent)
+                if self._budget is None and spent > budget / 2:
+                    budget = 3 * spent
                 self.affordable = number * budget / spent
             over = [self._over(match, out_of_time=spent >= budget) for match in matches]
             yield from (match.result() for match, done in zip(matches, over, strict=True) if done)

@@ -97,7 +97,11 @@ class Pair:
             poll=arena.poll,
             python=side.python,
             cwd=side.tree,
-            env={"PYTHONHASHSEED": seed, "PYTHONPATH": os.pathsep.join(paths)},
+            env={
+                "PYTHONHASHSEED": seed,
+                "PYTHONPATH": os.pathsep.join(paths),
+                "PYTHONDONTWRITEBYTECODE": "",  # The tree is ours, and is imported in every round.
+            },
         )
         others = [str(each) for each in arena.checkouts]
         child.send("isolate", tree=str(side.tree), others=others, shared=list(map(str, shared)))

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from speedgate._benchmark import CANDIDATE
 from speedgate.measure.process import Child
 
-SHORTEST_TURN = 0.002
+SHORTEST_TURN = 0.001
 LONGEST_TURN = 0.02
-WARM_UP = 0.005
+WARM_UP = 0.003
 MIN_ROUNDS = 10
 """Fewer rounds than this never count as tight, though the budget may end them."""
 TIGHT = 0.003
@@ -27,11 +27,18 @@ class Arm:
     child: Child
     variant: str
     loops: int = 1
+    core: int | None = None
     samples: list[float] = field(default_factory=list)
 
-    def turn(self) -> float:
-        arguments = {"variant": self.variant, "loops": self.loops}
-        return max(float(self.child.call(describe(self.variant), "time", **arguments)), CLOCK_TICK)
+    def turn(self, after: "Arm") -> float:
+        """Seconds per call. If the turn before was another process's, take over its place."""
+        core = None
+        if after.child is not self.child:
+            after.child.pause()
+            core = after.core
+        arguments = {"variant": self.variant, "loops": self.loops, "core": core}
+        seconds, self.core = self.child.call(describe(self.variant), "time", **arguments)
+        return max(float(seconds), CLOCK_TICK)
 
 
 def describe(variant: str) -> str:
@@ -42,28 +49,19 @@ def interleave(arms: Sequence[Arm], budget: float, rng: random.Random) -> None:
     """Warm the arms up, then sample them in rounds until they are tight or `budget` is spent."""
     _choose_loops(arms)
     start = time.monotonic()
-    order = list(arms)
+    order, last = list(arms), arms[-1]
     while True:
         # Each order is followed by its reverse, so that steady drift favours no arm.
         rng.shuffle(order)
         for arm in order + order[::-1]:
-            _give_machine_to(arm, arms)
-            arm.samples.append(arm.turn())
+            arm.samples.append(arm.turn(after=last))
+            last = arm
         if time.monotonic() - start >= budget or _tight(arms):
             return
 
 
-def _give_machine_to(arm: Arm, arms: Sequence[Arm]) -> None:
-    for other in arms:
-        if other.child is not arm.child:
-            other.child.pause()
-
-
 def _choose_loops(arms: Sequence[Arm]) -> None:
-    costs = []
-    for arm in arms:
-        _give_machine_to(arm, arms)
-        costs.append(_warm_up(arm))
+    costs = [_warm_up(arm, after) for arm, after in zip(arms, (arms[0], *arms), strict=False)]
     turn = min(max(max(costs) / 10, SHORTEST_TURN), LONGEST_TURN)
     for arm, cost in zip(arms, costs, strict=True):
         # Arms of like speed loop equally often, so that a turn's fixed cost weighs the same.
@@ -71,11 +69,11 @@ def _choose_loops(arms: Sequence[Arm]) -> None:
         arm.loops = max(1, round(turn / alike))
 
 
-def _warm_up(arm: Arm) -> float:
+def _warm_up(arm: Arm, after: Arm) -> float:
     """Run the arm for a while. Return the wall time of one loop, its untimed set-up included."""
     while True:
         start = time.monotonic()
-        each = arm.turn()
+        each, after = arm.turn(after), arm
         spent = time.monotonic() - start
         if spent >= WARM_UP and (arm.loops > 1 or each >= WARM_UP):
             return max(each, spent / arm.loops / 4)

@@ -1,6 +1,5 @@
 """A run as speedup tables."""
 
-import math
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -54,8 +53,7 @@ def progress_line(result: Result) -> str:
     against = f", {times(best.speedup)} over {best.name}" if best else ""
     pairs = result.base.log_ratios if result.base else ()
     if pairs:
-        change = percent(math.expm1(statistics.fmean(pairs)), "+")
-        against += f", {change} from base in {len(pairs)} pairs"
+        against += f" ({len(pairs)} pairs)"
     return f"{result.case_id}: {duration(result.value)}{against}"
 
 
