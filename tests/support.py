@@ -18,7 +18,9 @@ IMPORTS = "import os, sys, time\nfrom speedgate import FullOnly, Skip, Variants,
 LIBRARY = "def work(): return sum(range({})) and 1"
 WORK_SUITE = "import lib\n@benchmark\ndef work(): return lib.work"
 # Whatever CI or git set-up runs the tests must not leak into them.
-FOREIGN = re.compile(r"SPEEDGATE_|GITHUB_|GITLAB_|GIT_|CI_|CI$|FORCE_COLOR|PYTHONDONTWRITE|.*_proxy$", re.I)
+FOREIGN = re.compile(
+    r"SPEEDGATE_|GITHUB_|GITLAB_|GIT_|CI_|CI$|FORCE_COLOR|PYTHONDONTWRITE|.*_proxy$", re.I
+)
 
 
 def eventually(probe, seconds=90):
@@ -49,6 +51,7 @@ class Sandbox:
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CEILING_DIRECTORIES": str(root),
         }
+        self.program = [SPEEDGATE]
         self._processes = []
 
     def write(self, name, text):
@@ -62,7 +65,7 @@ class Sandbox:
 
     def cli(self, *arguments, expect=0, env=None, cwd=None):
         done = subprocess.run(
-            [SPEEDGATE, *map(str, arguments)],
+            [*self.program, *map(str, arguments)],
             cwd=cwd or self.folder,
             env=self.env | (env or {}),
             capture_output=True,
@@ -94,7 +97,7 @@ class Sandbox:
         log = self.root / f"process-{len(self._processes)}.log"
         with log.open("w") as output:
             process = subprocess.Popen(
-                [SPEEDGATE, *map(str, arguments)],
+                [*self.program, *map(str, arguments)],
                 cwd=self.folder,
                 env=self.env | (env or {}),
                 stdout=output,

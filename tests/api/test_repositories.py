@@ -1,3 +1,6 @@
+import subprocess
+from pathlib import Path
+
 import pytest
 
 from tests.support import LIBRARY, WORK_SUITE
@@ -84,3 +87,20 @@ def test_what_only_the_worker_can_know_fails_the_run_with_the_cause(service, sui
 def test_a_request_carries_names_and_refs_only(service, body, field):
     response = service.http.post("/api/v1/runs", json=body)
     assert (response.status_code, response.json()["errors"][0]["field"]) == (422, field)
+
+
+@pytest.mark.parametrize(
+    ("head", "code", "says"),
+    [("$(touch${IFS}pwned);x", 1, "## Regression: sums/work"), ('-"', 2, "give a branch")],
+)
+def test_the_curl_recipe(service, shared_sandbox, head, code, says):
+    script = Path(__file__).parents[2] / "examples/gate-with-curl.sh"
+    done = subprocess.run(
+        ["sh", script, "lib", head, "main"],
+        cwd=shared_sandbox.folder,
+        env=shared_sandbox.env | {"SPEEDGATE_SERVER": service.url},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, says in done.stdout + done.stderr) == (code, True)
+    assert code == 2 or "threshold 50%" in done.stdout

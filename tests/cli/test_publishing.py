@@ -97,11 +97,11 @@ def test_a_huge_report_is_cut_to_fit_and_keeps_the_worst_rows(sandbox, state, co
     run = stored(
         state, *(timing(2.0 + index, name) for index, name in enumerate(names)), branch="fix"
     )
-    summary = sandbox.write("summary", "x" * (2**20 - 20_000))
+    summary = sandbox.write("summary", "x" * 980_000)
     sandbox.cli("gate", run, "--comment", expect=1, env={"GITHUB_STEP_SUMMARY": str(summary)})
     body = comments[0]["body"]
     assert (f"{names[-1]} |" in body, "rows did not fit" in body) == (True, True)
-    assert 2**20 - 19_000 < summary.stat().st_size <= 2**20
+    assert 981_000 < summary.stat().st_size <= 1_000_000
 
 
 @pytest.mark.parametrize(("seconds", "code"), [(1.0, 0), (2.0, 1)])

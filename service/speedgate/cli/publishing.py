@@ -17,7 +17,8 @@ from speedgate.report.junit import junit
 from speedgate.report.markdown import markdown
 from speedgate.report.text import printable
 
-STEP_SUMMARY_LIMIT = 2**20
+STEP_SUMMARY_LIMIT = 1_000_000
+"""GitHub allows 1 MiB, but has silently dropped summaries just under that."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,64 @@
+"""The docs name all that there is, and their examples work."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+import typer.main
+
+from speedgate.app import create_app
+from speedgate.cli import app
+from speedgate.formats.config import ConfigDocument, read_config
+from speedgate.formats.policy import RuleDocument
+from speedgate.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = typer.main.get_command(app).commands
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def block(name, language):
+    return re.search(rf"```{language}\n(.*?)```", page(name), re.S)[1]
+
+
+def test_every_command_and_setting_is_documented():
+    names = [f"`speedgate {name}" for name in COMMANDS]
+    names += [f"`SPEEDGATE_{name.upper()}`" for name in Settings.model_fields]
+    assert [name for name in names if name not in page("commands.md")] == []
+
+
+def test_every_route_is_documented(database):
+    paths = create_app(database, None, None).openapi()["paths"]
+    routes = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
+    assert routes == set(re.findall(r"^\| `((?:GET|POST) /.*?)`", page("service.md"), re.M))
+
+
+def test_every_key_of_the_configuration_is_documented():
+    keys = ConfigDocument.model_fields | RuleDocument.model_fields
+    assert [key for key in keys if f"`{key}`" not in page("gate.md")] == []
+
+
+@pytest.mark.parametrize("path", [*PAGES, *(ROOT / "examples").glob("*.yml")], ids=lambda p: p.name)
+def test_links_lead_somewhere_and_options_exist(path):
+    text = path.read_text()
+    links = re.findall(r"\]\(([^)#:]+)[)#]", text)
+    assert [link for link in links if not (path.parent / link).exists()] == []
+    for name, rest in re.findall(rf"speedgate ({'|'.join(COMMANDS)}) ([^`#\n]*)", text):
+        known = {option for parameter in COMMANDS[name].params for option in parameter.opts}
+        assert set(re.findall(r"--[\w-]+", rest)) <= known
+
+
+def test_the_example_configurations_are_valid():
+    assert len(read_config(ROOT / "examples/speedgate.toml").policy().rules) == 3
+    assert ConfigDocument.read(tomllib.loads(block("gate.md", "toml"))).rules[0].threshold == 0.02
+
+
+def test_the_example_suites_run(sandbox):
+    documented = sandbox.write("sorting.py", block("suites.md", "python"))
+    run = sandbox.json("run", documented, ROOT / "examples/top_k.py")
+    assert [(each["status"], each["message"]) for each in run["results"]] == [("ok", None)] * 4
