@@ -8,17 +8,29 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from pathlib import Path
+from typing import Callable
 
 
-def current() -> int | None:
+def run_on(core: int | None, turn: Callable[[], float]) -> tuple[float, int | None]:
+    """The turn's result, and the core that it ended on; None if other threads worked too."""
+    _move_to(core)
+    own, whole = time.thread_time(), time.process_time()
+    result = turn()
+    own, whole = time.thread_time() - own, time.process_time() - whole
+    # Moving one thread of a pool could put it on the core of another.
+    return result, _current() if whole < 1.1 * own else None
+
+
+def _current() -> int | None:
     try:
         return int(Path("/proc/thread-self/stat").read_bytes().rpartition(b")")[2].split()[36])
     except OSError:
         return None
 
 
-def move_to(core: int | None) -> None:
+def _move_to(core: int | None) -> None:
     """Move this thread without pinning it, so that it and the threads it starts stay free."""
     if core is not None and hasattr(os, "sched_setaffinity"):
         allowed = os.sched_getaffinity(0)

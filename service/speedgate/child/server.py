@@ -74,8 +74,7 @@ class Session:
 
     def time(self, variant: str, loops: int, core: int | None) -> tuple[float, int | None]:
         """Seconds per call, beginning on `core`; and the core that the turn ended on."""
-        cores.move_to(core)
-        return self._current.time(variant, loops), cores.current()
+        return cores.run_on(core, lambda: self._current.time(variant, loops))
 
     def release(self) -> None:
         self._trial = None

@@ -18,6 +18,7 @@ from speedgate.measure.turns import Arm, describe, interleave
 from speedgate.model import Base, Preset, Result, Status
 
 FINGERPRINTED_ROUNDS = 4
+LONGEST_SAMPLING = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,9 @@ class Pace:
     first_look: int
     """The pairs that every case gets."""
     seconds: float
-    """The sampling budget of one case in one pair."""
+    """The least sampling budget of one case in one pair."""
     budget: float
-    """The seconds after which a suite's suspects get no more rounds; if its first look takes over
-    half of that, as importing torch does, three times the first look."""
+    """The seconds after which a suite's suspects get no rounds beyond the second look."""
 
 
 PACES = {Preset.QUICK: Pace(6, 0.04, 10), Preset.FULL: Pace(12, 0.25, 120)}
@@ -80,6 +80,7 @@ class Duel:
     def __init__(self, arena: Arena, suite: SuiteFile, budget: float | None = None) -> None:
         self._arena, self._suite, self._budget = arena, suite, budget
         self.pace = PACES[arena.request.preset]
+        self._seconds = self.pace.seconds
         self._processes = EFFORTS[arena.request.preset].processes
         self._rng = random.Random()
         self._pair = Pair(arena, suite, self._rng)
@@ -116,8 +117,6 @@ class Duel:
             self._round(matches, number)
             spent = time.monotonic() - start
             if number == self.pace.first_look:
-                if self._budget is None and spent > budget / 2:
-                    budget = 3 * spent
                 self.affordable = number * budget / spent
             over = [self._over(match, out_of_time=spent >= budget) for match in matches]
             yield from (match.result() for match, done in zip(matches, over, strict=True) if done)
@@ -132,6 +131,10 @@ class Duel:
         return bool(match.errors) or match.rule.settled(match.logs, out_of_time=out_of_time)
 
     def _round(self, matches: Sequence[Match], number: int) -> None:
+        self._pair.ready()
+        # Where a pair costs seconds to start, as with torch, it pays to get more out of each.
+        worthwhile = min(self._pair.start_up / 3 / len(matches), LONGEST_SAMPLING)
+        self._seconds = max(self.pace.seconds, worthwhile)
         for match in matches:
             if not match.errors:
                 self._attempt(match, (HEAD, BASE), self._take_turns)
@@ -172,7 +175,7 @@ class Duel:
             if len(match.turns[side]) < FINGERPRINTED_ROUNDS:
                 match.outputs[side].add(arm.child.call("the check", "fingerprint"))
             arm.child.pause()
-        interleave(list(arms.values()), self.pace.seconds, self._rng)
+        interleave(list(arms.values()), self._seconds, self._rng)
         for side, arm in arms.items():
             match.turns[side].append(tuple(arm.samples))
 
@@ -181,7 +184,7 @@ class Duel:
         Tally().check(self._pair.children[BASE], match.case)
 
     def _solo(self, match: Match) -> None:
-        match.alone.sample(self._pair.children[HEAD], match.case, self.pace.seconds, self._rng)
+        match.alone.sample(self._pair.children[HEAD], match.case, self._seconds, self._rng)
 
     def _note_versions(self) -> None:
         for side, child in self._pair.children.items():

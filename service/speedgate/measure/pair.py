@@ -2,6 +2,7 @@
 
 import os
 import random
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +37,8 @@ class Pair:
         self._sides = {HEAD: arena.head, BASE: arena.base}
         self.children: dict[str, Child] = {}
         self.cases: dict[str, list[Result]] = {HEAD: [], BASE: []}
+        self.start_up = 0.0
+        """The seconds that the latest pair took to import the suite."""
         self._labels: dict[str, set[str]] = {}
         self.errors = {
             name: CaseError(Status.FAILED, side.failure)
@@ -49,6 +52,7 @@ class Pair:
         if self.children and all(child.alive for child in self.children.values()):
             return
         self.close()
+        start = time.monotonic()
         # Both sides hash alike, which takes the noise of set and dict order out of their ratio.
         seed = os.environ.get("PYTHONHASHSEED") or str(self._rng.randrange(1, 2**32))
         names = [name for name in self.shuffled() if name not in self.errors]
@@ -62,6 +66,7 @@ class Pair:
             except CaseError as error:
                 self.errors[name] = error
                 self.children.pop(name).close()
+        self.start_up = time.monotonic() - start
 
     def lists(self, side: str, case: Result) -> bool:
         return case.label in self._labels[side]

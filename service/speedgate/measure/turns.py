@@ -28,6 +28,7 @@ class Arm:
     variant: str
     loops: int = 1
     core: int | None = None
+    """Where its last turn ended, if that used one thread."""
     samples: list[float] = field(default_factory=list)
 
     def turn(self, after: "Arm") -> float:
@@ -35,7 +36,7 @@ class Arm:
         core = None
         if after.child is not self.child:
             after.child.pause()
-            core = after.core
+            core = after.core if self.core is not None else None
         arguments = {"variant": self.variant, "loops": self.loops, "core": core}
         seconds, self.core = self.child.call(describe(self.variant), "time", **arguments)
         return max(float(seconds), CLOCK_TICK)
