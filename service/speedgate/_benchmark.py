@@ -13,6 +13,7 @@ PARAMETERS = "_speedgate_parameters"
 """The attribute that marks a function as a benchmark and holds its parameters' values."""
 
 CANDIDATE = "candidate"
+YARDSTICK = "(yardstick)"
 
 
 class Skip(Exception):
@@ -44,7 +45,7 @@ class Variants:
         if not isinstance(self.baselines, Mapping):
             raise TypeError('baselines must map names to callables, as in {"sorted": function}')
         for name in self.baselines:
-            if not isinstance(name, str) or name in ("", CANDIDATE):
+            if not isinstance(name, str) or name in ("", CANDIDATE, YARDSTICK):
                 raise ValueError(f"{name!r} cannot name a baseline: choose another string")
         for name, call in {CANDIDATE: self.candidate, **self.baselines}.items():
             if not callable(call.value if isinstance(call, FullOnly) else call):

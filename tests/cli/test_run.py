@@ -41,6 +41,9 @@ def quits(): sys.exit("bye")
 def skips(): raise Skip("no GPU")
 
 @benchmark
+def waits(): return lambda: time.sleep(0.005)
+
+@benchmark
 def last():
     assert "SPEEDGATE_TOKEN" not in os.environ
     with open("pids", "a") as file:
@@ -102,6 +105,10 @@ def test_later_cases_still_run_in_four_processes_which_then_end(mixed, shared_sa
     pids = set((shared_sandbox.folder / "pids").read_text().split())
     assert (mixed["last"]["status"], len(pids)) == ("ok", 4)
     assert not any(map(is_running, pids))
+
+
+def test_only_computing_without_baselines_gets_a_yardstick(mixed):
+    assert [name for name, result in mixed.items() if result["yardstick"]] == ["last"]
 
 
 def test_the_run_is_stored_with_its_raw_samples(mixed, shared_sandbox):

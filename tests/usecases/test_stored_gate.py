@@ -121,6 +121,14 @@ def test_a_slower_environment_warns_and_says_so(database, judge):
     assert judge(*doubled[:2], timing(4, "bare")).outcome == "regression"
 
 
+def test_without_baselines_the_yardstick_tells_a_slow_machine_from_slow_code(database, judge):
+    stored(database, timing(1, yardstick=1))
+    (row,) = judge(timing(1.9, yardstick=1.7)).rows
+    assert (row.blocks, row.message) == (False, "the machine itself was 70% slower during this run")
+    assert judge(timing(3.4, yardstick=1.7)).outcome == "regression"
+    assert judge(timing(1, yardstick=0.5)).rows[0].verdict == "unchanged"
+
+
 def test_speedups_are_compared_over_the_same_named_baseline(database, judge):
     stored(database, timing(1, baseline=4))
     head = timing(1, baseline=4)

@@ -93,6 +93,7 @@ def upgrade() -> None:
         sa.Column("low", sa.Double(), nullable=True),
         sa.Column("high", sa.Double(), nullable=True),
         sa.Column("rsd", sa.Double(), nullable=True),
+        sa.Column("yardstick", sa.Double(), nullable=True),
         sa.Column("source", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_result_run_id")),
         sa.ForeignKeyConstraint(["series_id"], ["series.id"], name=op.f("fk_result_series_id")),

@@ -35,7 +35,7 @@ class Change:
 
     def less(self, shift: float) -> "Change":
         moved = replace(self.estimate, mean=self.estimate.mean - shift)
-        return Change(moved, self.assumed)
+        return replace(self, estimate=moved)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +48,8 @@ class Evidence:
     speedup: Change | None = None
     """The loss of speedup over `baseline`, which cancels the machine's drift."""
     baseline: str | None = None
+    machine: float = 0.0
+    """Without baselines: the logarithm of how much slower the machine was than for the base."""
     looks: int = 1
     """How many times the samples may have been examined before they ended."""
     absent: Verdict = Verdict.NEW
@@ -88,6 +90,10 @@ def from_history(head: Result, past: Sequence[Result]) -> Evidence:
         if shared:
             loss = _change(_slowness(baseline), [_slowness(old) for old in shared], SPEEDUP_FLOOR)
             return replace(evidence, speedup=loss, baseline=baseline.name)
+    yardsticks = [math.log(each.yardstick) for each in level if each.yardstick]
+    if head.yardstick and yardsticks:
+        slowed = math.log(head.yardstick) - statistics.median(yardsticks)
+        return replace(evidence, machine=max(slowed, 0))
     return evidence
 
 

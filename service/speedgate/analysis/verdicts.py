@@ -14,6 +14,8 @@ FALSE_ALARMS = 0.01
 """The chance, for a whole run, that unchanged code is called significantly slower."""
 BLAME = 0.05
 POWER = 0.8
+SENSITIVITY = 1.25
+"""How much harder than its yardstick a case may be hit when the machine slows down."""
 
 DRIFTED = "its baseline slowed down with it, so the machine or a shared helper changed"
 
@@ -53,7 +55,7 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> tuple[list[Row], floa
     if shift is not None:
         # Cases without baselines of their own borrow the others'.
         rows = [
-            _row(replace(each, speedup=each.time.less(shift)), policy, compared)
+            _row(replace(each, machine=max(each.machine, shift)), policy, compared)
             if each.time and not each.speedup
             else row
             for each, row in zip(evidence, rows, strict=True)
@@ -142,6 +144,9 @@ def _verdict(
     if own is relative is Trend.WORSE:
         if time.since_latest is not None and time.since_latest < bar:
             return Verdict.NOISY, False, "the base branch's latest run is as slow"
+        if trend(time.less(SENSITIVITY * evidence.machine), threshold, tail) is not Trend.WORSE:
+            slower = f"{math.expm1(min(evidence.machine, 100)):.0%}"
+            return Verdict.NOISY, True, f"the machine itself was {slower} slower during this run"
         return Verdict.REGRESSED, False, None
     if own is relative is Trend.BETTER:
         return Verdict.IMPROVED, False, None

@@ -76,6 +76,9 @@ class Session:
         """Seconds per call, beginning on `core`; and the core that the turn ended on."""
         return cores.run_on(core, lambda: self._current.time(variant, loops))
 
+    def computes(self) -> bool:
+        return self._current.computes
+
     def release(self) -> None:
         self._trial = None
         gc.collect()

@@ -8,10 +8,10 @@ import itertools
 import math
 import sys
 from collections.abc import Iterator
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any, Callable
 
-from speedgate._benchmark import CANDIDATE, FullOnly, Variants
+from speedgate._benchmark import CANDIDATE, YARDSTICK, FullOnly, Variants
 from speedgate.child.checking import Mismatch, compare
 from speedgate.child.outputs import fingerprint, snapshot
 
@@ -37,6 +37,7 @@ class Trial:
             elif full:
                 self._calls[name] = call.value
         self._outputs: dict[str, Any] = {}
+        self._cpu_seconds = self._wall_seconds = 0.0
 
     @property
     def names(self) -> list[str]:
@@ -73,9 +74,23 @@ class Trial:
             if all(self._repeats(name) for name in self.names[1:]):
                 raise Mismatch(f"right at first, but wrong when called again: {mismatch}") from None
 
+    @property
+    def computes(self) -> bool:
+        """Whether the turns so far kept a core busy, and did not mostly wait."""
+        return self._cpu_seconds > self._wall_seconds / 4
+
     def time(self, name: str, loops: int) -> float:
         """Seconds per call, over `loops` calls."""
-        call, setup = self._calls[name], self._variants.setup
+        if name == YARDSTICK:
+            return self._time(_yardstick, None, loops)
+        cpu, wall = process_time(), perf_counter()
+        seconds = self._time(self._calls[name], self._variants.setup, loops)
+        self._cpu_seconds += process_time() - cpu
+        self._wall_seconds += perf_counter() - wall
+        return seconds
+
+    @staticmethod
+    def _time(call: Callable[..., Any], setup: Callable[[], Any] | None, loops: int) -> float:
         synchronize = _synchronizer()
         collecting = gc.isenabled()
         gc.disable()
@@ -134,6 +149,11 @@ class Trial:
         except Mismatch:
             return False
         return True
+
+
+def _yardstick() -> object:
+    """Work that shows how fast the machine is just now. Stored results rely on it: never edit it."""
+    return sorted({str(number * 7919 % 1009): number for number in range(300)})
 
 
 def _time_once(call: Callable[[Any], Any], state: Any, synchronize: Callable[[], Any]) -> float:

@@ -109,7 +109,7 @@ def _result_faults(result: Result) -> Iterator[str]:
     pairs = result.base.log_ratios if result.base else ()
     if len(pairs) == 1 or any(abs(each) > 100 for each in pairs):
         yield "needs two or more log ratios, each between -100 and 100"
-    figures = [result.value, result.low, result.high]
+    figures = [result.value, result.low, result.high, result.yardstick]
     figures += [x for b in result.baselines for x in (b.value, b.speedup, b.low, b.high)]
     if any(figure is not None and not 1e-60 < figure < 1e60 for figure in figures):
         yield "has a time or a speedup that is not a positive number"

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from speedgate._benchmark import YARDSTICK
+from speedgate.analysis.estimates import median
 from speedgate.analysis.summary import summarise
 from speedgate.measure import git
 from speedgate.measure.process import CaseError, Child, Poll
@@ -38,6 +40,9 @@ class Tally:
     samples: dict[str, Samples] = field(default_factory=dict)
     counters: dict[str, dict[str, float]] = field(default_factory=dict)
     caution: str | None = None
+    with_yardstick: bool = False
+    """Whether a case without baselines is interleaved with fixed work in their place."""
+    yardsticks: Samples = ()
 
     def check(self, child: Child, case: Result) -> list[Arm]:
         """Set the case up in `child` and check it; the candidate's arm comes first."""
@@ -52,13 +57,18 @@ class Tally:
     def sample(self, child: Child, case: Result, seconds: float, rng: random.Random) -> None:
         """Check and time the case in one more process."""
         arms = self.check(child, case)
-        interleave(arms, seconds, rng)
+        yardstick = [Arm(child, YARDSTICK)] if self.with_yardstick and len(arms) == 1 else []
+        interleave(arms + yardstick, seconds, rng)
+        if yardstick and child.call("the check", "computes"):
+            self.yardsticks += (tuple(yardstick[0].samples),)
         child.call("the check", "check_again")
         for arm in arms:
             self.samples[arm.variant] = (*self.samples.get(arm.variant, ()), tuple(arm.samples))
 
     def result(self, case: Result) -> Result:
-        return summarise(replace(case, message=self.caution), self.samples, self.counters)
+        yardstick = median(self.yardsticks) if self.yardsticks else None
+        noted = replace(case, message=self.caution, yardstick=yardstick)
+        return summarise(noted, self.samples, self.counters)
 
 
 def begin_loading(child: Child, suite: SuiteFile, request: Request, roots: Sequence[Path]) -> None:
@@ -117,7 +127,7 @@ class Bench:
             return [unimportable(self._suite, error)]
 
     def measure(self, case: Result) -> Result:
-        tally = Tally()
+        tally = Tally(with_yardstick=True)
         try:
             self._start(self._effort.processes)
             for child in self._children:

@@ -92,6 +92,8 @@ class Result(Case):
     counters: dict[str, float] = field(default_factory=dict)
     baselines: tuple[Baseline, ...] = ()
     """Fastest first, so the first one gives the headline speedup."""
+    yardstick: float | None = None
+    """For CPU-bound work without baselines: the time of fixed work that was interleaved with it."""
     source: str | None = None
     """A digest of the benchmark function; results with different digests are not comparable."""
     base: Base | None = None

@@ -14,7 +14,7 @@ from speedgate.store import database
 from speedgate.store.schema import baseline, detail, result, sample, series
 
 SERIES_COLUMNS = ("suite", "name", "params", "metric", "unit")
-RESULT_COLUMNS = ("value", "low", "high", "rsd", "source")
+RESULT_COLUMNS = ("value", "low", "high", "rsd", "yardstick", "source")
 
 
 def series_key(of: Result) -> str:

@@ -105,6 +105,7 @@ result = sa.Table(
     sa.Column("low", sa.Double),
     sa.Column("high", sa.Double),
     sa.Column("rsd", sa.Double),
+    sa.Column("yardstick", sa.Double),
     sa.Column("source", sa.Text),
     sa.UniqueConstraint("run_id", "series_id"),
     sa.Index("ix_result_history", "series_id", "date", "run_id", "value", "low", "high"),

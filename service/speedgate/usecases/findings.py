@@ -15,7 +15,7 @@ from speedgate.analysis.evidence import (
 )
 from speedgate.measure.bench import WHOLE_SUITE
 from speedgate.model import Base, Policy, Preset, Result, Run, RunStatus, Status, Verdict
-from speedgate.report.figures import count
+from speedgate.report.figures import count, percent
 from speedgate.store import results, runs
 from speedgate.store.history import History
 
@@ -44,6 +44,10 @@ def paired(run: Run, policy: Policy) -> Findings:
     findings.compared_with = f"{base_name}{f' in {other}' if other else ''}, measured interleaved"
     if run.base == run.commit and not (run.dirty or other):
         findings.notes.append("Head and base are the same commit.")
+    if run.threshold is not None and policy.threshold < run.threshold:
+        findings.notes.append(
+            f"The run sampled for a threshold of {percent(run.threshold)}, so it may not tell this one."
+        )
     return findings
 
 

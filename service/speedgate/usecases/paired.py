@@ -1,6 +1,7 @@
 """Measure two revisions against each other as one run."""
 
 import functools
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -92,7 +93,9 @@ def compare_fetched(
         policy = replace(policy, threshold=run.threshold)
     files = {Path(path).stem: path for path in config.suites}
     job.update(
-        suites=[suite.name for suite in suites], files=read_run(job.database, run.id).files | files
+        threshold=policy.threshold,
+        suites=[suite.name for suite in suites],
+        files=read_run(job.database, run.id).files | files,
     )
     measure(job, arena, suites, policy, step)
     # Stored before the run ends, so that whoever sees it finished finds its verdict too.
@@ -103,7 +106,9 @@ def compare_fetched(
 
 def stopping_rule(request: Request, policy: Policy, rows: int) -> Callable[[Result], StoppingRule]:
     first = PACES[request.preset].first_look
-    return lambda case: StoppingRule(first, policy.threshold_for(case), rows)
+    return lambda case: StoppingRule(
+        first, math.inf if policy.ignores(case) else policy.threshold_for(case), rows
+    )
 
 
 def measure(
