@@ -50,7 +50,7 @@ def test_each_variant_takes_each_place_in_a_round_as_its_mirror(world):
 
 def test_fast_calls_are_looped_and_slow_ones_get_few_samples(world):
     fast, slow = sample(world, {"fast": lambda now: 1e-7, "slow": lambda now: 3.0}, budget=0.25)
-    assert (fast.loops, slow.loops, len(slow.samples)) == (200_000, 1, 2)
+    assert (fast.loops, slow.loops, len(slow.samples)) == (500_000, 1, 2)
 
 
 def test_steady_timings_stop_early_and_noisy_ones_use_the_budget(world):
@@ -65,3 +65,8 @@ def test_steady_timings_stop_early_and_noisy_ones_use_the_budget(world):
 def test_drift_favours_no_variant(world):
     a, b = sample(world, dict.fromkeys("ab", lambda now: 1e-3 * (1 + 5 * now)), budget=0.3)
     assert sum(a.samples) == pytest.approx(sum(b.samples), rel=0.001)
+
+
+def test_turns_last_equally_long_so_that_interruptions_meet_them_alike(world):
+    fast, slow = sample(world, {"fast": lambda now: 1e-3, "slow": lambda now: 8e-3}, budget=0.25)
+    assert (fast.loops, slow.loops) == (8, 1)

@@ -11,7 +11,7 @@ from types import ModuleType
 
 
 class _OwnModules:
-    """Goes before the finder of any other speedgate that this interpreter has installed editable."""
+    """Goes before the finder of any other speedgate that is installed here, editable."""
 
     @staticmethod
     def find_spec(

@@ -152,7 +152,7 @@ class Trial:
 
 
 def _yardstick() -> object:
-    """Work that shows how fast the machine is just now. Stored results rely on it: never edit it."""
+    """Shows how fast the machine is just now. Stored results rely on it: never edit it."""
     return sorted({str(number * 7919 % 1009): number for number in range(300)})
 
 

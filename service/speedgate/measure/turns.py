@@ -11,7 +11,7 @@ from speedgate._benchmark import CANDIDATE
 from speedgate.measure.process import Child
 
 SHORTEST_TURN = 0.001
-LONGEST_TURN = 0.02
+LONGEST_TURN = 0.05
 WARM_UP = 0.003
 MIN_ROUNDS = 10
 """Fewer rounds than this never count as tight, though the budget may end them."""
@@ -63,7 +63,9 @@ def interleave(arms: Sequence[Arm], budget: float, rng: random.Random) -> None:
 
 def _choose_loops(arms: Sequence[Arm]) -> None:
     costs = [_warm_up(arm, after) for arm, after in zip(arms, (arms[0], *arms), strict=False)]
-    turn = min(max(max(costs) / 10, SHORTEST_TURN), LONGEST_TURN)
+    # Turns of one length: on a busy machine a short turn slips between the interruptions that a
+    # long one always meets, which would flatter the faster variant.
+    turn = min(max(*costs, SHORTEST_TURN), LONGEST_TURN)
     for arm, cost in zip(arms, costs, strict=True):
         # Arms of like speed loop equally often, so that a turn's fixed cost weighs the same.
         alike = max(other for other in costs if other <= 2 * cost)

@@ -46,7 +46,7 @@ def paired(run: Run, policy: Policy) -> Findings:
         findings.notes.append("Head and base are the same commit.")
     if run.threshold is not None and policy.threshold < run.threshold:
         findings.notes.append(
-            f"The run sampled for a threshold of {percent(run.threshold)}, so it may not tell this one."
+            f"The run sampled only enough for a threshold of {percent(run.threshold)}."
         )
     return findings
 
