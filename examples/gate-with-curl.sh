@@ -1,6 +1,6 @@
 #!/bin/sh
 # Have a service compare two commits, print its report and exit with the gate's code.
-# It needs only curl and sed, and sends ./speedgate.toml as the policy if there is one.
+# It needs only curl and sed, and sends the policy that it finds in the current folder.
 #
 #   SPEEDGATE_SERVER=URL [SPEEDGATE_TOKEN=SECRET] sh gate-with-curl.sh REPOSITORY HEAD BASE
 set -eu
@@ -23,6 +23,7 @@ waited=0
 while answer=$(api "$run") || fail "$answer"; do
   case $answer in
     *'"status":"queued"'* | *'"status":"running"'*) ;;
+    *'"status":"failed","message":"'*'"done":0,'*) fail "$answer" ;;
     *) break ;;
   esac
   [ $((waited += 2)) -le 3600 ] || fail "$run has not ended in an hour"
@@ -30,6 +31,7 @@ while answer=$(api "$run") || fail "$answer"; do
 done
 
 policy=/dev/null
+[ -z "$(sed -n '/^\[*tool\.speedgate/p' pyproject.toml 2>/dev/null)" ] || policy=pyproject.toml
 [ ! -f speedgate.toml ] || policy=speedgate.toml
 answer=$(api "$run/gate?format=markdown" -i -H 'Content-Type: application/toml' \
   --data-binary "@$policy") || fail "$answer"

@@ -91,7 +91,11 @@ def test_a_request_carries_names_and_refs_only(service, body, field):
 
 @pytest.mark.parametrize(
     ("head", "code", "says"),
-    [("$(touch${IFS}pwned);x", 1, "## Regression: sums/work"), ('-"', 2, "give a branch")],
+    [
+        ("$(touch${IFS}pwned);x", 1, "## Regression: sums/work"),
+        ('-"', 2, "give a branch"),
+        ("unpushed", 2, "push it first"),
+    ],
 )
 def test_the_curl_recipe(service, shared_sandbox, head, code, says):
     script = Path(__file__).parents[2] / "examples/gate-with-curl.sh"

@@ -199,7 +199,44 @@ def test_both_sides_run_the_working_trees_suite_and_its_helpers(repository):
 
 def test_a_suite_that_imports_nothing_of_the_repository_is_pointed_out(repository):
     repository.suite("alone.py", "@benchmark\ndef work(): return int")
-    assert "imported nothing" in compare(repository, "main", suite="alone.py")["notes"][0]
+    (row,) = compare(repository, "main", "--strict", suite="alone.py", expect=4)["rows"]
+    assert "imported nothing" in row["message"]
+
+
+def test_an_installed_copy_that_hides_an_unusual_layout_is_pointed_out(repository):
+    repository.write("python/hidden/__init__.py", "")
+    (repository.root / "site/hidden").mkdir(parents=True)
+    (repository.root / "site/hidden/__init__.py").touch()
+    repository.suite("bench.py", f"import hidden\n{WORK_SUITE}")
+    (row,) = compare(repository, "main", env={"PYTHONPATH": str(repository.root / "site")})["rows"]
+    assert (row["warning"], 'add "python" to `paths`' in row["message"]) == (True, True)
+
+
+def test_a_suite_inside_a_package_imports_relatively_and_shadows_nothing(sandbox):
+    sandbox.write("pkg/__init__.py", "")
+    sandbox.write("pkg/statistics.py", LIBRARY.format(2_000))
+    body = "from statistics import mean\n" + WORK_SUITE.replace(
+        "import", "from . import statistics as"
+    )
+    sandbox.suite("pkg/speed.py", body)
+    sandbox.commit()
+    sandbox.write("pkg/statistics.py", LIBRARY.format(10_000))
+    assert verdicts(compare(sandbox, suite="pkg/speed.py", expect=1)) == {"work": "regressed"}
+    assert sandbox.json("run", "pkg/speed.py")["results"][0]["status"] == "ok"
+
+
+def test_a_base_that_does_not_build_is_inconclusive_and_says_why(repository):
+    repository.write("new", "")
+    report = compare(repository, "main", "--build", "cat new", expect=4)
+    assert report["summary"] == "the base could run no case"
+    assert "--build 'cat new'" in report["rows"][0]["reproduce"]
+
+
+def test_swapped_revisions_and_a_missing_main_are_refused(repository):
+    repository.commit()
+    assert "older revision first" in compare(repository, "main", "main~1", expect=2)["error"]
+    repository.git("branch", "-m", "master")
+    assert "base_branch" in compare(repository, expect=2)["error"]
 
 
 def test_a_configured_build_runs_once_for_each_commit(sandbox):
@@ -209,6 +246,7 @@ def test_a_configured_build_runs_once_for_each_commit(sandbox):
         "pyproject.toml",
         f"[tool.speedgate]\nbuild = '{build}'\nsuites = ['bench.py']\nthreshold = '50%'",
     )
+    sandbox.write("lib.py", "work = int  # What the build installs must hide this.")
     sandbox.write(".gitattributes", "lib.in export-ignore")
     sandbox.suite("bench.py", WORK_SUITE)
     for size in (2_000, 10_000):

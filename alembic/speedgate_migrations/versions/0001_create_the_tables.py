@@ -34,7 +34,7 @@ def upgrade() -> None:
         sa.Column("testbed", sa.Text(), nullable=True),
         sa.Column("environment", sa.JSON(), nullable=False),
         sa.Column("base_environment", sa.JSON(), nullable=False),
-        sa.Column("notes", sa.JSON(), nullable=False),
+        sa.Column("options", sa.JSON(), nullable=False),
         sa.Column("files", sa.JSON(), nullable=False),
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.Column("started", sa.DateTime(), nullable=True),

@@ -74,7 +74,7 @@ def from_pairs(head: Result, base: Base) -> Evidence:
         looks=LOOKS,
         caution="returns another value than the base does: check that it is still right"
         if base.output_differs
-        else None,
+        else head.message,
     )
 
 

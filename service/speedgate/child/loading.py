@@ -45,6 +45,10 @@ def import_suite(target: str) -> ModuleType:
     # since a cached .pyc misses an edit that keeps the size within the same second.
     module = ModuleType("speedgate_suite")
     module.__file__ = target
+    packages = itertools.takewhile(
+        lambda each: (each / "__init__.py").exists(), Path(target).parents
+    )
+    module.__package__ = ".".join(reversed([each.name for each in packages]))
     sys.modules[module.__name__] = module
     exec(compile(Path(target).read_bytes(), target, "exec", dont_inherit=True), module.__dict__)
     return module

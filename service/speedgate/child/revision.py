@@ -11,13 +11,6 @@ from types import ModuleType
 from typing import Any
 
 
-class _ReadOnlyLoader(SourceFileLoader):
-    """Leaves no __pycache__ in the user's checkout."""
-
-    def set_data(self, path: str, data: Any, *, _mode: int = 0o666) -> None:
-        pass
-
-
 class RevisionFinder:
     """Goes before every other finder, since an editable install brings one of its own.
 
@@ -30,11 +23,21 @@ class RevisionFinder:
         self._others = [Path(each) for each in others]
         self._shared = [Path(each) for each in shared]
         self.used = False
+        self.installed: list[str] = []
+        """The packages that came from outside the revision."""
 
     def install(self) -> None:
         twins = [self._twin(Path(entry).resolve()) for entry in sys.path]
         sys.path[:] = [str(twin or entry) for twin, entry in zip(twins, sys.path)]
         sys.meta_path.insert(0, self)
+        write = SourceFileLoader.set_data
+
+        def write_outside_checkouts(loader: Any, path: str, data: Any, **options: Any) -> None:
+            if self._owns(path) or not _within(Path(path).resolve(), self._others):
+                write(loader, path, data, **options)
+
+        # However a module gets loaded, it must leave no __pycache__ in the user's checkout.
+        SourceFileLoader.set_data = write_outside_checkouts  # type: ignore[method-assign,assignment]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -50,7 +53,10 @@ class RevisionFinder:
             spec = self._redirected(name, self._ask_the_others(name, path, target))
         elif spec is None and not self._is_virtual(name, path, target):
             raise self._absent(name)
-        self.used |= bool(spec and spec.has_location and self._owns(spec.origin))
+        if spec and spec.has_location and self._owns(spec.origin):
+            self.used = True
+        elif spec and path is None and spec.submodule_search_locations:
+            self.installed.append(name)
         return spec
 
     def _suite_package(self, folder: Path) -> ModuleSpec | None:
@@ -80,8 +86,6 @@ class RevisionFinder:
         origin = Path(spec.origin).resolve()
         twin = self._twin(origin)
         if twin is None:
-            if type(spec.loader) is SourceFileLoader and _within(origin, self._shared):
-                spec.loader = _ReadOnlyLoader(name, spec.origin)
             return spec
         if not twin.is_file():
             raise self._absent(name)
@@ -105,7 +109,7 @@ class RevisionFinder:
         return path is not None and Path(path).is_relative_to(self._tree)
 
     def _absent(self, name: str) -> ModuleNotFoundError:
-        message = f"this revision has no module {name!r} (if it is generated, configure `build`)"
+        message = f"No module named {name!r} in this revision"
         return ModuleNotFoundError(message, name=name)
 
 

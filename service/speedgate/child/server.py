@@ -37,8 +37,10 @@ class Session:
         self._finder = RevisionFinder(tree, others, shared)
         self._finder.install()
 
-    def used_revision(self) -> bool:
-        return self._finder is not None and self._finder.used
+    def imports(self) -> tuple[bool, list[str]]:
+        """Whether any module came from the revision, and the packages that did not."""
+        assert self._finder is not None
+        return self._finder.used, self._finder.installed
 
     def load(
         self, target: str, roots: list[str], full: bool, overrides: dict[str, list[str]]

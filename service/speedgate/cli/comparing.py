@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -145,8 +146,6 @@ def bisect(
 
 def _project(given: dict[str, Any]) -> Project:
     """The repository's configuration under a command's options, which `given` holds by name."""
-    from pathlib import Path
-
     from speedgate.cli.policies import load_config, policy_of
     from speedgate.measure.suites import BUILTIN_NAMES, find_suites
     from speedgate.measure.trees import Recipe
@@ -155,8 +154,16 @@ def _project(given: dict[str, Any]) -> Project:
 
     top = repository_of(given["suites"] or [])
     config = load_config(given["config"], Path.cwd() if Path.cwd().is_relative_to(top) else top)
-    declared = [name if name in BUILTIN_NAMES else str(top / name) for name in config.suites]
-    suites = find_suites(given["suites"] or declared)
+    named = given["suites"] or []
+    # A report's commands give paths from the repository's root, and must work in any folder of it.
+    suites = find_suites(
+        [
+            name
+            if name in BUILTIN_NAMES or (named and not _only_under(top, name))
+            else str(top / name)
+            for name in named or config.suites
+        ]
+    )
     if not suites:
         raise Refused("name a suite with --suite FILE.py, or under `suites` in speedgate.toml")
     policy = policy_of(config, threshold=given["threshold"], strict=given.get("strict"))
@@ -170,6 +177,12 @@ def _project(given: dict[str, Any]) -> Project:
             overrides=options.parse_overrides(given["overrides"]),
             paired=True,
             threshold=policy.threshold,
+            options=tuple(
+                word
+                for name in ("python", "base_python", "build", "config")
+                if given.get(name)
+                for word in (f"--{name.replace('_', '-')}", str(given[name]))
+            ),
         ),
         policy=policy,
         recipe=Recipe.of(given["build"] or config.build, config.paths),
@@ -178,3 +191,7 @@ def _project(given: dict[str, Any]) -> Project:
         base_python=interpreter("--base-python", given.get("base_python")),
         budget=given["budget"],
     )
+
+
+def _only_under(top: Path, name: str) -> bool:
+    return (top / name).exists() and not Path(name).exists()

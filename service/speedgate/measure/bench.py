@@ -163,6 +163,5 @@ class Bench:
         """Where a user's suite finds the code it measures, with no set-up."""
         if self._suite.builtin:
             return []
-        folder = self._suite.path.parent
-        project = git.top(folder) or Path.cwd()
-        return [folder, project, project / "src"]
+        project = git.top(self._suite.path.parent) or Path.cwd()
+        return [*self._suite.roots, project, project / "src"]

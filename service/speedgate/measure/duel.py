@@ -45,6 +45,7 @@ class Match:
     outputs: dict[str, set[str | None]] = field(default_factory=lambda: {HEAD: set(), BASE: set()})
     alone: Tally = field(default_factory=Tally)
     """Head against its own baselines, as in an ordinary run."""
+    doubt: str | None = None
 
     @property
     def logs(self) -> list[float]:
@@ -59,7 +60,7 @@ class Match:
         error = self.errors.get(BASE)
         base = Base(status=error.status, message=str(error)) if error else Base(status=Status.OK)
         if HEAD in self.errors:
-            return replace(unmeasured(self.case, self.errors[HEAD]), base=base)
+            return replace(_hinted(unmeasured(self.case, self.errors[HEAD])), base=base)
         if error:
             return replace(self.alone.result(self.case), base=base)
         if len(self.alone.samples) > 1:
@@ -73,6 +74,7 @@ class Match:
             with_times(checked, samples[HEAD]),
             base=replace(base, log_ratios=tuple(self.logs), output_differs=differs),
             samples=checked.samples | samples,
+            message=self.doubt or checked.message,
         )
 
 
@@ -85,8 +87,6 @@ class Duel:
         self._rng = random.Random()
         self._pair = Pair(arena, suite, self._rng)
         self.versions: dict[str, dict[str, str]] = {HEAD: {}, BASE: {}}
-        self.same_code = arena.head.python == arena.base.python
-        """Both sides ran in one interpreter, and imported nothing from their revisions."""
         self.affordable = 0.0
         """How many pairs the budget would allow if every case were a suspect."""
 
@@ -94,7 +94,7 @@ class Duel:
         """The cases of either side; or one result that says why head cannot list them."""
         self._pair.ready()
         if HEAD in self._pair.errors:
-            failure = unimportable(self._suite, self._pair.errors[HEAD])
+            failure = _hinted(unimportable(self._suite, self._pair.errors[HEAD]))
             return [replace(failure, base=Base(status=Status.SKIPPED))]
         listed = {case.key: case for side in (HEAD, BASE) for case in self._pair.cases[side]}
         return list(listed.values())
@@ -145,7 +145,7 @@ class Duel:
             if match.wants_solo(self._processes):
                 self._attempt(match, (HEAD,), self._solo)
         if number == 1:
-            self._note_versions()
+            self._note_imports(matches)
         self._pair.close()
 
     def _attempt(self, match: Match, sides: Sequence[str], work: Callable[[Match], None]) -> None:
@@ -186,13 +186,26 @@ class Duel:
     def _solo(self, match: Match) -> None:
         match.alone.sample(self._pair.children[HEAD], match.case, self._seconds, self._rng)
 
-    def _note_versions(self) -> None:
-        for side, child in self._pair.children.items():
-            with contextlib.suppress(CaseError):
+    def _note_imports(self, matches: Sequence[Match]) -> None:
+        with contextlib.suppress(CaseError):
+            for side, child in self._pair.children.items():
                 if child.alive:
                     self.versions[side] = child.call("listing the libraries", "versions")
-                    self.same_code &= not child.call("listing the libraries", "used_revision")
+            doubt = self._pair.doubt()
+            for match in matches:
+                match.doubt = doubt
 
 
 def _is_broken(match: Match) -> bool:
     return HEAD in match.errors and match.errors[HEAD].status.broken
+
+
+def _hinted(failure: Result) -> Result:
+    first, newline, rest = (failure.message or "").partition("\n")
+    if not any(name in first for name in ("ModuleNotFoundError", "FileNotFoundError")):
+        return failure
+    hint = (
+        "Each side runs in a copy without the files that git ignores: make them with `build`, or "
+        "find data from the suite's __file__."
+    )
+    return replace(failure, message=f"{first}. {hint}{newline}{rest}")

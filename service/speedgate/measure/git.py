@@ -62,7 +62,7 @@ def resolve(folder: Path, ref: str) -> str:
     """The commit that a ref names; CI checkouts often have a branch only as origin's."""
     commit = commit_of(folder, ref) or commit_of(folder, f"refs/remotes/origin/{ref}")
     if commit is None:
-        cure = DEEPEN if _is_shallow(folder) else "Check its spelling, or `git fetch` it."
+        cure = DEEPEN if is_shallow(folder) else "Check its spelling, or `git fetch` it."
         raise Refused(f"the repository has no commit {ref!r}. {cure}")
     return commit
 
@@ -71,12 +71,12 @@ def merge_base(folder: Path, base: str, head: str) -> str:
     """The commit at which `head` left `base`."""
     commit = ask(folder, "merge-base", resolve(folder, base), resolve(folder, head))
     if commit is None:
-        cure = DEEPEN if _is_shallow(folder) else "Name a base that shares its history."
+        cure = DEEPEN if is_shallow(folder) else "Name a base that shares its history."
         raise Refused(f"{base} and {head} have no merge base. {cure}")
     return commit
 
 
-def _is_shallow(folder: Path) -> bool:
+def is_shallow(folder: Path) -> bool:
     return ask(folder, "rev-parse", "--is-shallow-repository") == "true"
 
 

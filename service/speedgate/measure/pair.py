@@ -9,13 +9,15 @@ from pathlib import Path
 
 from speedgate.measure.bench import EFFORTS, begin_loading, finish_loading
 from speedgate.measure.process import CaseError, Child, Poll
-from speedgate.measure.suites import SuiteFile
+from speedgate.measure.suites import SUITE_FOLDERS, SuiteFile
 from speedgate.measure.trees import Side
 from speedgate.model import Request, Result, Status
 
 HEAD, BASE = "(head)", "(base)"
-SUITE_FOLDERS = ("bench", "benches", "benchmark", "benchmarks", "perf")
-"""In a folder of such a name, the modules beside a suite are its helpers, not code under test."""
+UNUSED = (
+    "the suite imported nothing from the repository, so both sides may have run the same code: "
+    "import the code under test from a module of its own"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +73,20 @@ class Pair:
     def lists(self, side: str, case: Result) -> bool:
         return case.label in self._labels[side]
 
+    def doubt(self) -> str | None:
+        """Why the two sides may have run the same code. Ask once the cases have been set up."""
+        head, base = self._arena.head, self._arena.base
+        if head.python != base.python or not (HEAD in self.children and self.children[HEAD].alive):
+            return None
+        used, installed = self.children[HEAD].call("listing the libraries", "imports")
+        for name in installed:
+            if folder := head.source_of(name):
+                return (
+                    f"both sides imported one installed {name}, not the revisions' own: "
+                    f'add "{folder}" to `paths` in the configuration'
+                )
+        return None if used else UNUSED
+
     def shuffled(self) -> list[str]:
         return self._rng.sample([HEAD, BASE], 2)
 
@@ -90,12 +106,14 @@ class Pair:
             for depth, part in enumerate(within)
             if checkout and part.lower() in SUITE_FOLDERS
         ][:1]
-        if self._suite.builtin:
-            roots = side.roots
-        elif checkout is None or shared:
-            roots = [*side.roots, folder]
-        else:
-            roots = [side.tree.joinpath(*within), *side.roots]
+        roots = side.roots  # First, since what the build installed must hide its sources.
+        for root in [] if self._suite.builtin else self._suite.roots:
+            own = (
+                checkout
+                and root.is_relative_to(checkout)
+                and not any(map(root.is_relative_to, shared))
+            )
+            roots.append(side.tree / root.relative_to(checkout) if checkout and own else root)
         paths = [*map(str, side.roots), *filter(None, [os.environ.get("PYTHONPATH")])]
         child = Child(
             timeout=arena.timeout or EFFORTS[arena.request.preset].timeout,

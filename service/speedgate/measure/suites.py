@@ -10,6 +10,8 @@ from speedgate.model import Refused
 
 BUILTIN_FOLDER = Path(__file__).parent.parent / "suites"
 BUILTIN_NAMES = ("symbolic", "cse", "partition", "kernels")
+SUITE_FOLDERS = ("bench", "benches", "benchmark", "benchmarks", "perf")
+"""In a folder of such a name, the modules beside a suite are its helpers, not code under test."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,14 @@ class SuiteFile:
     def target(self) -> str:
         """What a measuring process is to import."""
         return f"speedgate.suites.{self.name}" if self.builtin else str(self.path)
+
+    @property
+    def roots(self) -> list[Path]:
+        """The folders that make its neighbours importable."""
+        folder = self.path.parent
+        root = next(each for each in self.path.parents if not (each / "__init__.py").exists())
+        # A package's own folder stays off the path, where its modules could shadow Python's.
+        return [root, folder] if folder.name.lower() in SUITE_FOLDERS else [root]
 
     @property
     def description(self) -> str:

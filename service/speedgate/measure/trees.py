@@ -47,6 +47,16 @@ class Side:
     def roots(self) -> list[Path]:
         return [root for path in (TARGET, *self.paths) if (root := self.tree / path).is_dir()]
 
+    def source_of(self, package: str) -> Path | None:
+        """The folder of the tree that seems to hold a top-level package, and is no import root."""
+        for depth in ("*", "*/*"):
+            for found in self.tree.glob(f"{depth}/{package}/__init__.py"):
+                folder = found.parent.parent.relative_to(self.tree)
+                nested = (self.tree / folder / "__init__.py").exists()
+                if not (nested or folder.parts[0].startswith(("test", "doc", "."))):
+                    return folder
+        return None
+
 
 class Trees:
     """One repository's cached trees. Use it only while holding the machine's lock."""
@@ -84,6 +94,8 @@ class Trees:
             "SPEEDGATE_TARGET": str(tree / TARGET),
             # The cache may lie inside the checkout, which the build's git must not find.
             "GIT_CEILING_DIRECTORIES": str(self._cache),
+            # With no git to ask, setuptools-scm and hatch-vcs would refuse to build.
+            "SETUPTOOLS_SCM_PRETEND_VERSION": os.environ.get("SETUPTOOLS_SCM_PRETEND_VERSION", "0"),
         }
         command = ["/bin/sh", "-c", self._recipe.build]
         problem = run_command(command, self._poll, cwd=tree, env=env, timeout=BUILD_SECONDS)

@@ -62,6 +62,8 @@ class Request:
     """The name of one of the worker's repositories, which holds `head_ref` and `base_ref`."""
     head_ref: str | None = None
     base_ref: str | None = None
+    options: tuple[str, ...] = ()
+    """What else `compare` was given that the command to reproduce a row must repeat."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,8 +95,6 @@ class Run(Request, Revision):
     """The machine, and the versions of Python and of the libraries that were imported."""
     base_environment: dict[str, str] = field(default_factory=dict)
     """The same versions for the base side of a paired run."""
-    notes: tuple[str, ...] = ()
-    """What a reader of its reports should know about how it was measured."""
     files: dict[str, str] = field(default_factory=dict)
     """Each user suite's path within its repository, for the commands that reproduce a row."""
     created: datetime = field(default_factory=now)

@@ -5,6 +5,9 @@ from speedgate.report.figures import count, digits, percent
 from speedgate.report.gates import interval
 from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
 
+TRUSTED = 0.1
+"""The bound on false alarms that 30 clean trials reach."""
+
 
 def selftest_document(test: SelfTest) -> Document:
     worst = max(test.cases, key=lambda case: case.detectable / max(case.threshold, 0.01))
@@ -12,11 +15,13 @@ def selftest_document(test: SelfTest) -> Document:
         advice = "Do not require the check yet: give the blamed cases a rule, or use --preset full."
     elif worst.detectable > 2 * worst.threshold:
         advice = (
-            f"The check is safe to require, but {worst.case_id} is too noisy for its threshold: "
-            "a larger --budget or --preset full will see more."
+            f"{worst.case_id} is too noisy for its threshold: a larger --budget or --preset full "
+            "will see more."
         )
+    elif test.at_most > TRUSTED:
+        advice = "Good so far. Before you require the check, confirm it with --trials 30."
     else:
-        advice = "The check is safe to require on this runner."
+        advice = "The check can be required on this runner."
     figures = ("threshold", "noise of a pair", "false alarms", "detectable")
     table = Table(
         title="",

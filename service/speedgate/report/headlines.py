@@ -26,16 +26,25 @@ def headline(outcome: Outcome, rows: Sequence[Row], run: Run, policy: Policy) ->
         )
     if run.status is not RunStatus.FINISHED:
         reason = f" ({run.message})" if run.message else ""
-        return f"the run is incomplete: {run.status}{reason}", "Measure it again."
+        return (
+            f"the run is incomplete: {run.status}{reason}",
+            "Mend the cause, and measure it again.",
+        )
     compared = sum(row.change is not None for row in rows)
     if not compared:
-        return _nothing_judged(rows, policy)
+        return _nothing_judged(rows, run, policy)
     return _nothing_blocks(outcome, rows, compared)
 
 
-def _nothing_judged(rows: Sequence[Row], policy: Policy) -> tuple[str, str]:
+def _nothing_judged(rows: Sequence[Row], run: Run, policy: Policy) -> tuple[str, str]:
     if not any(row.head for row in rows):
         return "no case was measured", "Check the suite, the filter and the policy's rules."
+    if run.paired:
+        return (
+            "the base could run no case",
+            "The rows say why. If the suite needs code that the base lacks, import that inside the "
+            "benchmarks that use it.",
+        )
     return (
         "there is nothing to compare with",
         f"Run the same suites on the branch {policy.base_branch} on this testbed, then gate again. "

@@ -24,7 +24,6 @@ def run_document(run: Run) -> Document:
         tone=Tone.BAD if broken else Tone.PLAIN,
         lead=tuple(line for line in lead if line),
         tables=speedup_tables(run.results),
-        notes=run.notes,
     )
 
 

@@ -78,7 +78,7 @@ def _run(row: sa.RowMapping) -> Run:
         "status": RunStatus(row["status"]),
         "preset": Preset(row["preset"]),
         "suites": tuple(row["suites"]),
-        "notes": tuple(row["notes"]),
+        "options": tuple(row["options"]),
         "overrides": {key: tuple(texts) for key, texts in row["overrides"].items()},
     }
     return Run(id=row["id"], **values)

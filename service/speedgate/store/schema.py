@@ -59,7 +59,7 @@ run = sa.Table(
     sa.Column("testbed", sa.Text),
     sa.Column("environment", sa.JSON, nullable=False),
     sa.Column("base_environment", sa.JSON, nullable=False),
-    sa.Column("notes", sa.JSON, nullable=False),
+    sa.Column("options", sa.JSON, nullable=False),
     sa.Column("files", sa.JSON, nullable=False),
     sa.Column("created", Moment, nullable=False),
     sa.Column("started", Moment),

@@ -39,10 +39,14 @@ def paired(run: Run, policy: Policy) -> Findings:
         if result.status is not Status.SKIPPED or base.status is Status.OK:
             command = _reproduce(run, result, run.base, policy)
             findings.evidence.append(replace(from_pairs(result, base), reproduce=command))
-    other = run.base_environment.get("interpreter")
     base_name = f"commit {run.base[:10]}" if run.base else "the same code"
-    findings.compared_with = f"{base_name}{f' in {other}' if other else ''}, measured interleaved"
-    if run.base == run.commit and not (run.dirty or other):
+    other_python = "--base-python" in run.options
+    findings.compared_with = (
+        f"{base_name}{' in another interpreter' * other_python}, measured interleaved"
+        if run.commit
+        else "nothing"
+    )
+    if run.commit and run.base == run.commit and not (run.dirty or other_python):
         findings.notes.append("Head and base are the same commit.")
     if run.threshold is not None and policy.threshold < run.threshold:
         findings.notes.append(
@@ -138,19 +142,10 @@ def _reproduce(run: Run, result: Result, base: str | None, policy: Policy) -> st
     suite = run.files.get(result.suite, result.suite)
     words = ["speedgate", "run", suite]
     if run.paired or (base and run.commit and result.suite in run.files):
-        head = run.commit if base and not run.dirty else None
-        words = [
-            "speedgate",
-            "compare",
-            *(each[:12] for each in (base, head) if each),
-            "--suite",
-            suite,
-        ]
-        for option, environment in (
-            ("--python", run.environment),
-            ("--base-python", run.base_environment),
-        ):
-            words += [option, environment["interpreter"]] if "interpreter" in environment else []
+        # Without a head, it measures the reader's checkout; CI's may be a merge that nobody has.
+        named = run.head_ref not in (None, "HEAD") if run.paired else not run.dirty
+        commits = [each[:12] for each in (base, run.commit if base and named else None) if each]
+        words = ["speedgate", "compare", *commits, "--suite", suite, *run.options]
         if policy.threshold != Policy.threshold:
             words += ["--threshold", f"{policy.threshold * 100:g}%"]
     if result.name != WHOLE_SUITE:

@@ -43,7 +43,7 @@ def stored_reports(database: Database, run_id: int, limit: int) -> list[Report]:
 def _report(run: Run, findings: Findings, policy: Policy) -> Report:
     kept = [each for each in findings.evidence if not policy.ignores(each.result)]
     rows, shift = verdicts.judge(kept, policy)
-    notes = [*run.notes, *findings.notes]
+    notes = list(findings.notes)
     if shift is not None:
         notes.insert(0, f"The environment shifted: baselines too are {percent(shift)} slower.")
     uses = Counter(policy.rule_for(each.result) for each in findings.evidence)

@@ -69,10 +69,6 @@ class Job:
             run = self.update(message=activity)
             self.watcher.doing(activity, run.done, run.total)
 
-    def note(self, text: str) -> None:
-        with self.database.write() as connection:
-            runs.update(connection, self.run_id, notes=(*find(connection, self.run_id).notes, text))
-
     def record(
         self, result: Result, versions: Mapping[str, str], base_versions: Mapping[str, str] = {}
     ) -> None:

@@ -22,12 +22,6 @@ from speedgate.usecases.job import Job, Watcher, local_job
 from speedgate.usecases.project import Project
 from speedgate.usecases.runs import read_run
 
-UNUSED_REVISIONS = (
-    "The suite {} imported nothing from the repository, so both sides may have run the same code. "
-    "Import the code under test from a module of its own; set `paths` if it is not in the root "
-    "or in src."
-)
-
 
 def compare_here(
     database: Database, project: Project, base: str | None, head: str | None, watcher: Watcher
@@ -38,13 +32,7 @@ def compare_here(
     with local_job(database, project.settings, request, watcher) as job:
         job.tell("preparing both revisions")
         arena = project.arena(revision.base, revision.commit if head else None, job.poll)
-        run = measuring.begin(job, project.suites, revision)
-        for column, python in (
-            ("environment", project.python),
-            ("base_environment", project.base_python),
-        ):
-            if python:
-                job.update(**{column: getattr(run, column) | {"interpreter": python}})
+        measuring.begin(job, project.suites, revision)
         measure(job, arena, project.suites, project.policy, lambda work: work(), project.budget)
     return read_run(database, job.run_id, samples=True)
 
@@ -133,11 +121,7 @@ def _measure_suite(
     duel, cases = todo[0][0], []
     while todo and todo[0][0] is duel:
         cases.append(todo.popleft()[1])
-    timed = False
     for result in duel.measure(cases, rule, job.tell):
         job.record(result, duel.versions[HEAD], duel.versions[BASE])
-        timed |= bool(result.base and result.base.log_ratios)
     duel.close()
-    if timed and duel.same_code:
-        job.note(UNUSED_REVISIONS.format(cases[0].suite))
     return True

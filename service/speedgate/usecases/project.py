@@ -13,7 +13,7 @@ from speedgate.measure.pair import Arena
 from speedgate.measure.process import Poll
 from speedgate.measure.suites import SuiteFile
 from speedgate.measure.trees import Recipe, Trees
-from speedgate.model import Policy, Refused, Request, Revision
+from speedgate.model import DEFAULT_BRANCH, Policy, Refused, Request, Revision
 from speedgate.settings import Settings
 
 
@@ -34,7 +34,14 @@ class Project:
         if self.base_python:
             return None
         bases = ci.detect().bases or (self.policy.base_branch,)
-        return next((ref for ref in bases if git.commit_of(self.top, ref)), bases[-1])
+        for ref in bases:
+            if git.commit_of(self.top, ref) or git.commit_of(self.top, f"origin/{ref}"):
+                return ref
+        if bases == (DEFAULT_BRANCH,) and not git.is_shallow(self.top):
+            raise Refused(
+                "there is no branch main to compare with: name a BASE, or configure `base_branch`"
+            )
+        return bases[-1]
 
     def revision(self, base: str | None, head: str | None) -> Revision:
         """Where a comparison stands; without `base`, both sides have the same code."""
@@ -53,6 +60,8 @@ class Project:
                 branch=branch, commit=commit, dirty=dirty, date=git.date_of(self.top, commit)
             )
         fork = git.merge_base(self.top, base, head or "HEAD")
+        if head not in (None, "HEAD") and fork == commit != git.resolve(self.top, base):
+            raise Refused(f"{base} already contains {head}: give the older revision first")
         return replace(provenance.between(self.top, fork, commit, branch), dirty=dirty)
 
     def arena(self, base: str | None, head: str | None, poll: Poll) -> Arena:
