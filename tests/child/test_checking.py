@@ -29,6 +29,8 @@ class Box:
     [
         (0.1 + 0.2, 0.3),
         (math.nan, math.nan),
+        ([2e-15, 1.0, 2.0], [3e-15, 1.0, 2.0]),
+        (np.ma.masked_less([-1, 1], 0), np.ma.masked_less([-2, 1], 0)),
         ([1, (2.0, "x")], [1, (2.0 + 1e-12, "x")]),
         ({"a": np.ones(2)}, {"a": np.ones(2) + 1e-12}),
         (Counter("aab"), {"a": 2, "b": 1}),
@@ -76,6 +78,9 @@ def test_equal_outputs_agree(actual, expected):
         (torch.tensor([True]), torch.tensor([False]), "is True"),
         (EYE.to_sparse_csr(), EYE.flip(0).to_sparse_csr(), "4 of 5"),
         (scipy.sparse.eye_array(3), scipy.sparse.eye_array(3, k=1), "5 of 5"),
+        (torch.tensor([-1e9] * 5 + [0, 0]), torch.tensor([-1e9] * 5 + [1, 2]), "2 of 7"),
+        (np.ma.array([-1, 1]), np.ma.masked_less([-1, 1], 0), "output.mask[0]"),
+        (object(), object(), "pass check="),
         (Box(1), Box(2), "output.content is 1"),
     ],
 )

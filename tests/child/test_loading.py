@@ -22,6 +22,11 @@ def test_cases_are_the_product_of_the_presets_values(cases):
     assert len(cases(GRID, full=True)) == 4
 
 
+def test_unprintable_values_are_spelt_out(cases):
+    found = cases(r'@benchmark(s=["a\nb", "\udc80"])' + "\ndef work(s): ...")
+    assert list(found) == [r"work[s=a\nb]", r"work[s=\udc80]"]
+
+
 def test_overrides_take_the_declared_type(cases):
     found = cases(GRID, n=["1e3", "9"], kind=["int"])
     assert [case.arguments for case in found.values()] == [

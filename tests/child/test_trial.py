@@ -1,3 +1,4 @@
+import array
 import itertools
 import sys
 from types import SimpleNamespace
@@ -50,14 +51,13 @@ def test_queued_accelerator_work_is_timed_and_an_unused_one_is_left_alone(
     assert Trial(lambda: queued.append(5), full=False).time("candidate", 4) == seconds
 
 
-def test_variants_that_share_an_output_buffer_are_still_compared():
-    out = [0]
-
+@pytest.mark.parametrize("out", [[0], array.array("i", [0])])
+def test_variants_that_share_an_output_buffer_are_still_compared(out):
     def write(value):
         out[0] = value
         return out
 
-    with pytest.raises(Mismatch, match="is 1, expected 2"):
+    with pytest.raises(Mismatch, match="differs from right"):
         checked(Variants(lambda: write(1), {"right": lambda: write(2)}))
 
 
@@ -68,6 +68,7 @@ def test_in_place_work_is_checked_through_its_state():
 
 def test_variants_that_return_nothing_get_a_caution():
     assert "not checked" in checked(Variants(lambda: None, {"other": lambda: None}))[1]
+    assert "not checked" in checked(Variants(lambda _: None, {"other": list.sort}, setup=list))[1]
 
 
 def test_a_candidate_that_is_right_only_once_is_incorrect():

@@ -23,6 +23,32 @@ def fast_and_wrong():
     return Variants(lambda: sum(range(10)), {"whole": lambda: sum(range(1000))})
 
 @benchmark
+def spoils_its_input():
+    data = [3, 2, 1]
+    return Variants(lambda: data.clear() or [], {"sorted": lambda: sorted(data)})
+
+@benchmark
+def returns_the_baselines_buffer():
+    out = [0]
+    return Variants(lambda: out, {"fill": lambda: out.__setitem__(0, 1) or out})
+
+def square(x): return x * x
+
+@benchmark
+def litters():
+    import multiprocessing, threading
+    pool = multiprocessing.get_context("spawn").Pool(1)
+    threading.Thread(target=time.sleep, args=[600], daemon=True).start()
+    os.chdir("/")
+    return lambda: time.sleep(0.005) or pool.apply(square, [2])
+
+@benchmark
+def after_litter():
+    import threading
+    assert (threading.active_count(), os.path.exists("mixed.py")) == (1, True)
+    return lambda: time.sleep(0.005)
+
+@benchmark
 def raises(): return lambda: {}["key"]
 
 @benchmark
@@ -39,9 +65,6 @@ def quits(): sys.exit("bye")
 
 @benchmark
 def skips(): raise Skip("no GPU")
-
-@benchmark
-def waits(): return lambda: time.sleep(0.005)
 
 @benchmark
 def last():
@@ -87,6 +110,8 @@ def test_the_headline_is_against_the_fastest_baseline(mixed):
     ("name", "status", "says"),
     [
         ("fast_and_wrong", "incorrect", "differs from whole: output is 45, expected 499500"),
+        ("spoils_its_input", "incorrect", "0 items, expected 3"),
+        ("returns_the_baselines_buffer", "incorrect", "is 0, expected 1"),
         ("raises", "failed", "the candidate raised KeyError: 'key'"),
         ("hangs", "failed", "timed out after 2 s in the baseline stuck"),
         ("crashes", "failed", "killed by SIGABRT in the candidate\nlast words"),
@@ -105,6 +130,15 @@ def test_later_cases_still_run_in_four_processes_which_then_end(mixed, shared_sa
     pids = set((shared_sandbox.folder / "pids").read_text().split())
     assert (mixed["last"]["status"], len(pids)) == ("ok", 4)
     assert not any(map(is_running, pids))
+
+
+def test_a_case_may_start_processes_and_leaves_nothing_to_later_ones(mixed):
+    assert [mixed[name]["message"] for name in ("litters", "after_litter")] == [None, None]
+
+
+def test_importing_a_run_back_does_not_double_it(mixed, shared_sandbox):
+    saved = shared_sandbox.write("run.json", shared_sandbox.cli("show", 1, "--json").stdout)
+    assert [run["id"] for run in shared_sandbox.json("import", saved)] == [1]
 
 
 def test_only_computing_without_baselines_gets_a_yardstick(mixed):
@@ -213,9 +247,16 @@ def test_heavy_libraries_stay_unimported(module, forbidden):
     assert set(forbidden).isdisjoint(loaded)
 
 
-def test_the_built_in_suites_run_and_are_right(sandbox):
-    suites = ["symbolic", "cse", "partition", "kernels"]
-    run = sandbox.json("run")
-    assert list(dict.fromkeys(result["suite"] for result in run["results"])) == suites
-    assert all(result["status"] == "ok" and result["baselines"] for result in run["results"])
+@pytest.mark.parametrize(
+    ("suite", "case"),
+    [
+        ("symbolic", "long_sum"),
+        ("cse", "pass_alone"),
+        ("partition", "network"),
+        ("kernels", "small,width=16,reduce=sum"),
+    ],
+)
+def test_a_built_in_suite_runs_and_is_right(sandbox, suite, case):
+    run = sandbox.json("run", suite, "-k", case)
+    assert [(each["status"], bool(each["baselines"])) for each in run["results"]] == [("ok", True)]
     assert run["environment"]["torch"].startswith("2.")

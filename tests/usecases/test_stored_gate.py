@@ -95,6 +95,7 @@ def test_noise_and_mains_own_slowdowns_do_not_block(main, judge, history, head):
 @pytest.mark.parametrize(
     ("history", "head"),
     [
+        ([100] * 5 + [200] * 3 + [100] * 8, 110),
         ([100, 101, 99, 300, 100, 101, 99, 100], 110),
         ([100, 101, 99, 100, 200, 201, 199, 200, 202], 220),
     ],
@@ -102,6 +103,17 @@ def test_noise_and_mains_own_slowdowns_do_not_block(main, judge, history, head):
 def test_a_spike_or_an_accepted_step_does_not_hide_a_regression(main, judge, history, head):
     main(*history)
     assert judge(timing(head)).outcome == "regression"
+
+
+def test_undoing_a_gain_that_only_one_run_shows_is_noisy_and_not_unchanged(main, judge):
+    main(*[200] * 10, 100)
+    assert verdicts(judge(timing(200))) == {"work": "noisy"}
+
+
+def test_measuring_a_regressed_commit_again_does_not_clear_it(main, judge):
+    main(100, commit="a")
+    for _ in range(2):
+        assert judge(timing(200), branch="main", commit="b").outcome == "regression"
 
 
 def test_time_and_speedup_must_both_worsen(database, judge):

@@ -48,6 +48,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_run_commit", "run", ["commit"], unique=False)
+    op.create_index("ix_run_created", "run", ["created"], unique=False)
     op.create_index("ix_run_history", "run", ["branch", "testbed", "date", "id"], unique=False)
     op.create_index("ix_run_status", "run", ["status"], unique=False)
     op.create_table(

@@ -146,8 +146,9 @@ def _level_start(logs: Sequence[float]) -> int:
     for start in range(len(logs) - 3, 0, -1):
         before, after = logs[max(0, start - 3) : start], logs[start:]
         gap = max(min(after) - max(before), min(before) - max(after))
-        # A level that the series has been at before is flapping, and so part of its noise.
+        # A level that the series has been at before is flapping, until it has lasted.
         visited = any(abs(log - statistics.median(after)) < gap / 2 for log in logs[:start])
-        if gap > max(3 * (max(after) - min(after)), 0.1) and not visited:
+        lasting = not visited or len(after) >= ENOUGH_RUNS + 1
+        if gap > max(3 * (max(after) - min(after)), 0.1) and lasting:
             return start
     return 0

@@ -14,6 +14,8 @@ FALSE_ALARMS = 0.01
 """The chance, for a whole run, that unchanged code is called significantly slower."""
 BLAME = 0.05
 POWER = 0.8
+LUCKY = 0.15
+"""A latest run this much faster than its history is luck or a fresh gain: we cannot tell yet."""
 SENSITIVITY = 1.25
 """How much harder than its yardstick a case may be hit when the machine slows down."""
 
@@ -155,6 +157,9 @@ def _verdict(
         return Verdict.UNCHANGED, True, DRIFTED
     if relative is Trend.WORSE and time.estimate.mean < max(bar, speedup.estimate.mean / 4):
         return Verdict.UNCHANGED, True, f"no slower, but the baseline {evidence.baseline} changed"
+    latest = min(change.since_latest or 0 for change in (time, speedup))
+    if latest > max(bar, time.estimate.mean + LUCKY):
+        return Verdict.NOISY, False, "slower than the base branch's latest run, but not the others"
     if {own, relative} <= {Trend.WORSE, Trend.UNSURE}:
         return Verdict.NOISY, False, None
     return Verdict.UNCHANGED, False, None

@@ -49,7 +49,11 @@ def compare(actual: Any, expected: Any, where: str = "output") -> None:
 
 
 def _unequal(actual: Any, expected: Any, where: str) -> Mismatch:
-    return Mismatch(f"{where} is {reprlib.repr(actual)}, expected {reprlib.repr(expected)}")
+    message = f"{where} is {reprlib.repr(actual)}, expected {reprlib.repr(expected)}"
+    kind: Any = type(actual)
+    if kind is type(expected) and kind.__eq__ is object.__eq__:
+        message += f". Two of {kind.__name__} are never ==: pass check="
+    return Mismatch(message)
 
 
 def _same(actual: Any, expected: Any, where: str) -> bool:
@@ -79,14 +83,22 @@ def _compare_sequences(actual: Any, expected: Any, where: str) -> None:
     if len(actual) != len(expected):
         raise Mismatch(f"{where} has {len(actual)} items, expected {len(expected)}")
     if not (all_atoms(actual) and all_atoms(expected) and actual == expected):
-        for index, pair in enumerate(zip(actual, expected)):
-            compare(*pair, where=f"{where}[{index}]")
+        sizes = {
+            abs(each) for each in expected if type(each) is float and 0 < abs(each) < cmath.inf
+        }
+        slack = TOLERANCES["float64"][0] * _middle(sorted(sizes))
+        for index, (a, b) in enumerate(zip(actual, expected)):
+            if not (type(a) is type(b) is float and abs(a - b) <= slack):
+                compare(a, b, f"{where}[{index}]")
 
 
 def _compare_arrays(actual: Any, expected: Any, where: str) -> None:
     numpy = sys.modules["numpy"]
     if isinstance(actual, numpy.ndarray) and isinstance(expected, numpy.ndarray):
         _same_dtype(actual, expected, where)
+    if any(hasattr(value, "filled") for value in (actual, expected)):
+        compare(numpy.ma.getmaskarray(actual), numpy.ma.getmaskarray(expected), f"{where}.mask")
+        actual, expected = numpy.ma.filled(actual, 0), numpy.ma.filled(expected, 0)
     try:
         a, b = numpy.asarray(actual), numpy.asarray(expected)
     except ValueError:
@@ -184,7 +196,13 @@ def _close(xp: Any, a: Any, b: Any, relative: float, of_largest: float) -> Any:
     if "bool" in f"{a.dtype}{b.dtype}":
         a, b = a * 1.0, b * 1.0
     size = xp.nan_to_num(abs(b), nan=0, posinf=0)
-    spread = size[:: len(size) // 10_000 + 1]
-    typical = float(xp.median(spread[spread > 0])) if (spread > 0).any() else 0.0
-    slack = max(relative * typical, of_largest * float(size.max()))
+    # A sentinel, such as an attention mask's -1e9, must not loosen the check for the rest: so
+    # each value counts once, and only elements that were rounded differently count as largest.
+    distinct = xp.unique(size[:: len(size) // 10_000 + 1])
+    typical = _middle([value for value in distinct.tolist() if value])
+    slack = max(relative * typical, of_largest * float((size * (a != b)).max()))
     return (abs(a - b) <= relative * size + slack) | (xp.isnan(a) & xp.isnan(b))
+
+
+def _middle(ordered: list[float]) -> float:
+    return ordered[(len(ordered) - 1) // 2] if ordered else 0.0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import hashlib
-import importlib
+import importlib.util
 import inspect
 import itertools
 import math
@@ -41,17 +41,24 @@ def import_suite(target: str) -> ModuleType:
     """Import a built-in suite by its module name, or a user's by its path."""
     if not Path(target).is_absolute():
         return importlib.import_module(target)
-    # A name of its own, so that a suite called json.py shadows nothing; and compiled afresh,
-    # since a cached .pyc misses an edit that keeps the size within the same second.
-    module = ModuleType("speedgate_suite")
-    module.__file__ = target
-    packages = itertools.takewhile(
-        lambda each: (each / "__init__.py").exists(), Path(target).parents
-    )
-    module.__package__ = ".".join(reversed([each.name for each in packages]))
+    path, code = Path(target), Path(target).read_bytes()
+    packages = itertools.takewhile(lambda each: (each / "__init__.py").exists(), path.parents)
+    parts = [*reversed([each.name for each in packages]), path.stem]
+    module = ModuleType(_module_name(".".join(parts), code))
+    module.__file__, module.__package__ = target, ".".join(parts[:-1])
     sys.modules[module.__name__] = module
-    exec(compile(Path(target).read_bytes(), target, "exec", dont_inherit=True), module.__dict__)
+    # Compiled afresh: a cached .pyc misses an edit that keeps the size within the same second.
+    exec(compile(code, target, "exec", dont_inherit=True), module.__dict__)
     return module
+
+
+def _module_name(name: str, code: bytes) -> str:
+    """The suite's real name, which multiprocessing needs; unless that belongs to another module."""
+    with contextlib.suppress(ImportError, OSError, ValueError):
+        spec = importlib.util.find_spec(name)
+        if spec and spec.origin and Path(spec.origin).read_bytes() == code:
+            return name
+    return "speedgate_suite"
 
 
 def list_cases(
@@ -114,14 +121,16 @@ def _parse(key: str, text: str, declared: list[Any]) -> Any:
 
 def _shown(value: Any) -> Any:
     """The value as a JSON scalar that is the same in every process."""
-    if type(value) in (bool, int, str, type(None)):
+    if type(value) is str:
+        return value if value.isprintable() else repr(value)[1:-1]
+    if type(value) in (bool, int, type(None)):
         return value
     if isinstance(value, float) and math.isfinite(value):
         return float(value)
     if type(value).__module__ == "numpy" and getattr(value, "shape", None) == ():
         return _shown(value.item())
     text = getattr(value, "__name__", None) or re.sub(r" at 0x[0-9a-f]+", "", str(value))
-    return " ".join(text.split())[:200]
+    return _shown(" ".join(text.split())[:200])
 
 
 def _digest(function: Callable[..., Any]) -> str | None:

@@ -51,8 +51,8 @@ def snapshot(value: Any, seen: dict[int, Any] | None = None) -> Any:
 def _copy(value: Any, seen: dict[int, Any]) -> Any:
     if is_tensor(value):
         return value.detach().clone()
-    if is_array(value) or is_scipy_sparse(value) or isinstance(value, (set, bytearray, deque)):
-        return copy.copy(value) if not is_scipy_sparse(value) else value.copy()
+    if is_array(value) or is_scipy_sparse(value) or isinstance(value, (set, deque)):
+        return value.copy()
     if isinstance(value, dict):
         duplicate = copy.copy(value)
         if not all_atoms(value.values()):
@@ -68,6 +68,9 @@ def _copy(value: Any, seen: dict[int, Any]) -> Any:
         for field in dataclasses.fields(value):
             object.__setattr__(duplicate, field.name, snapshot(getattr(value, field.name), seen))
         return duplicate
+    if type(value).__hash__ is None:  # Python's mark of a mutable type that compares by value.
+        with contextlib.suppress(Exception):
+            return copy.deepcopy(value)
     return value
 
 

@@ -22,9 +22,16 @@ class RevisionFinder:
         self._tree = Path(tree)
         self._others = [Path(each) for each in others]
         self._shared = [Path(each) for each in shared]
-        self.used = False
+        self._found: set[str] = set()
         self.installed: list[str] = []
         """The packages that came from outside the revision."""
+
+    @property
+    def used(self) -> bool:
+        """Whether any module was loaded from the revision; the suite itself is only looked up."""
+        return any(
+            self._owns(getattr(sys.modules.get(name), "__file__", None)) for name in self._found
+        )
 
     def install(self) -> None:
         twins = [self._twin(Path(entry).resolve()) for entry in sys.path]
@@ -54,7 +61,7 @@ class RevisionFinder:
         elif spec is None and not self._is_virtual(name, path, target):
             raise self._absent(name)
         if spec and spec.has_location and self._owns(spec.origin):
-            self.used = True
+            self._found.add(name)
         elif spec and path is None and spec.submodule_search_locations:
             self.installed.append(name)
         return spec

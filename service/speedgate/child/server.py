@@ -9,6 +9,7 @@ import os
 import platform
 import random
 import sys
+import threading
 import traceback
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ class Session:
         self._trial: Trial | None = None
         self._finder: RevisionFinder | None = None
         self._full = False
+        self._folder, self._threads = Path.cwd(), 1
         self._ballast = _fragment_heap()
 
     def isolate(self, tree: str, others: list[str], shared: list[str]) -> None:
@@ -51,6 +53,7 @@ class Session:
         # Without this, each collection between cases would walk all of torch.
         gc.collect()
         gc.freeze()
+        self._folder, self._threads = Path.cwd(), threading.active_count()
         return [
             {"label": label, "name": case.name, "params": case.params, "source": case.source}
             for label, case in self._cases.items()
@@ -81,9 +84,12 @@ class Session:
     def computes(self) -> bool:
         return self._current.computes
 
-    def release(self) -> None:
+    def release(self) -> bool:
+        """Forget the case. False if it left threads running, which would slow later cases down."""
         self._trial = None
         gc.collect()
+        os.chdir(self._folder)
+        return threading.active_count() <= self._threads
 
     def versions(self) -> dict[str, str]:
         found = {"python": platform.python_version()}

@@ -37,6 +37,7 @@ class Trial:
             elif full:
                 self._calls[name] = call.value
         self._outputs: dict[str, Any] = {}
+        self._silent = True
         self._cpu_seconds = self._wall_seconds = 0.0
 
     @property
@@ -58,8 +59,7 @@ class Trial:
     def check(self) -> str | None:
         """Raise Mismatch if the candidate is wrong. Return a caution if that cannot be told."""
         self._verify(self._outputs[CANDIDATE])
-        silent = all(output is None for output in self._outputs.values())
-        if silent and len(self._calls) > 1 and self._variants.check is None:
+        if self._silent and len(self._calls) > 1 and self._variants.check is None:
             return "not checked: every variant returned None. Return the result, or pass check="
         return None
 
@@ -113,7 +113,9 @@ class Trial:
     def _output(self, name: str) -> Any:
         setup = self._variants.setup
         state = () if setup is None else (setup(),)
+        before = snapshot(state) if self._silent else ()
         output = self._calls[name](*state)
+        self._silent = self._silent and output is None and _agree(state, before)
         if inspect.isawaitable(output):
             raise TypeError(f"{name} returned a coroutine that never ran: wrap it in asyncio.run()")
         if inspect.isgenerator(output) or (isinstance(output, Iterator) and len(self._calls) > 1):
@@ -149,6 +151,14 @@ class Trial:
         except Mismatch:
             return False
         return True
+
+
+def _agree(actual: Any, expected: Any) -> bool:
+    try:
+        compare(actual, expected)
+    except (Mismatch, TypeError):
+        return False
+    return True
 
 
 def _yardstick() -> object:

@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from speedgate.cli.backends import Backend, connect
@@ -25,7 +25,7 @@ class Workspace:
     def keep(self, run: Run) -> Run:
         """The run as the backend knows it, without its samples."""
         if self.settings.server is None:
-            return replace(run, results=tuple(replace(each, samples={}) for each in run.results))
+            return run.without_samples()
         export = write_export([run])
         try:
             return self.backend.store(export, Labels())[0]

@@ -50,8 +50,8 @@ def write_export(runs: Sequence[Run]) -> bytes:
 
 
 def digest(run: Run) -> str:
-    """Equal for two uploads of one run, whichever ids it has had."""
-    text = json.dumps(to_json(replace(run, id=0)), sort_keys=True)
+    """Equal for two uploads of one run, whichever ids it has had, with or without its samples."""
+    text = json.dumps(to_json(replace(run.without_samples(), id=0)), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -39,6 +39,7 @@ class Tally:
 
     samples: dict[str, Samples] = field(default_factory=dict)
     counters: dict[str, dict[str, float]] = field(default_factory=dict)
+    checks: int = 0
     caution: str | None = None
     with_yardstick: bool = False
     """Whether a case without baselines is interleaved with fixed work in their place."""
@@ -49,7 +50,10 @@ class Tally:
         names: list[str] = child.call("the set-up", "set_up", label=case.label)
         if self.counters and set(names) != self.counters.keys():
             raise CaseError(Status.FAILED, "the baselines differ from process to process", child)
-        for name in names:
+        # Going first, a wrong candidate can spoil the input until the baselines agree with it;
+        # going last, it can return what they left in a shared buffer. Processes take both orders.
+        self.checks += 1
+        for name in names if self.checks % 2 else reversed(names):
             self.counters[name] = child.call(describe(name), "first_call", variant=name)
         self.caution = child.call("the check", "check")
         return [Arm(child, name) for name in names]
@@ -164,4 +168,4 @@ class Bench:
         if self._suite.builtin:
             return []
         project = git.top(self._suite.path.parent) or Path.cwd()
-        return [*self._suite.roots, project, project / "src"]
+        return [project, project / "src", *self._suite.roots]

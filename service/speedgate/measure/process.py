@@ -153,9 +153,8 @@ class Child:
             elif self._group.process.poll() is not None:  # A fork of it holds the pipe open.
                 raise self._died(doing)
             elif time.monotonic() > deadline:
-                self.close()
                 message = f"timed out after {timeout:g} s in {doing} (the limit is --timeout)"
-                raise CaseError(Status.FAILED, message, self)
+                raise self._ended(message)
             else:
                 self._poll()
         line, _, self._unread = self._unread.partition(b"\n")
@@ -186,9 +185,11 @@ class Child:
 
     def _release(self) -> None:
         if self.alive:
-            self.call("freeing the inputs", "release")
+            clean = self.call("freeing the inputs", "release")
             self._group.forget_output()
             self.pause()
+            if not clean:
+                self.close()
 
     def close(self) -> None:
         if self.alive:
@@ -205,6 +206,9 @@ class Child:
         else:
             name = {each.value: each.name for each in signal.Signals}.get(-code, f"signal {-code}")
             how = f"was killed by {name}" if code < 0 else f"exited with code {code}"
-        message = f"the process {how} in {doing}\n{self._group.tail()}".rstrip()
+        return self._ended(f"the process {how} in {doing}")
+
+    def _ended(self, why: str) -> CaseError:
+        message = f"{why}\n{self._group.tail()}".rstrip()
         self.close()
         return CaseError(Status.FAILED, message, self)

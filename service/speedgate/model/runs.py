@@ -1,6 +1,6 @@
 """What was asked for, and on which code and machine it was measured."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 
@@ -104,3 +104,6 @@ class Run(Request, Revision):
     """How many cases the run will hold, once that is known."""
     done: int = 0
     results: tuple[Result, ...] = ()
+
+    def without_samples(self) -> "Run":
+        return replace(self, results=tuple(replace(each, samples={}) for each in self.results))

@@ -50,15 +50,18 @@ def _print_table(console: Console, table: Table) -> None:
     if table.title:
         console.print(Text(printable(table.title), "bold"))
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for index, column in enumerate(table.columns):
+    widths = [max(len(cell.text) for cell in cells) for cells in zip(*table.rows, strict=True)]
+    titles = [column.title for column in table.columns]
+    if sum(map(max, widths, map(len, titles))) + 2 * (len(titles) - 1) > console.width:
+        titles = [title.replace(" ", "\n") for title in titles]
+    for column, title, widest in zip(table.columns, titles, widths, strict=True):
         # On a narrow screen names and headings fold, and figures stay whole.
-        widest = max((len(row[index].text) for row in table.rows), default=0)
         grid.add_column(
-            _text(column.title),
+            _text(title),
             justify="right" if column.numeric else "left",
             overflow="fold",
             no_wrap=column.numeric,
-            min_width=widest if column.numeric else min(widest, 10),
+            min_width=widest if column.numeric else min(widest, 9),
         )
     for row in table.rows:
         grid.add_row(*(_text(cell.text, cell.tone) for cell in row))

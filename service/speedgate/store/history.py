@@ -50,9 +50,12 @@ class History:
             .order_by(result.c.date.desc(), result.c.run_id.desc())
             .limit(size)
         )
-        # Somebody's uncommitted experiment is the reference only where there is no other.
-        rows = self._connection.execute(query.where(~run.c.dirty)).all()
-        rows = rows or self._connection.execute(query).all()
+        # Somebody's uncommitted experiment is the reference only where there is no other. So is
+        # the run's own commit: measuring a regression twice must not clear it.
+        head, choices = self._head, [query.where(~run.c.dirty), query]
+        if head.commit and not (head.dirty or head.base):
+            choices.insert(0, choices[0].where(run.c.commit.is_distinct_from(head.commit)))
+        rows = next(filter(None, (self._connection.execute(each).all() for each in choices)), [])
         found = results.by_id(self._connection, [row[0] for row in rows])
         return [Past(found[result_id], *origin) for result_id, *origin in reversed(rows)]
 

@@ -1,6 +1,7 @@
 """Run rows. Their results are in `results`."""
 
 from dataclasses import fields
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -66,6 +67,13 @@ def end(
     connection: sa.Connection, run_id: int, status: RunStatus, message: str | None = None
 ) -> bool:
     return update(connection, run_id, status=status, message=message, finished=now())
+
+
+def measured_here(connection: sa.Connection, created: datetime) -> list[Run]:
+    """The runs of that moment that were not imported."""
+    return where(
+        connection, table.select().where(table.c.created == created, table.c.digest.is_(None))
+    )
 
 
 def owned_by(connection: sa.Connection, owner: str) -> list[Run]:

@@ -73,6 +73,7 @@ run = sa.Table(
     sa.Column("digest", sa.Text, unique=True),
     sa.Index("ix_run_history", "branch", "testbed", "date", "id"),
     sa.Index("ix_run_commit", "commit"),
+    sa.Index("ix_run_created", "created"),
     sa.Index("ix_run_status", "status"),
     sqlite_autoincrement=True,
 )

@@ -141,7 +141,8 @@ def _reproduce(run: Run, result: Result, base: str | None, policy: Policy) -> st
     """A command that measures one case again: paired, wherever there are two sides to pair."""
     suite = run.files.get(result.suite, result.suite)
     words = ["speedgate", "run", suite]
-    if run.paired or (base and run.commit and result.suite in run.files):
+    two_sides = base and run.commit and (base != run.commit or run.dirty)
+    if run.paired or (two_sides and result.suite in run.files):
         # Without a head, it measures the reader's checkout; CI's may be a merge that nobody has.
         named = run.head_ref not in (None, "HEAD") if run.paired else not run.dirty
         commits = [each[:12] for each in (base, run.commit if base and named else None) if each]

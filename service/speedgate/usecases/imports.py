@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import sqlalchemy as sa
+
 from speedgate.formats import native
 from speedgate.formats.requests import Labels
 from speedgate.model import Run
@@ -12,11 +14,16 @@ from speedgate.usecases.runs import load
 def import_runs(database: Database, file: bytes, labels: Labels) -> list[Run]:
     """Store all of a file's runs or none. One that is already there is not stored again."""
     incoming = [labels.applied(run) for run in native.read_export(file)]
-    stored = []
     with database.write() as connection:
-        for run in incoming:
-            run_id, new = runs.insert(connection, run, digest=native.digest(run))
-            for result in run.results if new else ():
-                results.add(connection, replace(run, id=run_id), result)
-            stored.append(load(connection, run_id))
-    return stored
+        return [_store(connection, run) for run in incoming]
+
+
+def _store(connection: sa.Connection, run: Run) -> Run:
+    digest = native.digest(run)
+    for candidate in runs.measured_here(connection, run.created):
+        if native.digest(original := load(connection, candidate.id)) == digest:
+            return original
+    run_id, new = runs.insert(connection, run, digest=digest)
+    for result in run.results if new else ():
+        results.add(connection, replace(run, id=run_id), result)
+    return load(connection, run_id)

@@ -97,6 +97,7 @@ class Job:
             pass
         except KeyboardInterrupt:
             self.end(RunStatus.CANCELLED, "interrupted")
+            log.warning("Run %s is cancelled.", self.run_id)
             raise
         except Refused as error:
             self.end(RunStatus.FAILED, str(error))
