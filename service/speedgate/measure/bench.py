@@ -119,12 +119,12 @@ class Bench:
         self._effort = EFFORTS[request.preset]
         self._timeout = timeout or self._effort.timeout
         self._children: list[Child] = []
+        self._importing: list[Child] = []
         self._rng = random.Random()
         self.versions: Mapping[str, str] = {}
 
     def cases(self) -> list[Result]:
         """List the cases; or give one result that says why the suite cannot be imported."""
-        self.close()
         try:
             return self._start(1)
         except CaseError as error:
@@ -144,20 +144,26 @@ class Bench:
         return tally.result(case)
 
     def close(self) -> None:
+        self._importing.clear()
         while self._children:
             self._children.pop().close()
 
-    def _start(self, count: int) -> list[Result]:
-        """Have `count` live processes. They import side by side, while nothing is being timed."""
+    def spawn(self, count: int) -> None:
+        """Have `count` live processes, without waiting for their imports."""
         self._children = [child for child in self._children if child.alive]
-        living = len(self._children)
+        while len(self._children) < count:
+            child = Child(timeout=self._timeout, poll=self._poll)
+            self._children.append(child)
+            self._importing.append(child)
+            begin_loading(child, self._suite, self._request, self._roots())
+
+    def _start(self, count: int) -> list[Result]:
+        """The processes import side by side, and all are done before anything is timed."""
+        self.spawn(count)
         cases: list[Result] = []
         try:
-            while len(self._children) < count:
-                self._children.append(Child(timeout=self._timeout, poll=self._poll))
-                begin_loading(self._children[-1], self._suite, self._request, self._roots())
-            for child in self._children[living:]:
-                cases = finish_loading(child, self._suite)
+            while self._importing:
+                cases = finish_loading(self._importing.pop(0), self._suite)
         except CaseError:
             self.close()
             raise

@@ -56,7 +56,11 @@ def measure(job: Job, suites: Sequence[SuiteFile], revision: Revision, step: Ste
     """Measure the cases that the run lacks, each in one `step`."""
     run = begin(job, suites, revision)
     benches = [Bench(suite, run, job.settings.timeout, job.poll) for suite in suites]
-    with planned(job, suites, benches) as (todo, _):
+    with contextlib.ExitStack() as stack:
+        for bench in benches[:KEPT_SUITES]:
+            stack.callback(bench.close)
+            bench.spawn(1)
+        todo, _ = stack.enter_context(planned(job, suites, benches))
         # A step takes whichever case is next, so replaying recorded steps skips nothing.
         while todo:
             step(functools.partial(_measure_next, job, todo))
