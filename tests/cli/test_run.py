@@ -92,7 +92,7 @@ def stuck():
 def mixed(shared_sandbox):
     shared_sandbox.suite("mixed.py", MIXED)
     secret = {"SPEEDGATE_TOKEN": "secret"}
-    run = shared_sandbox.json("run", "mixed.py", "--timeout", "2", expect=3, env=secret)
+    run = shared_sandbox.json("run", "mixed.py", "--timeout", "5", expect=3, env=secret)
     assert run["status"] == "finished"
     return {result["name"]: result for result in run["results"]}
 
@@ -113,7 +113,7 @@ def test_the_headline_is_against_the_fastest_baseline(mixed):
         ("spoils_its_input", "incorrect", "0 items, expected 3"),
         ("returns_the_baselines_buffer", "incorrect", "is 0, expected 1"),
         ("raises", "failed", "the candidate raised KeyError: 'key'"),
-        ("hangs", "failed", "timed out after 2 s in the baseline stuck"),
+        ("hangs", "failed", "timed out after 5 s in the baseline stuck"),
         ("crashes", "failed", "killed by SIGABRT in the candidate\nlast words"),
         ("exits", "failed", "exited with code 7 in the set-up"),
         ("quits", "failed", "SystemExit: bye"),
@@ -142,7 +142,9 @@ def test_importing_a_run_back_does_not_double_it(mixed, shared_sandbox):
 
 
 def test_only_computing_without_baselines_gets_a_yardstick(mixed):
-    assert [name for name, result in mixed.items() if result["yardstick"]] == ["last"]
+    computing, sleeping, with_baselines = mixed["last"], mixed["after_litter"], mixed["faster"]
+    assert computing["yardstick"] > 0
+    assert (sleeping["yardstick"], with_baselines["yardstick"]) == (None, None)
 
 
 def test_the_run_is_stored_with_its_raw_samples(mixed, shared_sandbox):

@@ -50,8 +50,9 @@ def compare(actual: Any, expected: Any, where: str = "output") -> None:
 
 def _unequal(actual: Any, expected: Any, where: str) -> Mismatch:
     message = f"{where} is {reprlib.repr(actual)}, expected {reprlib.repr(expected)}"
-    kind: Any = type(actual)
-    if kind is type(expected) and kind.__eq__ is object.__eq__:
+    kind = type(actual)
+    by_identity = not any("__eq__" in vars(each) for each in kind.__mro__[:-1])
+    if kind is type(expected) and by_identity:
         message += f". Two of {kind.__name__} are never ==: pass check="
     return Mismatch(message)
 

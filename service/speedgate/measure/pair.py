@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from speedgate.measure.bench import EFFORTS, begin_loading, finish_loading
+from speedgate.measure.bench import EFFORTS, IMPORT_SECONDS, begin_loading, finish_loading
 from speedgate.measure.process import CaseError, Child, Poll
 from speedgate.measure.suites import SUITE_FOLDERS, SuiteFile
 from speedgate.measure.trees import Side
@@ -62,7 +62,7 @@ class Pair:
             self.children[name] = self._start(self._sides[name], seed)
         for name in names:
             try:
-                self.children[name].receive("starting Python")
+                self.children[name].receive("starting Python", at_least=IMPORT_SECONDS)
                 self.cases[name] = finish_loading(self.children[name], self._suite)
                 self._labels[name] = {case.label for case in self.cases[name]}
             except CaseError as error:
