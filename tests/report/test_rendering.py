@@ -38,6 +38,27 @@ def test_the_terminal_table():
     ]
 
 
+def test_a_bytes_counter_is_shown_as_each_variants_gigabytes_per_second():
+    moved = timing(0.25, "moves", baseline=1.0, counters={"bytes": 3e9, "rows": 7})
+    stock = replace(moved.baselines[0], counters={"bytes": 2e9, "rows": 8})
+    alone = timing(0.5, "alone", counters={"bytes": 1e9, "rows": 9})
+    run = run_of(replace(moved, baselines=(stock,)), alone, timing(1.0, "plain", baseline=2.0))
+    (table,) = run_document(run).tables
+    columns = [
+        (column.title, [row[position].text for row in table.rows])
+        for position, column in enumerate(table.columns)
+        if column.title in ("GB/s", "bytes", "rows")
+    ]
+    assert columns == [
+        ("GB/s", ["12.0", "2.00", ""]),
+        ("GB/s", ["2.00", "", ""]),
+        ("rows", ["7 vs 8", "9", ""]),
+    ]
+    rows = csv.DictReader(io.StringIO(spreadsheet(flat_table(run))))
+    rates = [(row["gb_per_s"], row["baseline_gb_per_s"]) for row in rows]
+    assert rates == [("12.0", "2.0"), ("2.0", ""), ("", "")]
+
+
 def test_a_narrow_terminal_folds_names_and_keeps_figures_whole():
     run = run_of(timing(0.00125, "a_long_name" * 5, baseline=0.005))
     table = terminal(run_document(run), width=80).splitlines()[4:]

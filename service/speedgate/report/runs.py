@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from speedgate.model import Baseline, Result, Run, RunStatus, Status
 from speedgate.report.figures import TimeUnit, count, digits, duration, percent, times
@@ -14,6 +15,9 @@ TONES = {
     Status.FAILED: Tone.BAD,
     Status.SKIPPED: Tone.MUTED,
 }
+
+BYTES = "bytes"
+"""The counter that is shown as GB/s."""
 
 
 def run_document(run: Run) -> Document:
@@ -71,18 +75,42 @@ def speedup_tone(baseline: Baseline) -> Tone:
     return Tone.BAD if baseline.high < 1 else Tone.PLAIN
 
 
+def _gigabytes_per_second(variant: Result | Baseline | None) -> float | None:
+    if variant is None or not variant.value or BYTES not in variant.counters:
+        return None
+    return variant.counters[BYTES] / variant.value / 1e9
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What the rows of one suite's table share."""
+
+    unit: TimeUnit
+    counters: Sequence[str]
+    with_rates: bool
+
+    def timing(self, variant: Result | Baseline, tone: Tone = Tone.PLAIN) -> list[Cell]:
+        texts = [self.unit.show(variant.value), percent(variant.rsd)]
+        if self.with_rates:
+            texts.append(digits(_gigabytes_per_second(variant)))
+        return [Cell(text, tone) for text in texts]
+
+
 def _suite_table(suite: str, results: Sequence[Result]) -> Table:
     baselines = [baseline for each in results for baseline in each.baselines]
     unit = TimeUnit.fitting([*(each.value for each in results), *(b.value for b in baselines)])
-    timing = (Column(f"time ({unit.name})", numeric=True), Column("RSD", numeric=True))
+    counted = dict.fromkeys(name for each in results for name in each.counters)
+    layout = _Layout(unit, [name for name in counted if name != BYTES], BYTES in counted)
+    titles = (f"time ({unit.name})", "RSD", *["GB/s"] * layout.with_rates)
+    timing = [Column(title, numeric=True) for title in titles]
     interval = Column("95% interval", numeric=True)
     if baselines:
         rest = [Column("baseline"), *timing, Column("speedup", numeric=True), interval]
     else:
         rest = [interval]
-    counters = list(dict.fromkeys(name for each in results for name in each.counters))
-    columns = (Column("case"), *timing, *rest, *(Column(name, numeric=True) for name in counters))
-    rows = [row for each in results for row in _rows(each, unit, counters, bool(baselines))]
+    counters = [Column(name, numeric=True) for name in layout.counters]
+    columns = (Column("case"), *timing, *rest, *counters)
+    rows = [row for each in results for row in _rows(each, layout, bool(baselines))]
 
     headlines = [each.headline.speedup for each in results if each.headline]
     mean = statistics.geometric_mean(headlines) if len(headlines) > 1 else None
@@ -96,17 +124,16 @@ def _suite_table(suite: str, results: Sequence[Result]) -> Table:
     )
 
 
-def _rows(
-    result: Result, unit: TimeUnit, counters: Sequence[str], with_baselines: bool
-) -> Iterator[list[Cell]]:
+def _rows(result: Result, layout: _Layout, with_baselines: bool) -> Iterator[list[Cell]]:
     """The first row has the fastest baseline; the others are muted."""
     if result.value is None:
         yield [Cell(result.label), Cell(result.status, TONES[result.status])]
         return
-    own = [Cell(result.label), Cell(unit.show(result.value)), Cell(percent(result.rsd))]
+    unit, counters = layout.unit, layout.counters
+    own = [Cell(result.label), *layout.timing(result)]
     if not result.baselines:
         interval = f"{unit.show(result.low)}–{unit.show(result.high)}" if result.low else ""
-        rest = [Cell()] * 5 if with_baselines else [Cell(interval)]
+        rest = [Cell()] * (len(own) + 2) if with_baselines else [Cell(interval)]
         yield own + rest + [Cell(_figure(result.counters.get(name))) for name in counters]
     for baseline in result.baselines:
         tone = Tone.PLAIN if baseline is result.headline else Tone.MUTED
@@ -114,8 +141,7 @@ def _rows(
         yield [
             *(own if baseline is result.headline else [Cell()] * len(own)),
             Cell(baseline.name, tone),
-            Cell(unit.show(baseline.value), tone),
-            Cell(percent(baseline.rsd), tone),
+            *layout.timing(baseline, tone),
             Cell(times(baseline.speedup), speedup_tone(baseline) if tone is Tone.PLAIN else tone),
             Cell(f"{digits(baseline.low)}–{digits(baseline.high)}", tone),
             *(Cell(" vs ".join(filter(None, map(_figure, pair))), tone) for pair in figures),
@@ -131,7 +157,7 @@ def flat_table(run: Run) -> Table:
     own = ("metric", "unit", "status", "value", "low", "high", "rsd")
     theirs = {"name": "baseline", "value": "baseline_value", "rsd": "baseline_rsd"}
     theirs |= {"speedup": "speedup", "low": "speedup_low", "high": "speedup_high"}
-    titles = ("suite", "case", *own, *theirs.values(), "message")
+    titles = ("suite", "case", *own, *theirs.values(), "message", "gb_per_s", "baseline_gb_per_s")
     rows = [
         (
             result.suite,
@@ -139,6 +165,8 @@ def flat_table(run: Run) -> Table:
             *(getattr(result, name) for name in own),
             *(getattr(baseline, name, None) for name in theirs),
             result.message,
+            _gigabytes_per_second(result),
+            _gigabytes_per_second(baseline),
         )
         for result in run.results
         for baseline in result.baselines or [None]
