@@ -15,6 +15,9 @@ include_directories(${csrc})
 file(GLOB common_sources CONFIGURE_DEPENDS ${csrc}/*.cpp ${csrc}/ops/*.cpp)
 file(GLOB simd_sources CONFIGURE_DEPENDS ${csrc}/simd/*.cpp)
 
+# multiply_add in simd/vector.h says why.
+add_compile_options(-ffp-contract=off)
+
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${common_sources})
 target_compile_options(_native PRIVATE -Wall -Wextra)
 install(TARGETS _native LIBRARY DESTINATION speedgate_kernels)

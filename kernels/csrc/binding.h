@@ -1,8 +1,12 @@
+// How the files in ops/ meet Python: a Matrix or an Index parameter takes a torch tensor.
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
 
 #include <vector>
+
+#include "types.h"
 
 namespace speedgate {
 
@@ -18,4 +22,35 @@ struct Binding {
   }
 };
 
+using WithoutGil = nanobind::call_guard<nanobind::gil_scoped_release>;
+
+// Call once, with torch.Tensor, before any tensor is borrowed.
+void adopt_tensor_type(nanobind::handle type);
+
+// Whether the object is a tensor whose values lie in this process's memory, at any strides.
+bool is_in_memory(nanobind::handle object);
+
+// Each returns false unless the object is a contiguous tensor in memory, of integers for an Index.
+bool borrow(nanobind::handle object, Matrix& matrix);
+bool borrow(nanobind::handle object, Index& index);
+
 }  // namespace speedgate
+
+namespace nanobind::detail {
+
+template <class Borrowed>
+struct borrowing_caster {
+  NB_TYPE_CASTER(Borrowed, const_name("contiguous CPU Tensor"))
+
+  bool from_python(handle object, uint32_t, cleanup_list*) noexcept {
+    return speedgate::borrow(object, value);
+  }
+};
+
+template <>
+struct type_caster<speedgate::Matrix> : borrowing_caster<speedgate::Matrix> {};
+
+template <>
+struct type_caster<speedgate::Index> : borrowing_caster<speedgate::Index> {};
+
+}  // namespace nanobind::detail

@@ -6,15 +6,9 @@
 #include <sys/mman.h>
 #endif
 
-#include "types.h"
+#include "checks.h"
 
 namespace speedgate {
-
-inline int64_t row_bytes(const Matrix& matrix) {
-  return matrix.columns * (matrix.dtype == Dtype::float64   ? 8
-                           : matrix.dtype == Dtype::float32 ? 4
-                                                            : 2);
-}
 
 // malloc maps a block of 32 MiB or more afresh each time, and faulting it in 4 KiB at a time can
 // cost more than the kernel that fills it.

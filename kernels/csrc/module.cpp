@@ -1,5 +1,4 @@
-// The private module speedgate_kernels._native. Tensors arrive as addresses, which costs less per
-// call than DLPack and needs no libtorch; the Python side vouches for their sizes.
+// The private module speedgate_kernels._native.
 #include <nanobind/stl/vector.h>
 
 #include "binding.h"
@@ -10,10 +9,8 @@ namespace nb = nanobind;
 using namespace speedgate;
 
 NB_MODULE(_native, module) {
-  nb::enum_<Dtype>(module, "Dtype")
-      .value("float32", Dtype::float32)
-      .value("float64", Dtype::float64)
-      .value("bfloat16", Dtype::bfloat16);
+  adopt_tensor_type(nb::module_::import_("torch").attr("Tensor"));
+
   nb::enum_<Reduce>(module, "Reduce")
       .value("sum", Reduce::sum)
       .value("mean", Reduce::mean)
@@ -25,16 +22,7 @@ NB_MODULE(_native, module) {
       .value("avx2", Isa::avx2)
       .value("avx512", Isa::avx512);
 
-  nb::class_<Matrix>(module, "Matrix")
-      .def("__init__",
-           [](Matrix* self, uintptr_t address, Dtype dtype, int64_t rows, int64_t columns) {
-             new (self) Matrix{reinterpret_cast<void*>(address), dtype, rows, columns};
-           });
-  nb::class_<Index>(module, "Index")
-      .def("__init__", [](Index* self, uintptr_t address, int64_t size, bool is_int64) {
-        new (self) Index{reinterpret_cast<const void*>(address), size, is_int64};
-      });
-
+  module.def("is_in_memory", &is_in_memory);
   module.def("supported_isas", &supported_isas);
   module.def("active_isa", &active_isa);
   module.def("set_active_isa", &set_active_isa);

@@ -6,14 +6,16 @@
 
 namespace speedgate {
 
-enum class Dtype { float32, float64, bfloat16 };
+// Values of another type can be copied, and nothing else.
+enum class Dtype { float32, float64, bfloat16, int32, int64, other };
 
 enum class Reduce { sum, mean, max, min, prod };
 
-// A borrowed, contiguous, row-major matrix.
+// A borrowed, contiguous tensor: its first dimension gives the rows, and the rest the columns.
 struct Matrix {
   void* data;
   Dtype dtype;
+  int item_bytes;
   int64_t rows;
   int64_t columns;
 };

@@ -1,45 +1,118 @@
 """What every operator needs to stand between torch and the native module."""
 
-import math
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 # torch comes first so that the native module binds to the OpenMP runtime that torch loaded.
 import torch
 from torch import Tensor
+from torch._C import (
+    _are_functorch_transforms_active,
+    _is_torch_function_mode_enabled,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
+from torch._C._autograd import _profiler_enabled
 from torch.autograd import forward_ad
+from torch.compiler import is_compiling
 
-from speedgate_kernels import _native
+from speedgate_kernels._native import is_in_memory
 
-# Operators registered here cost a few microseconds a call, several times less than `custom_op`.
-LIBRARY = torch.library.Library("speedgate", "DEF")
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+FLOATS = frozenset({torch.float32, torch.float64, torch.bfloat16})
+"""The dtypes that the native kernels compute with."""
 
 MAX_ROWS = 2**31 - 1 - 1024
 """The kernels count rows in 32 bits, and look a little way past the last."""
 
-DTYPES = {
-    torch.float32: _native.Dtype.float32,
-    torch.float64: _native.Dtype.float64,
-    torch.bfloat16: _native.Dtype.bfloat16,
-}
+_LIBRARY = torch.library.Library("speedgate", "DEF")
+_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
 
-def as_matrix(tensor: Tensor) -> _native.Matrix:
-    """Borrow a contiguous CPU tensor, which the caller keeps alive, as rows along dimension 0."""
-    rows, *rest = tensor.shape
-    return _native.Matrix(tensor.data_ptr(), DTYPES[tensor.dtype], rows, math.prod(rest))
+def define(
+    schema: str,
+    *,
+    cpu: Kernel,
+    stock: Callable[..., Any],
+    fake: Callable[..., Any],
+    save: Callable[[Any, tuple[Any, ...], Any], None] | None = None,
+    backward: Callable[..., Any] | None = None,
+) -> Kernel:
+    """Register `speedgate::name`, and return the quickest right way to call it, by position.
+
+    `cpu` gets dense CPU tensors of any dtype and strides. `stock` does the same work with torch's
+    own differentiable operators, on any device, and `fake` only allocates the result. Each checks
+    its arguments, since anyone can call the operator. `save` and `backward` are as for
+    `torch.library.register_autograd`. The schema lists its tensors first.
+    """
+    name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    registered = getattr(torch.ops.speedgate, name).default
+    _LIBRARY.impl(name, cpu, "CPU")
+    _LIBRARY.impl(name, stock, "CompositeExplicitAutograd")
+    torch.library.register_fake(registered, fake, lib=_LIBRARY)
+    recorded = cpu
+    if save and backward:
+        torch.library.register_autograd(registered, backward, setup_context=save, lib=_LIBRARY)
+        recorded = _recorded(name, cpu, save, backward)
+    tensors = schema.partition("->")[0].count("Tensor")
+
+    def call(*arguments: Any) -> Any:
+        # Neither forward mode nor torch.func can use a registered backward.
+        if forward_ad._current_level >= 0 or _are_functorch_transforms_active():
+            return stock(*arguments)
+        # A trip through the dispatcher and back costs more than a small kernel, so it is made
+        # only when something there would take an interest.
+        if is_compiling() or _is_observed():
+            return registered(*arguments)
+        kernel = cpu
+        for tensor in arguments[:tensors]:
+            if tensor is None:
+                continue
+            if not is_plain(tensor):
+                return registered(*arguments)
+            if tensor.requires_grad and torch.is_grad_enabled():
+                kernel = recorded
+        return kernel(*arguments)
+
+    return call  # type: ignore[return-value]
 
 
-def as_index(tensor: Tensor) -> _native.Index:
-    """Borrow a contiguous int32 or int64 CPU tensor, which the caller keeps alive."""
-    return _native.Index(tensor.data_ptr(), tensor.numel(), tensor.dtype == torch.int64)
+def is_plain(tensor: Tensor) -> bool:
+    """Whether the tensor is just what its bytes in this process's memory say."""
+    return (
+        type(tensor) in _PLAIN_TYPES
+        and tensor.is_cpu
+        and is_in_memory(tensor)
+        and not (tensor.is_neg() or tensor.is_conj())
+    )
 
 
 def in_forward_mode() -> bool:
     return forward_ad._current_level >= 0
 
 
-def needs_stock_operators() -> bool:
-    """Whether `torch.func` or forward-mode autograd is at work.
+def _is_observed() -> bool:
+    return bool(
+        _len_torch_dispatch_stack()
+        or _is_torch_function_mode_enabled()
+        or _profiler_enabled()
+        or _is_tracing()
+    )
 
-    Neither can use a registered backward, and forward mode would drop the tangent silently.
-    """
-    return in_forward_mode() or torch._C._are_functorch_transforms_active()
+
+def _recorded(
+    name: str, cpu: Kernel, save: Callable[..., None], backward: Callable[..., Any]
+) -> Kernel:
+    """`cpu`, with its call recorded for autograd."""
+
+    def forward(ctx: Any, *arguments: Any) -> Any:
+        output = cpu(*arguments)
+        save(ctx, arguments, output)
+        return output
+
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    function: Any = type(name.title().replace("_", ""), (torch.autograd.Function,), methods)
+    # Function.apply itself only adds support for torch.func, which never comes this way.
+    apply: Kernel = super(torch.autograd.Function, function).apply
+    return apply

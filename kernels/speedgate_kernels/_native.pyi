@@ -1,9 +1,6 @@
 from enum import Enum
 
-class Dtype(Enum):
-    float32 = 0
-    float64 = 1
-    bfloat16 = 2
+from torch import Tensor
 
 class Reduce(Enum):
     sum = 0
@@ -17,13 +14,8 @@ class Isa(Enum):
     avx2 = 1
     avx512 = 2
 
-class Matrix:
-    def __init__(self, address: int, dtype: Dtype, rows: int, columns: int, /) -> None: ...
-
-class Index:
-    def __init__(self, address: int, size: int, is_int64: bool, /) -> None: ...
-
+def is_in_memory(tensor: Tensor, /) -> bool: ...
 def supported_isas() -> list[Isa]: ...
 def active_isa() -> Isa: ...
 def set_active_isa(isa: Isa, /) -> None: ...
-def scatter(src: Matrix, index: Index, reduce: Reduce, out: Matrix, threads: int, /) -> None: ...
+def scatter(src: Tensor, index: Tensor, reduce: Reduce, out: Tensor, threads: int, /) -> None: ...

@@ -98,13 +98,6 @@ def _check_range(index: Tensor, dim_size: int) -> None:
         ) from None
 
 
-def _scatter_rows(src: Tensor, index: Tensor, dim_size: int, reduce: str) -> Tensor:
-    if _bridge.needs_stock_operators():
-        return _stock(src, index, dim_size, reduce)
-    out: Tensor = _OPERATOR(src, index, dim_size, reduce)
-    return out
-
-
 def _stock(src: Tensor, index: Tensor, dim_size: int, reduce: str) -> Tensor:
     """The operator in terms of torch's own, for any device and dtype."""
     _check_rows(src, index, dim_size)
@@ -131,15 +124,15 @@ def _stock(src: Tensor, index: Tensor, dim_size: int, reduce: str) -> Tensor:
 def _on_cpu(src: Tensor, index: Tensor, dim_size: int, reduce: str) -> Tensor:
     # Anyone can call the operator directly, and the native module trusts the sizes it is given.
     out = _allocate(src, index, dim_size, reduce)
-    if src.dtype not in _bridge.DTYPES or max(dim_size, index.numel()) > _bridge.MAX_ROWS:
+    if src.dtype not in _bridge.FLOATS or max(dim_size, index.numel()) > _bridge.MAX_ROWS:
         _check_range(index, dim_size)
         return out.copy_(_stock(src, index, dim_size, reduce))
     src, index = src.contiguous(), index.contiguous()
     _native.scatter(
-        _bridge.as_matrix(src),
-        _bridge.as_index(index),
+        src,
+        index,
         _reduction.KINDS[_reduction.canonical(reduce)],
-        _bridge.as_matrix(out),
+        out,
         torch.get_num_threads(),
     )
     return out
@@ -179,12 +172,11 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
     return result.to(dtype), None, None, None
 
 
-_bridge.LIBRARY.define(
+_scatter_rows = _bridge.define(
     "scatter(Tensor src, Tensor index, SymInt dim_size, str reduce) -> Tensor",
-    tags=(torch.Tag.pt2_compliant_tag,),
+    cpu=_on_cpu,
+    stock=_stock,
+    fake=_allocate,
+    save=_save,
+    backward=_backward,
 )
-_OPERATOR = torch.ops.speedgate.scatter.default
-_bridge.LIBRARY.impl("scatter", _on_cpu, "CPU")
-_bridge.LIBRARY.impl("scatter", _stock, "CompositeExplicitAutograd")
-torch.library.register_fake(_OPERATOR, _allocate, lib=_bridge.LIBRARY)
-torch.library.register_autograd(_OPERATOR, _backward, setup_context=_save, lib=_bridge.LIBRARY)

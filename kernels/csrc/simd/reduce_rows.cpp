@@ -77,14 +77,7 @@ void reduce_as(const Matrix& src, const Groups& groups, Range range, Reduce redu
 template <>
 void reduce_rows<kIsa>(const Matrix& src, const Groups& groups, Range range, Reduce reduce,
                        const Matrix& out) {
-  switch (src.dtype) {
-    case Dtype::float32:
-      return reduce_as<float>(src, groups, range, reduce, out);
-    case Dtype::float64:
-      return reduce_as<double>(src, groups, range, reduce, out);
-    case Dtype::bfloat16:
-      return reduce_as<BFloat16>(src, groups, range, reduce, out);
-  }
+  with_float_type(src.dtype, [&]<class T>(T) { reduce_as<T>(src, groups, range, reduce, out); });
 }
 
 }  // namespace speedgate

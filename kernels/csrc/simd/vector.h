@@ -4,6 +4,10 @@
 #include <cstdint>
 #include <type_traits>
 
+#ifdef __FMA__
+#include <immintrin.h>
+#endif
+
 #include "simd/kernels.h"
 
 namespace speedgate {
@@ -79,6 +83,29 @@ void store(T* to, Vector<Wide<T>, Lanes> value) {
   } else {
     __builtin_memcpy(to, &value, sizeof value);
   }
+}
+
+// a * b + c, rounded once where the instruction set can. The build forbids the compiler to fuse on
+// its own, since two loops that must agree bit for bit might not be fused alike.
+template <class V>
+V multiply_add(V a, V b, V c) {
+#ifdef __FMA__
+  if constexpr (std::is_same_v<V, Vector<float, 8>>) return _mm256_fmadd_ps(a, b, c);
+  if constexpr (std::is_same_v<V, Vector<double, 4>>) return _mm256_fmadd_pd(a, b, c);
+#endif
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<V, Vector<float, 16>>) return _mm512_fmadd_ps(a, b, c);
+  if constexpr (std::is_same_v<V, Vector<double, 8>>) return _mm512_fmadd_pd(a, b, c);
+#endif
+  return a * b + c;
+}
+
+// Calls `call(T{})` with the type that stores `dtype`, which is one of the three float types.
+template <class Call>
+auto with_float_type(Dtype dtype, Call call) {
+  if (dtype == Dtype::float64) return call(double{});
+  if (dtype == Dtype::bfloat16) return call(BFloat16{});
+  return call(float{});
 }
 
 // Calls `call.template operator()<Lanes>()` with the most lanes, up to Most, that fit `columns`.
