@@ -2,8 +2,9 @@ import gzip
 
 import pytest
 
-from speedgate.suites import _edge_lists
-from speedgate.suites._edge_lists import EdgeListError, read_edges
+from speedgate.suites import _graph_text
+from speedgate.suites._graph_text import GraphFileError
+from speedgate.suites._graphs import read_graph
 
 # Every spelling below is of one graph, whose ids sort into this order.
 EDGES = [[0, 1, 2, 0], [1, 2, 0, 2]]
@@ -36,6 +37,8 @@ SPELLINGS = {
     "text ids with a header": "Friends\nFromNodeId ToNodeId\n" + NAMES,
     "text ids with spaces": NAMES.replace(" ", ",").replace("ann", "ann lee"),
     "text ids with commas": NAMES.replace(" ", "\t").replace("ann", "ann, jr"),
+    "no-break spaces": PLAIN.replace(" ", "\xa0"),
+    "grouped digits": "1_005\t1_020\n1_020\t1_100\n1_100\t1_005\n1_005\t1_100\n".replace("_", "\xa0"),
     "mixed ids": NAMES.replace("ann", "12").replace("bob", "13"),
     "bom": PLAIN.encode("utf-8-sig"),
     "utf-16": PLAIN.encode("utf-16"),
@@ -59,7 +62,6 @@ REFUSALS = {
     "counts first": ("3 4\n" + PLAIN, "line 1 .* counts of nodes and edges"),
     "unknown header over text": ("who whom\n" + NAMES, "line 1 .* may be an edge or a header"),
     "unnamed index column": (",a,b\n0,5,20\n1,20,5\n", "line 1 .* `source` and `target`"),
-    "matrix market": ("%%MatrixMarket matrix coordinate\n3 3 1\n1 2 1\n", "Matrix Market"),
     "binary": (b"PK\x03\x04\x00\x00", "is not text"),
     "truncated gzip": (gzip.compress(PLAIN.encode())[:-9], "cannot be read"),
 }
@@ -70,7 +72,7 @@ def read(tmp_path):
     def save_and_read(content):
         path = tmp_path / "graph"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_edges(path).tolist()
+        return read_graph(path).edge_index.tolist()
 
     return save_and_read
 
@@ -83,7 +85,7 @@ def test_every_spelling_gives_the_same_graph(read, name):
 @pytest.mark.parametrize("name", REFUSALS)
 def test_a_broken_or_ambiguous_file_is_refused_with_its_cause(read, name):
     content, message = REFUSALS[name]
-    with pytest.raises(EdgeListError, match=f"graph: .*{message}"):
+    with pytest.raises(GraphFileError, match=f"graph: .*{message}"):
         read(content)
 
 
@@ -93,21 +95,21 @@ def test_loops_and_repeated_edges_are_kept(read):
 
 def test_lines_beyond_the_sample_are_read_and_checked(read):
     assert read(PLAIN * 100) == [row * 100 for row in EDGES]
-    with pytest.raises(EdgeListError, match="line 401"):
+    with pytest.raises(GraphFileError, match="line 401"):
         read(PLAIN * 100 + "total 400\n")
 
 
 def test_the_size_limit_applies_after_decompression(read, monkeypatch):
-    monkeypatch.setattr(_edge_lists, "MAX_BYTES", 1 << 20)
-    with pytest.raises(EdgeListError, match="limit of 1 MiB"):
+    monkeypatch.setattr(_graph_text, "MAX_BYTES", 1 << 20)
+    with pytest.raises(GraphFileError, match="limit of 1 MiB"):
         read(gzip.compress(b"1 2\n" * 300_000))
 
 
 def test_too_many_lines_are_refused(read):
-    with pytest.raises(EdgeListError, match="limit of 5,000,000 lines"):
+    with pytest.raises(GraphFileError, match="limit of 5,000,000 lines"):
         read(b"1 2\n" * 5_000_001)
 
 
 def test_a_folder_is_refused(tmp_path):
-    with pytest.raises(EdgeListError, match="cannot be read"):
-        read_edges(tmp_path)
+    with pytest.raises(GraphFileError, match="cannot be read"):
+        read_graph(tmp_path)

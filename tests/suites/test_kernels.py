@@ -31,6 +31,6 @@ def test_generated_graphs_repeat_and_have_hubs():
     graph = power_law(1_000, 5_000)
     assert graph.edge_index.shape == (2, 5_000)
     assert graph.edge_index.equal(power_law(1_000, 5_000).edge_index)
-    degrees = graph.edge_index[1].bincount(minlength=graph.nodes)
+    degrees = graph.edge_index[1].bincount(minlength=graph.targets)
     assert len(degrees) == 1_000
     assert degrees.max() > 20 * degrees.median()

@@ -1,20 +1,15 @@
 """Reads edge lists as people save them, and refuses those that it would have to guess at."""
 
-import codecs
 import csv
-import gzip
 import re
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_BYTES = 256 << 20
-MAX_LINES = 5_000_000
+from speedgate.suites._graph_text import GraphFileError, line_error
 
 _SAMPLE_LINES = 200
 _MAX_TITLE_LINES = 10
@@ -23,6 +18,7 @@ _SHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NUL
 _COMMENT_MARKS = ("#", "%", "//", "```")
 # A trailing comment, or the attribute dictionary that NetworkX writes.
 _TRAILER = re.compile(r"\s(#\s.*|#$|\{.*\}\s*$)")
+_BLANKS = re.compile(r"[ \t]+")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?")
 _MISSING = {"", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "\\N", *_SHEET_ERRORS}
 _COLUMN_PAIRS = (
@@ -39,21 +35,21 @@ _COLUMN_PAIRS = (
 _NAME_THE_COLUMNS = "add a header line that names the columns `source` and `target`"
 
 
-class EdgeListError(ValueError):
-    """The file is not an edge list, or can be read in more than one way."""
-
-
 @dataclass(frozen=True)
 class _Line:
     number: int
     text: str
 
-    def error(self, problem: str) -> EdgeListError:
-        return EdgeListError(f"line {self.number} ({self.text.strip()[:60]!r}) {problem}")
+    def error(self, problem: str) -> GraphFileError:
+        return line_error(self.number, self.text, problem)
 
     def fields(self, separator: str) -> list[str]:
         """Split the line, leaving out the empty cells that spreadsheets pad rows with."""
-        text = " ".join(self.text.split()) if separator == " " else self.text
+        text = self.text
+        if separator == " ":
+            # Beside a tab or a space, a no-break space groups the digits of one id.
+            text = _BLANKS.sub(" ", text.strip())
+            text = text if " " in text else " ".join(text.split())
         if '"' in text:
             try:
                 cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
@@ -78,47 +74,18 @@ class _Layout:
     """The number of fields on every line; None when a header says which ones matter."""
 
 
-def read_edges(path: Path) -> NDArray[np.int64]:
+def parse_edge_list(text: str) -> NDArray[np.int64]:
     """Return the sources and the targets as two rows, with nodes numbered from 0 in order of id."""
-    try:
-        lines = _content_lines(_read_text(path))
-        sample = list(islice(lines, _SAMPLE_LINES))
-        layout = _find_layout(sample)
-        ids = list(_ids(chain(sample[layout.start :], lines), layout))
-        if not ids:
-            raise EdgeListError("holds no edges")
-        if layout.start == 0:
-            _check_first_line(sample[0], ids, layout)
-    except EdgeListError as error:
-        raise EdgeListError(f"{path}: {error}") from None
+    lines = _content_lines(text)
+    sample = list(islice(lines, _SAMPLE_LINES))
+    layout = _find_layout(sample)
+    ids = list(_ids(chain(sample[layout.start :], lines), layout))
+    if not ids:
+        raise GraphFileError("holds no edges")
+    if layout.start == 0:
+        _check_first_line(sample[0], ids, layout)
     numbers = {node: number for number, node in enumerate(sorted(set(ids)))}
     return np.array([numbers[node] for node in ids], dtype=np.int64).reshape(-1, 2).T.copy()
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            compressed = file.peek(2).startswith(b"\x1f\x8b")
-            data = (gzip.GzipFile(fileobj=file) if compressed else file).read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise EdgeListError(f"cannot be read: {error}") from None
-    if len(data) > MAX_BYTES:
-        raise EdgeListError(f"is over the limit of {MAX_BYTES >> 20} MiB: use part of the graph")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # Ids are only compared with each other, so bytes of another encoding can stay undecoded.
-    text = (
-        data.decode("utf-16", "replace")
-        if is_utf16
-        else data.decode("utf-8-sig", "backslashreplace")
-    )
-    if "\0" in text:
-        raise EdgeListError("is not text: save it as UTF-8, plain or compressed with gzip")
-    if text.startswith("%%MatrixMarket"):
-        raise EdgeListError("is in Matrix Market format: remove its banner and its line of sizes")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.count("\n") > MAX_LINES:
-        raise EdgeListError(f"is over the limit of {MAX_LINES:,} lines: use part of the graph")
-    return text
 
 
 def _content_lines(text: str) -> Iterator[_Line]:
@@ -131,7 +98,7 @@ def _content_lines(text: str) -> Iterator[_Line]:
 
 def _find_layout(sample: Sequence[_Line]) -> _Layout:
     if not sample:
-        raise EdgeListError("holds no edges")
+        raise GraphFileError("holds no edges")
     separator = max(_SEPARATORS, key=lambda separator: _fit(sample, separator))
     rows = [line.fields(separator) for line in sample]
     for position, row in enumerate(rows[: _MAX_TITLE_LINES + 1]):

@@ -60,7 +60,7 @@ def _messages(name: str, width: int) -> tuple[Tensor, Tensor, int]:
     # Uniform values are quicker to draw than normal ones; centring keeps both signs.
     src = torch.rand(len(targets), width, generator=torch.Generator().manual_seed(0)).sub_(0.5)
     # torch's scatter is several times faster on a vector than on a matrix of one column.
-    return src.squeeze(1), targets, graph.nodes
+    return src.squeeze(1), targets, graph.targets
 
 
 def _ours(src: Tensor, index: Tensor, nodes: int, reduce: str) -> Tensor:
