@@ -3,15 +3,25 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["CSEPass", "add", "cse", "partition"]
+__all__ = ["CSEPass", "add", "cse", "maximum", "minimum", "partition", "patch_torch"]
 
 if TYPE_CHECKING:
     from ._cse import CSEPass, cse
+    from ._extrema import maximum, minimum
     from ._partition import partition
+    from ._patch import patch_torch
     from ._sums import add
 else:
     # Importing torch takes seconds, and `add` has no use for it.
-    _MODULES = {"CSEPass": "._cse", "add": "._sums", "cse": "._cse", "partition": "._partition"}
+    _MODULES = {
+        "CSEPass": "._cse",
+        "add": "._sums",
+        "cse": "._cse",
+        "maximum": "._extrema",
+        "minimum": "._extrema",
+        "partition": "._partition",
+        "patch_torch": "._patch",
+    }
 
     def __getattr__(name):
         if name not in _MODULES:

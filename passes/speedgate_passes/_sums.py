@@ -2,134 +2,56 @@
 
 from __future__ import annotations
 
-import threading
-from bisect import bisect_left
-from collections import OrderedDict
 from functools import cmp_to_key
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from sympy import Add, Basic, Dummy, Expr, Integer, Mul, Rational, S, Symbol
 from sympy.core.parameters import global_parameters
 
-CAPACITY = 32
-"""How many recent sums keep their index. An older one is indexed again when it is next extended."""
+from ._chains import Chains, Place
 
 _RATIONALS = (S.Zero, S.One, S.NegativeOne, S.Half, Integer(2), Rational(1, 3))
 # Exact types throughout, because a subclass may add or compare in a way of its own.
-_RATIONAL_TYPES = frozenset(map(type, _RATIONALS))
-_SYMBOL_TYPES = frozenset((Symbol, Dummy))
+RATIONAL_TYPES = frozenset(map(type, _RATIONALS))
+SYMBOL_TYPES = frozenset((Symbol, Dummy))
 _RANK = {
     type(sample): rank
     for rank, sample in enumerate(
         sorted((*_RATIONALS, Symbol("x"), Dummy(), 2 * Symbol("x")), key=cmp_to_key(Basic.compare))
     )
 }
-_CONSTANT_KEY = (-1,)
+_CONSTANT: Place = ((-1,), None)
 
 
-class _Term(NamedTuple):
-    """A rational multiple of a commutative symbol, or a constant, whose symbol is One."""
+def _place(term: Any) -> Place | None:
+    """Place a constant, or a rational multiple of a commutative symbol, which is its slot.
 
-    key: tuple[Any, ...]
-    """Orders terms as `Basic.compare` does, but is compared without running Python code."""
-    coefficient: Rational
-    symbol: Expr
-    expr: Expr
-
-
-def _term(expr: Any) -> _Term | None:
-    kind = type(expr)
-    if kind in _SYMBOL_TYPES:
-        if not expr.is_commutative:
-            return None
-        content = expr._hashable_content()
-        return _Term((_RANK[kind], len(content), content), S.One, expr, expr)
-    if kind in _RATIONAL_TYPES:
-        return None if expr is S.Zero else _Term(_CONSTANT_KEY, expr, S.One, expr)
-    if kind is Mul and len(expr.args) == 2:
-        factor, symbol = expr.args
-        scales = type(factor) in _RATIONAL_TYPES and factor is not S.Zero and factor is not S.One
-        if scales and type(symbol) in _SYMBOL_TYPES and (inner := _term(symbol)):
-            key = (_RANK[Mul], _RANK[type(factor)], factor.p, factor.q, inner.key)
-            return _Term(key, factor, symbol, expr)
-    return None
-
-
-def _terms(expr: Any) -> list[_Term] | None:
-    """Split an expression into terms, or return None unless it is a canonical linear sum."""
-    if type(expr) is not Add:
-        if type(expr) is int:
-            expr = Integer(expr)
-        if expr is S.Zero:
-            return []
-        return [term] if (term := _term(expr)) else None
-    terms = []
-    for argument in expr.args:
-        if not (term := _term(argument)):
-            return None
-        terms.append(term)
-    # An unevaluated sum may be out of order or repeat a symbol.
-    ordered = all(left.key < right.key for left, right in pairwise(terms))
-    return terms if ordered and len({term.symbol for term in terms}) == len(terms) else None
-
-
-class _Index:
-    """The terms of one sum, open to insertion; `keys` is sorted and parallel to `args`."""
-
-    def __init__(self, terms: list[_Term]) -> None:
-        self.keys = [term.key for term in terms]
-        self.args = [term.expr for term in terms]
-        self.by_symbol = {term.symbol: term for term in terms}
-
-    def insert(self, term: _Term) -> None:
-        like = self.by_symbol.pop(term.symbol, None)
-        if like is not None:
-            position = bisect_left(self.keys, like.key)
-            del self.keys[position], self.args[position]
-            combined = _term((like.coefficient + term.coefficient) * term.symbol)
-            if combined is None:
-                return
-            term = combined
-        position = bisect_left(self.keys, term.key)
-        self.keys.insert(position, term.key)
-        self.args.insert(position, term.expr)
-        self.by_symbol[term.symbol] = term
-
-    def expression(self) -> Expr:
-        if len(self.args) < 2:
-            return self.args[0] if self.args else S.Zero
-        # Add._from_args would copy the arguments three times, and copying is most of a step.
-        total = Expr.__new__(Add)
-        total._args = tuple(self.args)
-        total.is_commutative = True
-        return total
-
-
-class _Recent:
-    """The indexes of the latest sums, found by identity: hashing a sum visits every term.
-
-    Taking an index removes it, so no two threads, and no two extensions of one prefix, share one.
+    The keys order terms as `Basic.compare` does, but are compared without running Python code.
     """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        # An entry holds its sum so that the id cannot pass to another object.
-        self._entries: OrderedDict[int, tuple[Expr, _Index]] = OrderedDict()
-
-    def take(self, total: object) -> _Index | None:
-        with self._lock:
-            entry = self._entries.pop(id(total), None)
-        return entry[1] if entry else None
-
-    def keep(self, total: Expr, index: _Index) -> None:
-        with self._lock:
-            self._entries[id(total)] = (total, index)
-            if len(self._entries) > CAPACITY:
-                self._entries.popitem(last=False)
+    kind = type(term)
+    if kind in SYMBOL_TYPES:
+        if not term.is_commutative:
+            return None
+        content = term._hashable_content()
+        # The name decides most comparisons, and is reached sooner outside the inner tuple.
+        return (_RANK[kind], len(content), term.name, content), term
+    if kind is Mul and len(term._args) == 2:
+        factor, symbol = term._args
+        scales = type(factor) in RATIONAL_TYPES and factor is not S.Zero and factor is not S.One
+        if scales and type(symbol) in SYMBOL_TYPES and (inner := _place(symbol)):
+            return (_RANK[Mul], _RANK[type(factor)], factor.p, factor.q, *inner[0]), symbol
+    return _CONSTANT if kind in RATIONAL_TYPES and term is not S.Zero else None
 
 
-_recent = _Recent()
+def _combine(like: Expr, term: Expr) -> Expr:
+    factor, symbol = like.as_coeff_Mul()
+    factor += term.as_coeff_Mul()[0]
+    if factor is S.Zero or symbol is S.One:
+        return factor
+    return symbol if factor is S.One else Mul._from_args((factor, symbol), True)
+
+
+_sums = Chains(Add, _place, _combine)
 
 
 def add(expr: Any, term: Any) -> Any:
@@ -138,23 +60,25 @@ def add(expr: Any, term: Any) -> Any:
     It is fast when both sides are sums of symbols, rational multiples of symbols and a rational
     constant. Anything else goes to `+`.
     """
-    total = _insert(expr, term) if global_parameters.evaluate else None
+    total = linear_sum(expr, term)
     return expr + term if total is None else total
 
 
-def _insert(long: Any, short: Any) -> Expr | None:
-    if type(short) is Add and (type(long) is not Add or len(long.args) < len(short.args)):
-        long, short = short, long
-    if type(long) is not Add or (additions := _terms(short)) is None:
+def linear_sum(left: Any, right: Any) -> Expr | None:
+    """The sum, if it can be had by insertion."""
+    if not global_parameters.evaluate:
         return None
-    index = _recent.take(long)
+    index = _sums.extend(
+        Integer(left) if type(left) is int else left,
+        Integer(right) if type(right) is int else right,
+    )
     if index is None:
-        if (terms := _terms(long)) is None:
-            return None
-        index = _Index(terms)
-    for addition in additions:
-        index.insert(addition)
-    total = index.expression()
-    if type(total) is Add:
-        _recent.keep(total, index)
+        return None
+    if len(index.args) < 2:
+        return index.args[0] if index.args else S.Zero
+    # Add._from_args would copy the arguments three times, and copying is most of a step.
+    total = Expr.__new__(Add)
+    total._args = tuple(index.args)
+    total.is_commutative = True
+    _sums.keep(total, index)
     return total

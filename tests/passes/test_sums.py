@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sympy import Add, Dummy, Float, Integer, Mul, Rational, S, Symbol, nan, oo, zoo
 
-from speedgate_passes import _sums, add
+from speedgate_passes import _chains, _sums, add
 
 a, b, c, d = sympy.symbols("a b c d")
 p, q = sympy.symbols("p q", commutative=False)
@@ -44,6 +44,13 @@ CHAINS = {
     "terms that cancel": [a, b, c, -b, -a, -c, d],
     "a coefficient that returns to one": [a, b, 3 * c, -2 * c],
     "constants": [a, b, 3, c, Rational(1, 2), Rational(-7, 2), 0, -1],
+    "an infinite symbol that cancels": [
+        a,
+        b,
+        Symbol("w", infinite=True),
+        -Symbol("w", infinite=True),
+    ],
+    "integers on the left": [3, a + b, a],
     "only the constant left": [a, 2, -a],
     "coefficients of each class": [a, b, -c, d / 2, 10 * size, Rational(2, 3) * a, -7 * b],
     "one name, different assumptions": [b, c, size, a, Symbol("a", real=True), Symbol("z")],
@@ -70,8 +77,15 @@ CHAINS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def short_sums_keep_their_index(monkeypatch):
+    monkeypatch.setattr(_chains, "SHORTEST", 2)
+
+
+@pytest.mark.parametrize("shortest", [2, _chains.SHORTEST])
 @pytest.mark.parametrize("name", CHAINS)
-def test_add_gives_what_sympy_gives(name):
+def test_add_gives_what_sympy_gives(monkeypatch, name, shortest):
+    monkeypatch.setattr(_chains, "SHORTEST", shortest)
     assert_sums_alike(CHAINS[name])
 
 
@@ -123,6 +137,58 @@ def test_random_sums_match_sympy(linear, rest):
     assert_sums_alike(linear + rest)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_sums_that_branch_and_join_at_random_match_sympy(seed):
+    draw = random.Random(seed)
+    symbols = [*SYMBOLS, *sympy.symbols("r:60"), S.One]
+    sums = [a + b, c + d, Symbol("y") + Symbol("z")]
+    for _ in range(200):
+        term = draw.choice([1, 1, 1, -1, 2, S.Half]) * draw.choice(symbols)
+        left = draw.choice(sums[-6:])
+        right = draw.choice(sums[-12:]) if draw.random() < 0.2 else term
+        if draw.random() < 0.15:
+            left, right = term + draw.choice(symbols), draw.choice(symbols)
+        sums.append(add(*draw.sample([left, right], 2)))
+        assert_identical(sums[-1], left + right)
+
+
+JOINS = {
+    "interleaved": (slice(0, 40, 2), slice(1, 40, 2)),
+    "after": (slice(0, 25), slice(25, 40)),
+    "before": (slice(15, 40), slice(0, 15)),
+    "inside a gap": (slice(0, 40, 10), slice(11, 14)),
+    "overlapping": (slice(0, 30), slice(20, 40)),
+}
+
+
+@pytest.mark.parametrize("name", JOINS)
+def test_joined_sums_and_their_parts_extend_further(name):
+    symbols = sympy.symbols("j10:50")
+    left, right = (reduce(add, symbols[part]) for part in JOINS[name])
+    joined = add(left, right)
+    assert_identical(joined, left + right)
+    for total in (joined, right, left):
+        assert_sums_alike([total, *symbols[::3]])
+
+
+def test_extending_branching_and_joining_place_only_the_new_terms(monkeypatch):
+    left, right = (reduce(add, sympy.symbols(names)) for names in ("l:30", "r:30"))
+    placed = []
+    monkeypatch.setattr(_sums._sums, "_place", lambda x: placed.append(x) or _sums._place(x))
+    add(left, a)
+    add(add(add(left, b), right), c)
+    assert placed == [a, b, c]
+
+
+def test_an_interrupted_step_spoils_nothing(monkeypatch):
+    total = reduce(add, [a, b, c, d])
+    with monkeypatch.context() as patch:
+        patch.setattr(_sums._sums, "_combine", lambda like, term: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            add(total, b)
+    assert_identical(add(total, b), total + b)
+
+
 @pytest.mark.parametrize("scale", [1, 10])
 def test_linear_sums_are_never_sorted_again(monkeypatch, scale):
     terms = [scale * symbol for symbol in sympy.symbols("n:50")]
@@ -133,9 +199,14 @@ def test_linear_sums_are_never_sorted_again(monkeypatch, scale):
 
 def test_memory_is_bounded_and_forgotten_sums_still_extend():
     first = add(a + b, c)
-    for constant in range(1, 20 * _sums.CAPACITY):
-        add(a + b, constant)
-    assert sum(type(o) is _sums._Index for o in gc.get_objects()) <= _sums.CAPACITY
+    marker = Symbol("marker")
+    total = a + marker
+    for constant in range(1, 20 * _chains.CAPACITY):
+        add(total, -constant)
+        total = add(total, constant)
+    alive = [o for o in gc.get_objects() if type(o) is Add and marker in o.args]
+    # Each index holds its sum and the one before; sympy's cache holds the first.
+    assert 0 < len(alive) <= 2 * _chains.CAPACITY + 1
     assert_identical(add(first, c), a + b + 2 * c)
 
 
