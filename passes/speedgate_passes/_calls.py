@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from operator import add, attrgetter, getitem, iadd, imul, mul
+from operator import add, attrgetter, getitem, iadd, imul, mul, setitem
 from typing import Any, NamedTuple
 
 import torch
@@ -16,38 +16,41 @@ from ._schemas import EVERY, FIRST, OPAQUE, Operator, Result, Slot, describe_ove
 
 _VALUE = Operator()
 _PURE_BRANCHES = Operator(result=Result.SEQUENCE, aliases=(EVERY,), distinct=True)
+_STORE = _targets.in_place(Operator())
+_PLAIN_VALUES = (
+    *(int, float, complex, str, torch.SymInt, torch.SymFloat, torch.SymBool),
+    *(torch.Size, torch.dtype, torch.device, torch.layout),
+)
 
 
 class Call(NamedTuple):
     operator: Operator
     result: Result
-    aliases: Sequence[Node]
-    """Inputs whose storage the result may share."""
     writes: Sequence[Node]
     ordered: bool
     pure: bool
     """It writes nothing, is not ordered and is not opaque."""
 
 
+_TENSOR_VALUE = Call(_VALUE, Result.TENSOR, (), ordered=False, pure=True)
+_TENSOR_VIEW = Call(_targets.VIEW, Result.TENSOR, (), ordered=False, pure=True)
+
+
 def describe_graph(gm: GraphModule) -> dict[Node, Call]:
     """Describe every node, in the graph's order."""
+    if not isinstance(gm, GraphModule):
+        raise TypeError(f"expected a torch.fx.GraphModule, but got {type(gm).__name__}")
     calls: dict[Node, Call] = {}
     # Most ATen calls are described by their target alone. Its id is quicker to hash than it is.
     by_target: dict[int, Call] = {}
     for node in gm.graph.nodes:
-        target = node.target
-        call = by_target.get(id(target))
-        if call is None:
-            if isinstance(target, OpOverload):
-                operator = describe_overload(target)
-                call = _apply(node, operator, operator.result)
-                if not (operator.aliases or operator.switches or operator.updates):
-                    by_target[id(target)] = call
-            else:
-                operator = _operator(gm, node, calls)
-                call = _apply(node, operator, _result(node, operator))
-        calls[node] = call
+        calls[node] = by_target.get(id(node.target)) or _describe(gm, node, calls, by_target)
     return calls
+
+
+def bases(node: Node, call: Call) -> Sequence[Node]:
+    """The inputs whose storage a node's result may share."""
+    return _inputs(node, call.operator.aliases)
 
 
 def attribute(gm: GraphModule, node: Node) -> Any:
@@ -55,15 +58,35 @@ def attribute(gm: GraphModule, node: Node) -> Any:
     return attrgetter(str(node.target))(gm)
 
 
+def _describe(
+    gm: GraphModule, node: Node, calls: Mapping[Node, Call], by_target: dict[int, Call]
+) -> Call:
+    target = node.target
+    if (target is getitem or node.op == "placeholder") and is_tensor(example(node)):
+        return _TENSOR_VIEW if target is getitem else _TENSOR_VALUE
+    if not isinstance(target, OpOverload):
+        operator = _operator(gm, node, calls)
+        return _apply(node, operator, _result(node, operator))
+    operator = describe_overload(target)
+    if target is torch.ops.aten.detach_.default and _is_fresh_literal(node.args[0]):
+        # torch.export follows each literal with this call, which has nothing to detach.
+        return _TENSOR_VIEW
+    call = _apply(node, operator, operator.result)
+    if not (operator.writes or operator.switches or operator.updates):
+        by_target[id(target)] = call
+    return call
+
+
 def _apply(node: Node, operator: Operator, result: Result) -> Call:
-    writes = _inputs(node, operator.writes) if operator.writes else ()
+    writes = _inputs(node, operator.writes)
     ordered = operator.ordered
     if operator.switches and any(_is_off(node, *switch) for switch in operator.switches):
         ordered = False
     elif operator.updates:
-        writes = [*writes, *_inputs(node, operator.updates)]
-    pure = not (writes or ordered or operator.opaque)
-    return Call(operator, result, _inputs(node, operator.aliases), writes, ordered, pure)
+        # A layer's statistics are not among its arguments, so its node stands for them.
+        statistics = [node] if node.op == "call_module" else _inputs(node, operator.updates)
+        writes = [*writes, *statistics]
+    return Call(operator, result, writes, ordered, not (writes or ordered or operator.opaque))
 
 
 def _operator(gm: GraphModule, node: Node, calls: Mapping[Node, Call]) -> Operator:
@@ -80,6 +103,8 @@ def _function(gm: GraphModule, node: Node, calls: Mapping[Node, Call]) -> Operat
     target: Any = node.target
     if target is getitem:
         return _subscript(node, calls)
+    if target is setitem and _is_surely_tensor(node.args[0], calls):
+        return _STORE
     if target is getattr:
         return _targets.describe_attribute(node.args[1])
     if target is torch.ops.higher_order.cond:
@@ -89,9 +114,23 @@ def _function(gm: GraphModule, node: Node, calls: Mapping[Node, Call]) -> Operat
     operator = _targets.describe_function(target)
     if _targets.is_arithmetic(target):
         return _by_operands(node, operator, calls)
-    position = next((at for at, name in operator.names.items() if name == "inplace"), None)
-    if _argument(node, (position, "inplace"), False) is not False and not operator.opaque:
+    return _by_arguments(node, operator, calls)
+
+
+def _by_arguments(node: Node, operator: Operator, calls: Mapping[Node, Call]) -> Operator:
+    """Apply the options of the Python API, which no schema has."""
+    if operator.opaque or _option(node, operator, "max_norm") is not None:
+        return OPAQUE
+    if _option(node, operator, "inplace"):
         return _targets.in_place(operator)
+    if node.kwargs.get("requires_grad"):
+        # Each such tensor collects a gradient of its own.
+        return replace(operator, distinct=True)
+    if node.kwargs.get("as_tuple") or node.kwargs.get("return_indices"):
+        return replace(operator, result=Result.SEQUENCE)
+    pair = operator.name in ("max", "min") and len(node.args) == 2
+    if pair and _is_surely_tensor(node.args[1], calls):
+        return replace(operator, result=Result.TENSOR, pointwise=True, reduction=False)
     return operator
 
 
@@ -127,11 +166,28 @@ def _method(node: Node, calls: Mapping[Node, Call]) -> Operator:
     if not isinstance(receiver, Node):
         return OPAQUE
     if (value := example(receiver)) is not None:
-        return operator if is_tensor(value) else OPAQUE
+        if isinstance(value, _PLAIN_VALUES):
+            return _targets.PLAIN
+        return _by_arguments(node, operator, calls) if is_tensor(value) else OPAQUE
     # Sets have `add` and lists have `sort`. Such a call shows itself by its unused result.
     source = calls[receiver]
     foreign = receiver.op in ("placeholder", "get_attr") or source.result is not Result.TENSOR
-    return OPAQUE if foreign and not node.users and not _inputs(node, operator.writes) else operator
+    if foreign and not node.users and not _inputs(node, operator.writes):
+        return OPAQUE
+    return _by_arguments(node, operator, calls)
+
+
+def _is_surely_tensor(value: object, calls: Mapping[Node, Call]) -> bool:
+    if not isinstance(value, Node):
+        return False
+    call = calls[value]
+    return call.result is Result.TENSOR and (
+        call.operator.packet is not None or example(value) is not None
+    )
+
+
+def _is_fresh_literal(value: Any) -> bool:
+    return value.target is torch.ops.aten.lift_fresh_copy.default and len(value.users) == 1
 
 
 def _is_pure(gm: GraphModule, branch: object) -> bool:
@@ -147,7 +203,14 @@ def _result(node: Node, operator: Operator) -> Result:
         return operator.result
     if is_tensor(value):
         return Result.TENSOR
-    return Result.SEQUENCE if isinstance(value, list | tuple | dict) else Result.PLAIN
+    return Result.PLAIN if isinstance(value, _PLAIN_VALUES) else Result.SEQUENCE
+
+
+def _option(node: Node, operator: Operator, name: str) -> Any:
+    if name not in operator.defaults:
+        return node.kwargs.get(name)
+    position = next((at for at, keyword in operator.names.items() if keyword == name), None)
+    return _argument(node, (position, name))
 
 
 def _argument(node: Node, slot: Slot, default: Any = None) -> Any:

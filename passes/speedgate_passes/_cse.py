@@ -1,7 +1,7 @@
 """Common subexpression elimination by value numbering."""
 
 import copy
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 
 import torch
 from torch.fx import Graph, GraphModule, Node
@@ -20,8 +20,8 @@ def cse(gm: GraphModule) -> int:
     recompiled here, and count towards the total.
     """
     duplicates = _duplicates(gm, banned=())
-    for duplicate, original in duplicates.items():
-        duplicate.replace_all_uses_with(original)
+    _redirect_users(gm, duplicates)
+    for duplicate in reversed(duplicates):
         gm.graph.erase_node(duplicate)
     removed = len(duplicates)
     for _, body in _subgraphs(gm):
@@ -40,6 +40,9 @@ class CSEPass(PassBase):
 
     def __init__(self, banned_ops: Iterable[object] | None = None) -> None:
         super().__init__()
+        # A name or a packet can be iterated, and would then ban nothing.
+        if isinstance(banned_ops, str) or callable(banned_ops):
+            raise TypeError(f"banned_ops must be a collection of operators: pass [{banned_ops!r}]")
         self.banned_ops = set(banned_ops or ())
 
     def call(self, graph_module: GraphModule) -> PassResult:
@@ -62,6 +65,21 @@ class CSEPass(PassBase):
         return PassResult(result, modified)
 
 
+def _redirect_users(gm: GraphModule, duplicates: dict[Node, Node]) -> None:
+    # Each user is rewritten once: `replace_all_uses_with` would walk a long `cat` once per input.
+    users: dict[Node, None] = {}
+    hooks: Sequence[Callable[..., object]] = gm._replace_hooks
+    for duplicate, original in duplicates.items():
+        for user in duplicate.users:
+            if user not in duplicates:
+                users[user] = None
+                for hook in hooks:
+                    hook(old=duplicate, new=original.name, user=user)
+    for user in users:
+        arguments = map_arg((user.args, user.kwargs), lambda node: duplicates.get(node, node))
+        user._update_args_kwargs(*arguments)
+
+
 def _copy_node(node: Node, graph: Graph, copies: dict[Node, Node]) -> Node:
     # Graph.node_copy would validate the arguments again, which takes longer than the whole pass.
     twin = graph.create_node(node.op, node.target, name=node.name, type_expr=node.type)
@@ -81,7 +99,7 @@ def _duplicates(gm: GraphModule, banned: Collection[object]) -> dict[Node, Node]
     available: dict[Hashable, Node] = {}
 
     def key_of(node: Node) -> Hashable:
-        return call_key(node, effects.calls[node].operator, same, settled=node not in last_hazard)
+        return call_key(node, effects.calls[node].operator, same, effects.is_settled)
 
     for node, call in effects.calls.items():
         # Two reads of one attribute are one object already, whatever happens to it next.
@@ -100,7 +118,9 @@ def _duplicates(gm: GraphModule, banned: Collection[object]) -> dict[Node, Node]
         else:
             continue
         original = available.setdefault(key, node)
-        if original is node or last_hazard.get(node, -1) > effects.position[original]:
+        if original is node:
+            continue
+        if node in last_hazard and last_hazard[node] > effects.position[original]:
             available[key] = node
         elif shared or node not in returned or original not in returned:
             same[node] = original
@@ -126,8 +146,8 @@ def _attribute_keys(gm: GraphModule) -> dict[object, Hashable]:
     live = {node.target for node in reads for user in node.users if user.target is not fresh_copy}
     keys: dict[object, Hashable] = {}
     for node in reads:
-        literal = node.target not in live and node.target.startswith("_tensor_constant")
-        keys[node.target] = (literal and literal_key(attribute(gm, node))) or node.target
+        literal = node.target not in live and literal_key(attribute(gm, node))
+        keys[node.target] = literal or node.target
     return keys
 
 

@@ -1,11 +1,14 @@
 """Follows writes through views, to find the order and the sharing that a pass must preserve."""
 
+import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from torch.fx import GraphModule, Node
 
-from ._calls import describe_graph
+from ._calls import bases, describe_graph
+from ._schemas import Result
 
 _OUTSIDE = None
 """Stands for all storage that the graph did not allocate: any two inputs may overlap."""
@@ -18,31 +21,53 @@ class Effects:
 
     def __init__(self, gm: GraphModule) -> None:
         self.calls = describe_graph(gm)
-        self.position = {node: position for position, node in enumerate(self.calls)}
+        self._impure = {node: call for node, call in self.calls.items() if not call.pure}
         self._parent: dict[Storage, Storage] = {}
-        self.hazards = list(self._hazards())
+        self._reshaped: set[Storage] = set()
+        self.hazards: list[tuple[Node, Node]] = []
         """(earlier, later) pairs that must stay in that order, data edges aside.
 
         They are linear in number: the rest follow from them by transitivity.
         """
         self.last_hazard: dict[Node, int] = {}
         """The position of the latest node that each must follow, data edges aside."""
+        if not self._impure:
+            return
+        self._join_aliases()
+        self._reshaped.update(self._reshaped_storages())
+        self.hazards += self._hazards()
         for earlier, later in self.hazards:
             self.last_hazard[later] = max(self.last_hazard.get(later, -1), self.position[earlier])
 
+    @functools.cached_property
+    def position(self) -> dict[Node, int]:
+        return dict(zip(self.calls, itertools.count()))
+
     def written(self) -> set[Node]:
         """Nodes whose result may be changed in place, itself or through a view taken of it."""
-        return self._with_bases(node for call in self.calls.values() for node in call.writes)
+        return self._with_bases(node for call in self._impure.values() for node in call.writes)
 
     def returned(self) -> set[Node]:
         """Nodes whose result may share its storage with an output."""
-        outputs = (node for node in self.calls if node.op == "output")
-        return self._with_bases(node for output in outputs for node in output.all_input_nodes)
+        outputs = [node for node in self.calls if node.op == "output"]
+        return self._with_bases(node for output in outputs for node in self._stored(output))
+
+    def is_settled(self, node: Node) -> bool:
+        """Whether a value keeps its shape and strides, so that its metadata holds at every use."""
+        return not self._reshaped or self._storage(node) not in self._reshaped
+
+    def _stored(self, node: Node) -> list[Node]:
+        return [n for n in node._input_nodes if self.calls[n].result is not Result.PLAIN]
+
+    def _reshaped_storages(self) -> Iterator[Storage]:
+        for node, call in self._impure.items():
+            if call.operator.opaque:
+                yield self._storage(_OUTSIDE)
+            # An `out=` tensor is resized to fit.
+            elif call.operator.reshapes or node.kwargs:
+                yield from map(self._storage, call.writes)
 
     def _hazards(self) -> Iterator[tuple[Node, Node]]:
-        if all(call.pure for call in self.calls.values()):
-            return
-        self._join_aliases()
         barrier: Node | None = None
         stretch: list[Node] = []
         for node, call in self.calls.items():
@@ -68,10 +93,10 @@ class Effects:
                 if last_ordered is not None:
                     yield last_ordered, node
                 last_ordered = node
-            reads = {self._storage(source) for source in node.all_input_nodes}
+            reads = set(map(self._storage, node._input_nodes))
             if node.op == "call_module":
                 reads.add(self._storage(_OUTSIDE))
-            writes = {self._storage(target) for target in call.writes}
+            writes = {self._storage(_OUTSIDE if w is node else w) for w in call.writes}
             for storage in reads:
                 if storage in writer:
                     yield writer[storage], node
@@ -85,7 +110,8 @@ class Effects:
         found = set(nodes)
         pending = list(found)
         while pending:
-            for base in self.calls[pending.pop()].aliases:
+            node = pending.pop()
+            for base in bases(node, self.calls[node]):
                 if base not in found:
                     found.add(base)
                     pending.append(base)
@@ -93,10 +119,11 @@ class Effects:
 
     def _join_aliases(self) -> None:
         for node, call in self.calls.items():
-            bases: list[Storage] = list(call.aliases)
-            if node.op in ("placeholder", "get_attr") or call.operator.opaque:
-                bases.append(_OUTSIDE)
-            for base in bases:
+            shared: list[Storage] = [*bases(node, call)]
+            given = node.op in ("placeholder", "get_attr") and call.result is not Result.PLAIN
+            if given or call.operator.opaque:
+                shared.append(_OUTSIDE)
+            for base in shared:
                 own, other = self._storage(node), self._storage(base)
                 if own is not other:
                     self._parent[own] = other

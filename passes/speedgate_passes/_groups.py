@@ -15,14 +15,14 @@ class Group:
     """Once merged, only the root's fields are kept up to date."""
 
     shape: Shape | None
-    """The shape that its loop nest runs over; None if unknown."""
+    """The shape that its loop nest runs over, without leading ones; None if unknown."""
     broadcasts: dict[Node, Shape]
     """The one shape to which members expand each value that they broadcast."""
-    last: int
-    """The position of its last member."""
-    deadline: int
-    """The position of the first effect that one of its members must precede."""
     reduces: bool
+    last: int = 0
+    """The segment of its last member, which is where it runs."""
+    deadline: int = 0
+    """The latest segment in which it may run; last <= deadline."""
     parent: Group | None = None
 
     def root(self) -> Group:
@@ -32,10 +32,22 @@ class Group:
             group = group.parent
         return group
 
+    def absorb(self, other: Group) -> None:
+        if other.broadcasts:
+            if len(self.broadcasts) < len(other.broadcasts):
+                self.broadcasts, other.broadcasts = other.broadcasts, self.broadcasts
+            self.broadcasts.update(other.broadcasts)
+        if other.last > self.last:
+            self.last = other.last
+        if other.deadline < self.deadline:
+            self.deadline = other.deadline
+        self.reduces |= other.reduces
+        other.parent = self
+
 
 def spans_effect(groups: Sequence[Group]) -> bool:
-    """Whether running them all where the last one ends would delay a member past an effect."""
-    return max([group.last for group in groups]) >= min([group.deadline for group in groups])
+    """Whether running them all where the last one ends would be too late for one of them."""
+    return max([group.last for group in groups]) > min([group.deadline for group in groups])
 
 
 def broadcast_conflict(groups: Sequence[Group]) -> Node | None:
@@ -51,13 +63,3 @@ def broadcast_conflict(groups: Sequence[Group]) -> Node | None:
             if largest.get(value, shape) != shape or seen.setdefault(value, shape) != shape:
                 return value
     return None
-
-
-def merge(root: Group, other: Group) -> None:
-    if len(root.broadcasts) < len(other.broadcasts):
-        root.broadcasts, other.broadcasts = other.broadcasts, root.broadcasts
-    root.broadcasts.update(other.broadcasts)
-    root.last = max(root.last, other.last)
-    root.deadline = min(root.deadline, other.deadline)
-    root.reduces |= other.reduces
-    other.parent = root

@@ -16,10 +16,9 @@ _TENSORS = (torch.Tensor, TensorMetadata)
 def example(node: Node) -> Any:
     """The value left by make_fx, export, Dynamo or ShapeProp; None if there is none."""
     meta = node.meta
-    for name in ("val", "example_value", "tensor_meta"):
-        if (value := meta.get(name)) is not None:
-            return value
-    return None
+    if (value := meta.get("val")) is None and (value := meta.get("example_value")) is None:
+        return meta.get("tensor_meta")
+    return value
 
 
 def is_tensor(value: object) -> bool:
@@ -28,9 +27,13 @@ def is_tensor(value: object) -> bool:
 
 def shape(node: Node) -> Shape | None:
     value = example(node)
-    if not is_tensor(value) or getattr(value, "is_nested", False):
-        return None
-    return _sizes(value.shape)
+    if isinstance(value, torch.Tensor):
+        if value.is_nested:
+            return None
+        # Most tensors have plain sizes, and this is the partitioner's hottest call.
+        plain = not getattr(value, "_has_symbolic_sizes_strides", True)
+        return value.shape if plain else _sizes(value.shape)
+    return _sizes(value.shape) if isinstance(value, TensorMetadata) else None
 
 
 def device(node: Node) -> torch.device | None:

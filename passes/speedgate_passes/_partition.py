@@ -1,23 +1,29 @@
 """Partitions a graph into fusion groups, in one sweep from the outputs backwards.
 
-Every node gets a stage, and no node has a lower stage than one that depends on it. A supported node
-shares its stage with a dependant only by joining its group. Every edge that leaves a group thus
-leads to a lower stage, so no path can return to it, and no search for cycles is needed.
+Every node gets a stage, odd if it is supported and even if not, and none has a lower stage than a
+node that depends on it. A supported node shares its stage with a dependant only by joining its
+group. Every edge that leaves a group thus leads to a lower stage, so no path can return to it, and
+no search for cycles is needed.
+
+Effects cut the graph's order into segments. A group runs where its last member stood, which must
+not be in a later segment than anything that needs it. Whatever then has to wait for the group
+waits within its own segment, so a caller that only follows data edges cannot cross an effect.
 """
 
-import functools
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 
 from torch.fx import GraphModule, Node
 
 from . import _metadata
 from ._calls import Call
 from ._effects import Effects
-from ._groups import Group, broadcast_conflict, merge, spans_effect
-from ._metadata import Shape
+from ._groups import Group, broadcast_conflict, spans_effect
+from ._loops import Loops
 from ._schemas import Result
+
+_CALLS = frozenset(("call_function", "call_method", "call_module"))
 
 
 def partition(
@@ -32,12 +38,13 @@ def partition(
     the graph's order, and comes after the groups that it depends on. `on_refusal(node, reason)` is
     called for each supported node that is kept apart from a supported consumer.
     """
+    if is_supported is not None and not callable(is_supported):
+        raise TypeError(
+            f"is_supported must be a function of one node, but is {type(is_supported).__name__}"
+        )
     sweep = _Sweep(Effects(gm), on_refusal)
-    for node, call in reversed(sweep.calls.items()):
-        if node in sweep.owner:
-            continue
-        is_call = node.op.startswith("call_")
-        sweep.place(node, is_call and (is_supported(node) if is_supported else _is_fusible(call)))
+    calls = sweep.calls
+    sweep.run(is_supported or (lambda node: _is_fusible(calls[node])))
     sweep.join_siblings()
     return sweep.groups()
 
@@ -49,59 +56,49 @@ def _is_fusible(call: Call) -> bool:
 
 class _Sweep:
     def __init__(self, effects: Effects, on_refusal: Callable[[Node, str], object] | None) -> None:
-        self.calls, self.position = effects.calls, effects.position
+        self.calls = effects.calls
         self.on_refusal = on_refusal
-        self.shape = functools.cache(_metadata.shape)
-        # The getitems that unpack a node's outputs go wherever that node goes.
-        self.outputs = {
-            node: list(node.users)
-            for node, call in self.calls.items()
-            if call.result is Result.SEQUENCE and _is_unpacked(node, effects)
-        }
+        self.segment = _segments(effects)
         self.owner: dict[Node, Node] = {}
-        for node, items in list(self.outputs.items()):
-            owner = self.owner.get(node, node)
-            self.owner.update(dict.fromkeys(items, owner))
-            if owner is not node:
-                self.outputs[owner] += self.outputs.pop(node)
+        """The call that each unpacking node takes an output from, and goes along with."""
+        self.outputs: dict[Node, list[Node]] = {}
+        sequence = Result.SEQUENCE
+        for node in [node for node, call in self.calls.items() if call.result is sequence]:
+            if self._is_unpacked(node):
+                owner = self.owner.get(node, node)
+                self.owner.update(dict.fromkeys(node.users, owner))
+                self.outputs.setdefault(owner, []).extend(node.users)
         self.must_precede: defaultdict[Node, list[Node]] = defaultdict(list)
         for earlier, later in effects.hazards:
             first, second = self.owner.get(earlier, earlier), self.owner.get(later, later)
             if first is not second:
                 self.must_precede[first].append(second)
+        self.loops = Loops()
         self.stage: dict[Node, int] = {}
         self.group: dict[Node, Group] = {}
-        self.broadcasts_seen = False
-        self.expanded: set[Node] = set()
-        """Members that their group computes over a larger shape than their own."""
 
-    def place(self, node: Node, supported: bool) -> None:
-        """Give a node its stage and group. All that depends on it has been placed."""
-        stage = self.stage
-        if values := self.outputs.get(node):
-            users = [user for value in values for user in value.users if user not in self.owner]
-        else:
-            values, users = [node], list(node.users)
-        followers = self.must_precede.get(node, [])
-        if not supported:
-            stage[node] = max((0, *map(stage.__getitem__, users + followers)))
-            return
-        own = self.group[node] = self._singleton(node, values, followers)
-        level = 1 + max(map(stage.__getitem__, followers)) if followers else 0
-        fusible = []
-        for user in users:
-            if user in self.group:
-                fusible.append(user)
-                level = max(level, stage[user])
+    def run(self, is_supported: Callable[[Node], bool]) -> None:
+        stage, owner, outputs = self.stage, self.owner, self.outputs
+        must_precede = self.must_precede
+        for node in reversed(self.calls):
+            if node.op not in _CALLS:
+                stage[node] = 0
+                continue
+            if node in owner:
+                continue
+            users: Collection[Node] = node.users
+            if node in outputs:
+                users = [user for item in outputs[node] for user in item.users if user not in owner]
+            level = 0
+            for user in users:
+                if stage[user] > level:
+                    level = stage[user]
+            if node in must_precede:
+                level = max(level, *[_even(stage[later]) for later in must_precede[node]])
+            if is_supported(node):
+                self._place(node, level | 1, users)
             else:
-                level = max(level, stage[user] + 1)
-        stage[node] = level
-        consumers = [user for user in fusible if stage[user] == level]
-        if consumers and (reason := self._join(node, own, values, consumers, len(users))):
-            stage[node] += 1
-            self._report(node, reason)
-        elif len(consumers) < len(fusible):
-            self._report(node, "an effect or a node outside the group must run in between")
+                stage[node] = level + level % 2
 
     def join_siblings(self) -> None:
         """Merge independent groups that can share a loop nest: no path links two of one stage."""
@@ -109,103 +106,107 @@ class _Sweep:
         for node, group in self.group.items():
             if group.parent is not None or group.reduces:
                 continue
-            key = self.stage[node], group.shape, _metadata.device(node)
+            result = self.outputs.get(node, (node,))[0]
+            key = self.stage[node], group.shape, _metadata.device(result)
             pair = (open_groups.get(key, group), group)
             if pair[0] is group or spans_effect(pair) or broadcast_conflict(pair):
                 open_groups[key] = group
             else:
-                merge(*pair)
+                pair[0].absorb(group)
 
     def groups(self) -> list[list[Node]]:
         members: defaultdict[Group, list[Node]] = defaultdict(list)
-        for node in self.calls:
-            if group := self.group.get(self.owner.get(node, node)):
-                members[group.root()].append(node)
+        group = self.group
+        group.update({item: group[call] for item, call in self.owner.items() if call in group})
+        for node in filter(group.__contains__, self.calls):
+            members[group[node].root()].append(node)
         return sorted(members.values(), key=lambda nodes: -self.stage[nodes[0]])
 
-    def _join(
-        self, node: Node, own: Group, values: list[Node], consumers: list[Node], uses: int
-    ) -> str | None:
-        """Merge a node with the groups of its nearest consumers, or say why it cannot be."""
-        if own.reduces:
-            return "it holds a reduction"
-        groups = list({self.group[consumer].root(): None for consumer in consumers})
-        groups.append(own)
-        if self.must_precede and spans_effect(groups):
-            return "it would move past an effect that it must precede"
-        if self.broadcasts_seen and (
-            reason := self._breaks_loop(node, values, groups, consumers, uses)
-        ):
-            return reason
-        for other in groups[1:]:
-            merge(groups[0], other)
-        return None
-
-    def _breaks_loop(
-        self, node: Node, values: list[Node], groups: list[Group], consumers: list[Node], uses: int
-    ) -> str | None:
-        """Apply the broadcast rules. The node's own group comes last in `groups`."""
-        if conflict := broadcast_conflict(groups):
-            what = "its output" if conflict in values else f"the shared input {conflict.name}"
-            return f"{what} would be broadcast to more than one shape"
-        direct = any(value in group.broadcasts for group in groups for value in values)
-        if not direct and self.expanded.isdisjoint(consumers):
-            return None
-        if len(consumers) < uses:
-            return "its output would be broadcast, and is also needed outside the group"
-        if len({group.shape for group in groups[:-1]}) > 1:
-            return "its output would be broadcast to more than one shape"
-        self.expanded.add(node)
-        return None
-
-    def _singleton(self, node: Node, values: list[Node], followers: list[Node]) -> Group:
-        known = self.calls[node].operator
-        shape = self.shape(values[0])
-        broadcasts = {}
-        if known.reduction and node.all_input_nodes:
-            shape = self.shape(node.all_input_nodes[0])
-        elif shape is not None and (known.pointwise or known.name == "expand"):
-            for value in node.all_input_nodes:
-                if _expands(self.shape(value), shape):
-                    broadcasts[value] = _without_leading_ones(shape)
-                    self.broadcasts_seen = True
-        position = self.position.__getitem__
-        return Group(
-            shape and _without_leading_ones(shape),
-            broadcasts,
-            max(map(position, values)),
-            min(map(position, followers)) if followers else len(self.calls),
-            known.reduction,
-        )
-
-    def _report(self, node: Node, reason: str) -> None:
-        if self.on_refusal:
+    def _place(self, node: Node, level: int, users: Collection[Node]) -> None:
+        """Give a supported node its stage and group. All that depends on it has been placed."""
+        stage, group = self.stage, self.group
+        values = self.outputs.get(node, (node,))
+        own = group[node] = self.loops.singleton(node, self.calls[node].operator, values[0])
+        consumers = [user for user in users if stage[user] == level]
+        reason = self._join(node, values, consumers, users) if consumers else None
+        if reason or not consumers:
+            self._set_deadline(node, own, users)
+        stage[node] = level + 2 if reason else level
+        if self.on_refusal and (reason := reason or self._left_behind(node, users)):
             self.on_refusal(node, reason)
 
+    def _join(
+        self, node: Node, values: Sequence[Node], consumers: list[Node], users: Collection[Node]
+    ) -> str | None:
+        """Merge a node with the groups of its nearest consumers, or say why it cannot be."""
+        own = self.group[node]
+        if own.reduces:
+            return "it holds a reduction"
+        if len(consumers) == 1:
+            groups = [self.group[consumers[0]].root(), own]
+        else:
+            groups = [*{self.group[consumer].root(): None for consumer in consumers}, own]
+        if self.segment:
+            self._set_deadline(node, own, set(users).difference(consumers))
+            if spans_effect(groups):
+                return "it, or a node that waits for it, would move past an effect"
+        if reason := self.loops.admit(node, values, groups, consumers, users):
+            return reason
+        root = groups[0]
+        for other in groups[1:]:
+            root.absorb(other)
+        return None
 
-def _is_unpacked(node: Node, effects: Effects) -> bool:
-    """Whether a node's only users pick out its outputs, with no effect to wait for in between."""
-    # An unknown call may as well return a tensor that is being indexed: only metadata can tell.
-    value = _metadata.example(node)
-    if effects.calls[node].operator.opaque and (value is None or _metadata.is_tensor(value)):
-        return False
-    return node.op.startswith("call_") and all(
-        user.target is operator.getitem
-        and type(user.args[1]) is int
-        and effects.last_hazard.get(user, -1) <= effects.position[node]
-        for user in node.users
-    )
+    def _set_deadline(self, node: Node, own: Group, outsiders: Collection[Node]) -> None:
+        if not (segment := self.segment):
+            return
+        limits = [segment[later] - 1 for later in self.must_precede.get(node, ())]
+        for user in outsiders:
+            limits.append(self.group[user].root().last if user in self.group else segment[user])
+        own.last, own.deadline = segment[node], min(limits, default=2 * len(segment))
+
+    def _left_behind(self, node: Node, users: Collection[Node]) -> str | None:
+        """Why a node that broke no rule is not with all of its supported consumers."""
+        stage = self.stage
+        apart = [user for user in users if user in self.group and stage[user] != stage[node]]
+        if not apart:
+            return None
+        user = max(users, key=stage.__getitem__)
+        if stage[user] | 1 == stage[node]:
+            return f"{user.name} needs it at an earlier step than {apart[0].name}"
+        effect = max(self.must_precede[node], key=stage.__getitem__)
+        return f"an effect orders it before {effect.name}, and so before {apart[0].name}'s step"
+
+    def _is_unpacked(self, node: Node) -> bool:
+        """Whether a call's only users pick out its outputs, with no effect in between."""
+        if node.op not in _CALLS or not node.users or not all(map(_picks_output, node.users)):
+            return False
+        # An unknown call may as well return a tensor that is being indexed: only metadata can tell.
+        value = _metadata.example(node)
+        if self.calls[node].operator.opaque and (value is None or _metadata.is_tensor(value)):
+            return False
+        segment = self.segment
+        return not segment or all(segment[user] <= _even(segment[node]) for user in node.users)
 
 
-def _expands(source: Shape | None, target: Shape) -> bool:
-    """Whether a broadcast repeats elements: a dimension of one that stays one does not count."""
-    if source is None or source == target:
-        return False
-    padded = (1,) * (len(target) - len(source)) + source
-    return any(old == 1 and new != 1 for old, new in zip(padded, target, strict=False))
+def _picks_output(node: Node) -> bool:
+    if node.target is getattr:
+        return node.args[1] in ("values", "indices")
+    return node.target is operator.getitem and type(node.args[1]) is int
 
 
-def _without_leading_ones(shape: Shape) -> Shape:
-    while shape and shape[0] == 1:
-        shape = shape[1:]
-    return shape
+def _segments(effects: Effects) -> dict[Node, int]:
+    """Number the stretches between effects evenly, and the effects oddly. Empty if none matters."""
+    if not effects.hazards:
+        return {}
+    involved = {node for pair in effects.hazards for node in pair}
+    segment, current = {}, 0
+    for node, call in effects.calls.items():
+        is_effect = not call.pure and node in involved
+        segment[node] = current + is_effect
+        current += 2 * is_effect
+    return segment
+
+
+def _even(number: int) -> int:
+    return number + number % 2

@@ -38,6 +38,8 @@ class Operator:
     aliases: tuple[Slot, ...] = ()
     """Arguments whose storage the result may share."""
     writes: tuple[Slot, ...] = ()
+    reshapes: bool = False
+    """What it writes may get another shape, other strides or another storage."""
     ordered: bool = False
     """It draws random numbers, prints or asserts, so such calls keep their number and order."""
     switches: tuple[tuple[Slot, Any], ...] = ()
@@ -54,14 +56,17 @@ class Operator:
     """The keyword that means the same as each position, where that is certain."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
 
-    @property
+    @functools.cached_property
     def name(self) -> str:
         """The ATen name, without an overload; empty for anything else."""
         qualified = self.packet._qualified_op_name if self.packet else ""
         return qualified.removeprefix("aten::") if qualified.startswith("aten::") else ""
 
 
-OPAQUE = Operator(opaque=True, result=Result.SEQUENCE, aliases=(EVERY,), writes=(EVERY,))
+OPAQUE = Operator(
+    opaque=True, result=Result.SEQUENCE, aliases=(EVERY,), writes=(EVERY,), reshapes=True
+)
+SWITCHES = ("train", "training", "use_input_stats", "dropout_p")
 
 # Schemas are silent or wrong about the operators below, so these patterns correct them.
 _OBSERVES_STATE = re.compile(r"is_set_to|_has_same_storage_numel|from_file|_version|.*_dual")
@@ -80,7 +85,6 @@ _ALWAYS_ALLOCATES = re.compile(
     r"linear|matmul|conv(_transpose)?[123]d|(layer|group|rms)_norm|(log_)?softmax|where"
     r"|scaled_dot_product_attention|(max|avg)_pool[123]d"
 )
-_SWITCHES = ("train", "training", "use_input_stats", "dropout_p")
 _NO_DEFAULT = object()
 
 
@@ -111,9 +115,10 @@ def describe_overload(op: OpOverload[Any, Any]) -> Operator:
         result=result,
         aliases=aliases,
         writes=writes,
+        reshapes=Tag.inplace_view in tags or EVERY in writes or bool(writes and not name),
         ordered=Tag.nondeterministic_seeded in tags
         or any("Generator" in str(argument.type) for argument in schema.arguments),
-        switches=tuple((s, defaults.get(s[1])) for s in slots if name and s[1] in _SWITCHES),
+        switches=tuple((s, defaults.get(s[1])) for s in slots if name and s[1] in SWITCHES),
         updates=tuple(slot for slot in slots if updates and slot[1].startswith("running_")),
         distinct=bool(_UNINITIALISED.fullmatch(name)),
         pointwise=Tag.pointwise in tags,
@@ -123,10 +128,15 @@ def describe_overload(op: OpOverload[Any, Any]) -> Operator:
     )
 
 
-@functools.cache
 def describe_packet(packet: OpOverloadPacket[Any, Any]) -> Operator:
     """Bound every overload at once, for calls that leave the choice to run time."""
-    overloads = [getattr(packet, name) for name in packet.overloads()]
+    # A library may add an overload at any time.
+    return _describe_overloads(packet, tuple(packet.overloads()))
+
+
+@functools.cache
+def _describe_overloads(packet: OpOverloadPacket[Any, Any], names: tuple[str, ...]) -> Operator:
+    overloads = [getattr(packet, name) for name in names]
     # TorchScript adds overloads for lists and strings, which a call on tensors never reaches.
     overloads = [op for op in overloads if _is_dispatched(op)] or overloads
     each = [describe_overload(op) for op in overloads]
@@ -142,6 +152,7 @@ def describe_packet(packet: OpOverloadPacket[Any, Any]) -> Operator:
         aliases=_python_slots(slot for operator in each for slot in operator.aliases),
         writes=_python_slots(slot for operator in each for slot in operator.writes),
         updates=tuple({slot for operator in each for slot in operator.updates}),
+        reshapes=any(operator.reshapes for operator in each),
         ordered=any(operator.ordered for operator in each),
         switches=switches.pop() if len(switches) == 1 else (),
         pointwise=pointwise,

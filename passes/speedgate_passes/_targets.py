@@ -4,6 +4,7 @@ import functools
 import inspect
 import math
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from types import BuiltinFunctionType, FunctionType
@@ -14,10 +15,12 @@ from torch import nn
 from torch._ops import OpOverloadPacket
 from torch.nn.modules import module as module_hooks
 
-from ._schemas import EVERY, FIRST, OPAQUE, Operator, Result, describe_packet
+from ._schemas import EVERY, FIRST, OPAQUE, SWITCHES, Operator, Result, describe_packet
 
 _BINDINGS = ("_VariableFunctions", "_nn", "_linalg", "_special", "_fft")
-_CASTS = frozenset(("bfloat16", "bool", "byte", "double", "float", "half", "int", "long", "short"))
+_CASTS = frozenset(
+    ("bfloat16", "bool", "byte", "char", "double", "float", "half", "int", "long", "short", "type")
+)
 _ARITHMETIC = {
     "abs": "abs",
     "add": "add",
@@ -44,47 +47,25 @@ _ARITHMETIC = {
 }
 _OPERATORS = {getattr(operator, f"__{key}__"): name for key, name in _ARITHMETIC.items()}
 _AUGMENTED = {getattr(operator, f"__i{key}__", None) for key in _ARITHMETIC} - {None}
-_SIZE_ARITHMETIC = frozenset(
-    (torch.sym_float, torch.sym_int, torch.sym_max, torch.sym_min, torch.sym_not, torch.sym_sum)
-) | {math.ceil, math.floor, math.sqrt, len}
+_ON_NUMBERS = frozenset(
+    (torch.sym_float, torch.sym_int, torch.sym_ite, torch.sym_max, torch.sym_min, torch.sym_not)
+) | {torch.sym_sum, torch.sym_sqrt, math.ceil, math.floor, math.sqrt, math.trunc, len}
+_ASSERTIONS = frozenset((torch._assert, torch._check))
 
-# Python code has no schema. These classes and their functional forms only call the named operator;
-# others do more, as `embedding` does when it renormalises its weight in place.
-_LAYERS: dict[type[nn.Module], str] = {
-    nn.Conv1d: "conv1d",
-    nn.Conv2d: "conv2d",
-    nn.Conv3d: "conv3d",
-    nn.Dropout: "dropout",
-    nn.ELU: "elu",
-    nn.Flatten: "flatten",
-    nn.GELU: "gelu",
-    nn.GroupNorm: "group_norm",
-    nn.Hardsigmoid: "hardsigmoid",
-    nn.Hardswish: "hardswish",
-    nn.Hardtanh: "hardtanh",
-    nn.Identity: "alias",
-    nn.LayerNorm: "layer_norm",
-    nn.LeakyReLU: "leaky_relu",
-    nn.Linear: "linear",
-    nn.LogSoftmax: "log_softmax",
-    nn.Mish: "mish",
-    nn.ReLU: "relu",
-    nn.ReLU6: "relu6",
-    nn.RMSNorm: "rms_norm",
-    nn.Sigmoid: "sigmoid",
-    nn.SiLU: "silu",
-    nn.Softmax: "softmax",
-    nn.Softplus: "softplus",
-    nn.Tanh: "tanh",
+# Python code has no schema, but torch's own wrappers and layers go by their operator's name.
+_WRAPPERS = (nn.functional, torch.functional)
+_FUNCTIONAL_FORMS = {
+    **{name.replace("_", ""): function for name, function in vars(nn.functional).items()},
+    "flatten": torch.flatten,
+    "identity": torch.ops.aten.alias,
+    "unflatten": torch.unflatten,
 }
-_WRAPPERS = {getattr(nn.functional, name, None) for name in _LAYERS.values()} - {None}
-_WRAPPERS |= {torch.einsum, torch.split}
 
 VIEW = Operator(aliases=FIRST)
 PLAIN = Operator(result=Result.PLAIN)
 _ATTRIBUTES = {
     **dict.fromkeys(("T", "mT", "H", "mH", "real", "imag", "data", "values", "indices"), VIEW),
-    **dict.fromkeys(("shape", "dtype", "device", "ndim", "layout"), PLAIN),
+    **dict.fromkeys(("shape", "dtype", "device", "ndim", "layout", "is_cpu", "is_cuda"), PLAIN),
 }
 
 
@@ -119,15 +100,29 @@ def describe_module(module: nn.Module) -> Operator:
         getattr(module, f"_{hooks}") or getattr(module_hooks, f"_global_{hooks}")
         for hooks in ("forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks")
     )
-    if type(module) not in _LAYERS or hooked or "forward" in vars(module):
+    # With `max_norm`, an embedding rescales its weight in place.
+    if hooked or "forward" in vars(module) or getattr(module, "max_norm", None) is not None:
         return OPAQUE
-    # No switch applies: the module may be put into training mode after the pass has run.
-    known = replace(_aten(_LAYERS[type(module)]), switches=(), names={}, defaults={})
-    return in_place(known) if getattr(module, "inplace", False) else known
+    known = _describe_layer(type(module))
+    if getattr(module, "return_indices", False):
+        return replace(known, result=Result.SEQUENCE)
+    return in_place(known) if getattr(module, "inplace", False) and not known.opaque else known
 
 
 def in_place(known: Operator) -> Operator:
     return replace(known, aliases=FIRST, writes=FIRST)
+
+
+@functools.lru_cache(maxsize=4096)
+def _describe_layer(kind: type) -> Operator:
+    if getattr(nn, kind.__name__, None) is not kind:
+        return OPAQUE
+    name = kind.__name__.lower()
+    # BatchNorm2d is batch_norm.
+    function = _FUNCTIONAL_FORMS.get(name) or _FUNCTIONAL_FORMS.get(re.sub(r"\dd$", "", name))
+    known = describe_function(function) if callable(function) else OPAQUE
+    # No switch applies: the module may be put into training mode after the pass has run.
+    return replace(known, switches=(), names={}, defaults={})
 
 
 @functools.lru_cache(maxsize=4096)
@@ -136,8 +131,10 @@ def _describe_python(function: Callable[..., Any]) -> Operator:
         return _aten(_OPERATORS[function])
     if function in _AUGMENTED:
         return in_place(Operator(pointwise=function is not operator.imatmul))
-    if function in _SIZE_ARITHMETIC:
+    if function in _ON_NUMBERS:
         return PLAIN
+    if function in _ASSERTIONS:
+        return replace(PLAIN, ordered=True)
     if function is operator.setitem:
         # A list keeps the value itself, and writes through the list then reach it.
         return Operator(aliases=(EVERY,), writes=(EVERY,))
@@ -147,15 +144,28 @@ def _describe_python(function: Callable[..., Any]) -> Operator:
     name = function.__name__
     if any(getattr(getattr(torch._C, space), name, None) is function for space in _BINDINGS):
         return _aten(name)
-    return _wrapper(function) if function in _WRAPPERS else OPAQUE
+    if any(getattr(space, name, None) is function for space in _WRAPPERS):
+        return _wrapper(function)
+    return OPAQUE
 
 
 def _wrapper(function: Callable[..., Any]) -> Operator:
-    parameters = inspect.signature(function).parameters
-    names = dict(enumerate(parameters))
-    defaults = {name: p.default for name, p in parameters.items() if p.default is not p.empty}
-    switches = tuple((slot, True) for slot in names.items() if slot[1] == "training")
-    return replace(_aten(function.__name__), names=names, defaults=defaults, switches=switches)
+    """Move an operator's description onto the parameters of the Python function that wraps it."""
+    known = _aten(function.__name__)
+    # Fractional pooling draws its samples before it calls the operator.
+    if known.opaque or "random_samples" in known.names.values():
+        return OPAQUE
+    parameters = inspect.signature(function).parameters.values()
+    names = {at: p.name for at, p in enumerate(parameters) if p.kind is p.POSITIONAL_OR_KEYWORD}
+    defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+    statistics = {name for _, name in known.updates}
+    return replace(
+        known,
+        names=names,
+        defaults=defaults,
+        switches=tuple((s, defaults.get(s[1])) for s in names.items() if s[1] in SWITCHES),
+        updates=tuple(slot for slot in names.items() if slot[1] in statistics),
+    )
 
 
 def _aten(name: str) -> Operator:

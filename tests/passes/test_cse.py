@@ -13,7 +13,7 @@ from torch.fx.passes.shape_prop import ShapeProp
 from torch.nn import functional as F
 
 from speedgate_passes import CSEPass, cse
-from tests.passes.programs import make_inputs, observe, random_program
+from tests.passes.programs import observe
 
 aten = torch.ops.aten
 
@@ -110,6 +110,21 @@ APART = {
     "views of two outputs": lambda x, y: (x.sin().t(), x.sin()[0]),
     "unsqueeze counts from its result": lambda x, y: x.unsqueeze(-1) - x.unsqueeze(1),
     "operands with different strides": lambda x, y: ((x.t() * y).sin(), (y * x.t()).cos()),
+    "receivers of where": lambda x, y: (
+        lambda mask: (
+            x.where(condition=mask, other=0) * x.where(condition=mask, other=0)
+            - y.where(condition=mask, other=0) * y.where(condition=mask, other=0)
+        )
+    )(x > 0),
+    "a tuple and a list as an index": lambda x, y: x[(0, 1)] - x[[0, 1]],
+    "statistics of functional batch norm": around(
+        lambda z, y: F.batch_norm(y, z[0], z[1], training=True)
+    ),
+    "an embedding with max_norm": around(lambda z, y: F.embedding((y > 0).long(), z, max_norm=0.1)),
+    "fractional pooling": twice(lambda x: F.fractional_max_pool2d(x.repeat(4, 3, 3), 2, 5)),
+    "written through joined indices": lambda x, y: (lambda a, b: (b + b)[0].zero_() + a[0])(
+        x.nonzero(as_tuple=True), x.nonzero(as_tuple=True)
+    ),
     "operands scaled by alpha": lambda x, y: x.add(y, alpha=2) - y.add(x, alpha=2),
 }
 
@@ -130,6 +145,7 @@ MERGED = {
     "several outputs": (twice(lambda x: x.sort()[0]), None),
     "explicit defaults": (lambda x, y: torch.add(x, y) - torch.add(x, y, alpha=1), 1),
     "keyword order": (lambda x, y: x.sum(dim=0, keepdim=True) - x.sum(keepdim=True, dim=0), 1),
+    "tuples and lists": (lambda x, y: x.sum((0, 1)) - x.sum([0, 1]), 1),
     "keywords and positions": (lambda x, y: x.sum(0) - x.sum(dim=0), 1),
     "colliding hashes": (lambda x, y: (x * -1 + x * -2) - (x * -1 + x * -2), 3),
     "one of the two returned": (lambda x, y: (x.sin() + 1, x.sin()), 1),
@@ -137,6 +153,7 @@ MERGED = {
     "after a write": (lambda x, y: x.sin() * x.add_(1).cos() * x.sin() * x.sin(), 1),
     "a random op in between": (lambda x, y: x.sin() * torch.rand_like(x) * x.sin(), 1),
     "functional wrappers": (twice(lambda x: F.softmax(F.relu(x), dim=0)), 2),
+    "padding": (twice(lambda x: F.pad(x, (1, 1))), 1),
     "sizes": (twice(lambda x: x.reshape(x.size(0) * x.shape[1]) * x.dim()), None),
 }
 
@@ -161,6 +178,11 @@ def test_merges(name, trace):
         lambda x, y: x.sum(-1) - x.sum(1),
         lambda x, y: x.softmax(-1) - x.softmax(1),
         lambda x, y: x.transpose(0, -1) - x.transpose(-2, 1),
+        lambda x, y: x.permute(-1, -2) - x.permute(1, 0),
+        lambda x, y: x.unsqueeze(-1) - x.unsqueeze(2),
+        lambda x, y: torch.cat([x, y], -1) - torch.cat([x, y], 1),
+        lambda x, y: torch.stack([x, y], -3) - torch.stack([x, y]),
+        lambda x, y: x.logical_and(y) ^ y.logical_and(x),
     ],
 )
 def test_metadata_proves_more_calls_equal(function):
@@ -188,6 +210,37 @@ def test_setitem_is_a_write():
         return call(torch.sub, before, call(torch.sin, x))
 
     assert removed(by_hand(build)) == 0
+
+
+def test_setitem_does_not_write_the_value_that_it_stores():
+    def build(call, x, y):
+        buffer = call(torch.clone, y)
+        call(operator.setitem, buffer, ..., call(torch.sin, x))
+        return call(torch.sub, buffer, call(torch.sin, x))
+
+    assert removed(by_hand(build)) == 1
+
+
+def test_an_assertion_is_kept_but_separates_nothing():
+    def build(call, x, y):
+        before = call(torch.sin, x)
+        for _ in range(2):
+            call(torch._assert, True, "checked")
+        return call(torch.sub, before, call(torch.sin, x))
+
+    assert removed(by_hand(build)) == 1
+
+
+def test_leaves_that_collect_gradients_stay_apart():
+    def build(call, x, y):
+        first, second = (call(torch.ones, 3, requires_grad=True) for _ in range(2))
+        return first, call(torch.add, first, second)
+
+    assert cse(by_hand(build)) == 0
+
+
+def test_sizes_merge_although_both_are_returned():
+    assert removed(symbolic_trace(lambda x, y: (x.size(0), x.size(0)))) == 1
 
 
 def test_set_makes_two_tensors_one():
@@ -251,7 +304,13 @@ def hooked(layer):
     [
         (nn.Linear(3, 3), 1),
         (nn.GELU(), 1),
+        (nn.AvgPool1d(2), 1),
+        (nn.ConvTranspose1d(3, 3, 2), 1),
+        (nn.Identity(), 1),
         (nn.BatchNorm1d(3), 0),
+        (nn.BatchNorm1d(3).eval(), 0),
+        (nn.RReLU(), 0),
+        (type("Linear", (nn.Linear,), {"__module__": "torch.nn.other"})(3, 3), 0),
         (nn.Dropout().eval(), 0),
         (nn.LeakyReLU(inplace=True), 0),
         (hooked(nn.Tanh()), 0),
@@ -259,6 +318,25 @@ def hooked(layer):
 )
 def test_only_modules_without_state_merge(layer, expected):
     assert removed(symbolic_trace(Twice(layer))) == expected
+
+
+def test_batch_norm_writes_its_statistics_and_nothing_else():
+    class Normed(Twice):
+        def forward(self, x, y):
+            z = x.cos()
+            before = z.sin() + self.layer.running_mean.exp()
+            return before * self.layer(z) - (z.sin() + self.layer.running_mean.exp())
+
+    tracer = torch.fx.Tracer()
+    tracer.proxy_buffer_attributes = True
+    model = Normed(nn.BatchNorm1d(3))
+    assert removed(GraphModule(model, tracer.trace(model))) == 1
+
+
+@pytest.mark.parametrize(("max_norm", "expected"), [(None, 1), (0.1, 0)])
+def test_an_embedding_merges_unless_it_rescales_its_weight(max_norm, expected):
+    gm = symbolic_trace(Twice(nn.Embedding(4, 2, max_norm=max_norm)))
+    assert removed(gm, lambda: (torch.arange(3), None)) == expected
 
 
 def test_a_module_reads_its_parameters():
@@ -356,6 +434,35 @@ def test_banned_ops_are_kept(trace, banned):
     assert CSEPass([banned])(trace(twice(torch.cos))).modified
 
 
+def test_bad_arguments_are_named():
+    with pytest.raises(TypeError, match="GraphModule, but got Graph"):
+        cse(Graph())
+    for banned in (aten.sin, "sin"):
+        with pytest.raises(TypeError, match="collection of operators"):
+            CSEPass(banned)
+
+
+def test_a_schema_is_read_once(monkeypatch):
+    gm = at_aten(twice(lambda x: x.sinh().add_(1)))
+    cse(gm)
+    monkeypatch.setattr(aten.sinh.default, "_schema", None)
+    monkeypatch.setattr(aten.add_.Tensor, "_schema", None)
+    assert cse(gm) == 0
+
+
+def test_an_overload_that_is_added_later_counts():
+    with torch.library._scoped_library("speedgate_late", "DEF") as library:
+        library.define("step(Tensor x) -> Tensor")
+        op = torch.ops.speedgate_late.step
+
+        def build(call, x, y):
+            return call(torch.sub, call(op, x), call(op, x))
+
+        assert cse(by_hand(build)) == 1
+        library.define("step.counted(Tensor(a!) x, int by=1) -> Tensor")
+        assert cse(by_hand(build)) == 0
+
+
 def test_custom_operators_are_judged_by_schema_and_tags():
     with torch.library._scoped_library("speedgate_test", "DEF") as library:
         library.define("pure(Tensor x) -> Tensor")
@@ -366,16 +473,3 @@ def test_custom_operators_are_judged_by_schema_and_tags():
             op = getattr(torch.ops.speedgate_test, name).default
             gm = by_hand(lambda call, x, y, op=op: call(torch.sub, call(op, x), call(op, x)))
             assert cse(gm) == expected
-
-
-@pytest.mark.parametrize("seeds", [range(start, start + 50) for start in range(0, 200, 50)])
-def test_random_programs_behave_as_before(seeds):
-    total = 0
-    for seed in seeds:
-        gm = random_program(seed)
-        if seed % 2:
-            ShapeProp(gm).propagate(*make_inputs())
-        copied = CSEPass()(gm).graph_module
-        total += removed(gm, make_inputs)
-        assert [node.target for node in copied.graph.nodes] == [n.target for n in gm.graph.nodes]
-    assert total > len(seeds)

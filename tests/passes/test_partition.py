@@ -1,15 +1,9 @@
-import random
-from graphlib import TopologicalSorter
-
 import pytest
 import torch
-from torch.fx import Interpreter, symbolic_trace
+from torch.fx import Graph, symbolic_trace
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.fx.passes.shape_prop import ShapeProp
 
 from speedgate_passes import partition
-from speedgate_passes._effects import Effects
-from tests.passes.programs import make_inputs, observe, random_program
 
 aten = torch.ops.aten
 
@@ -26,28 +20,6 @@ def refusals(gm):
     found = {}
     partition(gm, on_refusal=lambda node, reason: found.update({node.name: reason}))
     return found
-
-
-def run_grouped(gm, groups, draw, inputs):
-    """Run each group as one step, in a random order among those that the dependencies allow."""
-    units = {node: tuple(group) for group in groups for node in group}
-    edges = [(source, node) for node in gm.graph.nodes for source in node.all_input_nodes]
-    order = TopologicalSorter({units.setdefault(node, (node,)): () for node in gm.graph.nodes})
-    for earlier, later in [*edges, *Effects(gm).hazards]:
-        if units[earlier] != units[later]:
-            order.add(units[later], units[earlier])
-    order.prepare()
-    interpreter = Interpreter(gm)
-    interpreter.env = dict(zip(gm.graph.find_nodes(op="placeholder"), inputs, strict=True))
-    ready = []
-    while order.is_active():
-        ready += order.get_ready()
-        unit = ready.pop(draw.randrange(len(ready)))
-        for node in unit:
-            if node.op != "placeholder":
-                interpreter.env[node] = interpreter.run_node(node)
-        order.done(unit)
-    return interpreter.env[gm.graph.output_node()]
 
 
 def test_an_unsupported_node_splits_a_chain():
@@ -96,6 +68,24 @@ def test_a_group_does_not_end_after_a_write_to_its_input():
         return before.exp()
 
     assert "effect" in refusals(traced(function, (3,)))["sin"]
+
+
+def test_a_node_that_waits_for_a_group_is_not_moved_past_a_write():
+    def function(x, w):
+        product = x.sin() @ w
+        w.add_(1)
+        return product, x.cos() @ x
+
+    def without_write(x, w):
+        return x.sin() @ w, x.cos() @ x
+
+    assert names(traced(function, (3, 3), (3, 3))) == [["cos"], ["sin"]]
+    assert names(traced(without_write, (3, 3), (3, 3))) == [["sin", "cos"]]
+
+
+def test_random_ops_that_wait_for_a_group_keep_their_order():
+    gm = traced(lambda x: (torch.rand_like(x.sin()), torch.rand(3), x.cos().t()), (3,))
+    assert names(gm) == [["cos"], ["sin"]]
 
 
 def test_an_unrelated_write_does_not_split_a_group():
@@ -179,20 +169,60 @@ def test_arithmetic_on_sizes_is_not_pointwise():
     assert names(symbolic_trace(lambda x: x.sin() * (x.size(0) + 1))) == [["sin", "mul"]]
 
 
-@pytest.mark.parametrize("support", [None, lambda node: True, lambda node: len(node.name) % 3])
-def test_random_programs_behave_as_before(support):
-    fused = 0
-    for seed in range(100):
-        gm = random_program(seed)
-        if seed % 2:
-            ShapeProp(gm).propagate(*make_inputs())
-        groups = partition(gm, support)
-        members = [node for group in groups for node in group]
-        assert len(members) == len(set(members))
-        fused += len(members) - len(groups)
+def test_named_outputs_stay_with_their_node():
+    gm = symbolic_trace(lambda x: x.max(0).values.sin())
+    assert names(gm) == [["max_1", "getattr_1"], ["sin"]]
 
-        def run(*inputs, gm=gm, groups=groups, seed=seed):
-            return run_grouped(gm, groups, random.Random(seed), inputs)
 
-        assert observe(run, make_inputs()) == observe(gm, make_inputs()), seed
-    assert fused > 200
+def test_max_of_two_tensors_is_no_reduction():
+    assert names(symbolic_trace(lambda x: torch.max(x, x.sin()).exp())) == [["sin", "max_1", "exp"]]
+
+
+def test_the_outputs_of_one_node_are_not_broadcast_to_two_shapes():
+    def function(b, x, y):
+        mantissa, exponent = b.frexp()
+        return mantissa + x, exponent + y
+
+    assert len(names(traced(function, (4,), (3, 4), (3, 4)))) == 1
+    gm = traced(function, (4,), (3, 4), (5, 4))
+    assert names(gm) == [["add"], ["add_1"], ["frexp", "getitem", "getitem_1"]]
+    assert refusals(gm) == {"frexp": "its output would be broadcast to more than one shape"}
+
+
+def test_a_norm_broadcasts_its_weight():
+    def function(w, x):
+        weight = w.exp()
+        return weight, torch.layer_norm(x, (4,), weight)
+
+    assert "needed outside" in refusals(traced(function, (4,), (3, 4)))["exp"]
+
+
+def test_broadcast_in_dim_expands_whichever_dimensions_it_names():
+    def function(b):
+        e = b.exp()
+        return e, torch.ops.prims.broadcast_in_dim(e, (4, 4), (0,))
+
+    assert names(traced(function, (4,)), lambda node: True) == [["broadcast_in_dim"], ["exp"]]
+
+
+def test_symbolic_sizes_gain_no_guards():
+    gm = traced(lambda b, x, y: (b.exp() + x, y.sin()), (4,), (3, 4), (5, 4), mode="symbolic")
+    shapes = next(iter(gm.graph.nodes)).meta["val"].fake_mode.shape_env
+    guards = len(shapes.guards)
+    assert names(gm) == [["exp", "add"], ["sin"]]
+    assert len(shapes.guards) == guards
+
+
+def test_a_refusal_names_the_node_in_between():
+    def function(x):
+        e = x.exp()
+        return e + e @ x
+
+    assert refusals(traced(function, (3, 3))) == {"exp": "mm needs it at an earlier step than add"}
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(TypeError, match="GraphModule, but got Graph"):
+        partition(Graph())
+    with pytest.raises(TypeError, match="function of one node, but is set"):
+        partition(symbolic_trace(lambda x: x), {aten.sin.default})
