@@ -13,7 +13,7 @@ from sympy import Expr
 
 CAPACITY = 32
 """How many recent results of one operation keep their index."""
-SHORTEST = 8
+SHORTEST = 4
 """A shorter result is quickly indexed again, and is not worth evicting a long one for."""
 
 Key = tuple[Any, ...]
@@ -94,13 +94,18 @@ class Chains:
         if index is None:
             return None
         key, slot = place
+        keys = index.keys
+        index.key_of.setdefault(slot, key)
+        if len(index.key_of) > len(keys):
+            # The slot was free. This is `put` without a second hash, which runs Python code.
+            position = bisect_left(keys, key)
+            keys.insert(position, key)
+            index.args.insert(position, short)
+            index.last_step = (long, slot, None)
+            return index
         like = index.pop(slot)
         index.last_step = (long, slot, like)
-        if like is None:
-            index.put(short, key, slot)
-        elif not self._put_combined(index, like, short):
-            return None
-        return index
+        return index if self._put_combined(index, like, short) else None
 
     def keep(self, expr: Expr, index: Index) -> None:
         if len(index.args) < SHORTEST:

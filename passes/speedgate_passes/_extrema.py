@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from sympy import Basic, Expr, Integer, S
+from sympy import Expr, Integer, S
 from sympy.core.parameters import global_parameters
+from sympy.core.sorting import _nodes
 from torch.utils._sympy.functions import Max, Min, MinMaxBase
 
 from ._chains import Chains, Place
@@ -16,35 +17,22 @@ _FEWEST = 4
 _CONSTANT: Place = ((0,), None)
 
 
-def _size(expr: Basic) -> int | None:
-    """Count the nodes of a tree whose leaves are symbols and rationals.
-
-    Other leaves may have no strict order: 2.0 is neither equal to 2, nor before it, nor after it.
-    """
-    if not expr.args:
-        return 1 if type(expr) in SYMBOL_TYPES or type(expr) in RATIONAL_TYPES else None
-    total = 1
-    for argument in expr.args:
-        if not isinstance(argument, Basic) or (size := _size(argument)) is None:
-            return None
-        total += size
-    return total
-
-
 def _place(argument: Any) -> Place | None:
     """Place an argument as `sympy.ordered` does, unless torch would rewrite or reject it."""
     if type(argument) in RATIONAL_TYPES:
         return _CONSTANT
-    if type(argument) in SYMBOL_TYPES:
-        size: int | None = 1
-    elif isinstance(argument, Expr) and not isinstance(argument, MinMaxBase):
-        size = None if argument.is_number else _size(argument)
-    else:
+    symbol = type(argument) in SYMBOL_TYPES
+    if not (symbol or _is_plain(argument)) or argument.is_extended_real is False:
         return None
-    if size is None or argument.is_extended_real is False:
-        return None
-    key = (size, *argument.sort_key())
+    key = (1 if symbol else _nodes(argument), *argument.sort_key())
     return key, key
+
+
+def _is_plain(expr: Any) -> bool:
+    if not isinstance(expr, Expr) or isinstance(expr, MinMaxBase) or expr.is_number:
+        return False
+    # Other leaves may have no strict order: 2.0 is not equal to 2, nor before it, nor after it.
+    return set(map(type, expr.atoms())) <= SYMBOL_TYPES | RATIONAL_TYPES
 
 
 class _Extremum:

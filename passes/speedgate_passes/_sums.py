@@ -32,9 +32,10 @@ def _place(term: Any) -> Place | None:
     if kind in SYMBOL_TYPES:
         if not term.is_commutative:
             return None
-        content = term._hashable_content()
-        # The name decides most comparisons, and is reached sooner outside the inner tuple.
-        return (_RANK[kind], len(content), term.name, content), term
+        # `_hashable_content` would copy the assumptions, a dozen cache misses for each symbol.
+        facts = term._assumptions0
+        number = term.dummy_index if kind is Dummy else 0
+        return (_RANK[kind], len(facts), term.name, facts, number), term
     if kind is Mul and len(term._args) == 2:
         factor, symbol = term._args
         scales = type(factor) in RATIONAL_TYPES and factor is not S.Zero and factor is not S.One

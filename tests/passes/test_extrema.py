@@ -18,11 +18,6 @@ x, y = sympy.symbols("x y")
 both = pytest.mark.parametrize(("ours", "theirs"), [(maximum, Max), (minimum, Min)])
 
 
-@pytest.fixture(autouse=True)
-def short_results_keep_their_index(monkeypatch):
-    monkeypatch.setattr(_chains, "SHORTEST", 2)
-
-
 def step(ours, theirs, left, right):
     actual, expected = ours(left, right), theirs(left, right)
     assert type(actual) is type(expected)
@@ -46,6 +41,7 @@ CHAINS = {
         Symbol("e") + 1,
         e + 1,
     ],
+    "a derivative, whose size sympy counts apart": [sympy.Derivative(x, y), a * b + 1, a + b],
     "dummies": [Dummy("a"), Dummy("a"), 2 * Dummy("b"), e],
     "floats": [2, Float(2), 2.5, 2.0 * a, 2 * a, e],
     "irrational numbers": [sympy.pi, 3, sympy.sqrt(2), e],

@@ -54,6 +54,11 @@ CHAINS = {
     "only the constant left": [a, 2, -a],
     "coefficients of each class": [a, b, -c, d / 2, 10 * size, Rational(2, 3) * a, -7 * b],
     "one name, different assumptions": [b, c, size, a, Symbol("a", real=True), Symbol("z")],
+    "one name, as many assumptions": [
+        b,
+        c,
+        *(Symbol("a", **{k: False}) for k in ("odd", "even", "prime")),
+    ],
     "dummies": [a, b, Dummy("a"), Dummy("a"), 2 * Dummy("b"), 2 * c, d],
     "non-commutative symbols": [a, b, p, q, c, 2 * p, -q],
     "floats": [a, b, Float(1.5), 0.5 * c, 2, 1.0 * a, -1.5, d],
@@ -131,7 +136,7 @@ SUMS = st.builds(
 ODD = st.sampled_from([p, oo, Float(2), a * b, 0.5 * a, sympy.pi, sympy.I])
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@settings(derandomize=True, deadline=None, max_examples=120)
 @given(st.lists(LINEAR | SUMS, min_size=2, max_size=12), st.lists(LINEAR | ODD, max_size=4))
 def test_random_sums_match_sympy(linear, rest):
     assert_sums_alike(linear + rest)

@@ -38,7 +38,9 @@ SPELLINGS = {
     "text ids with spaces": NAMES.replace(" ", ",").replace("ann", "ann lee"),
     "text ids with commas": NAMES.replace(" ", "\t").replace("ann", "ann, jr"),
     "no-break spaces": PLAIN.replace(" ", "\xa0"),
-    "grouped digits": "1_005\t1_020\n1_020\t1_100\n1_100\t1_005\n1_005\t1_100\n".replace("_", "\xa0"),
+    "grouped digits": "1_005\t1_020\n1_020\t1_100\n1_100\t1_005\n1_005\t1_100\n".replace(
+        "_", "\xa0"
+    ),
     "mixed ids": NAMES.replace("ann", "12").replace("bob", "13"),
     "bom": PLAIN.encode("utf-8-sig"),
     "utf-16": PLAIN.encode("utf-16"),

@@ -35,7 +35,7 @@ def long_sum(terms: int) -> Variants:
 
 @benchmark(kind=[FullOnly("constant"), FullOnly("coefficients")], terms=[2000], steps=[20])
 def last_steps(kind: str, terms: int, steps: int) -> Variants:
-    """Add the last terms of a sum whose whole chain would take the baselines half a minute."""
+    """Add the last terms of a sum whose whole chain takes the baselines too long to repeat."""
     if not 0 < steps < terms:
         raise ValueError(f"steps must be between 1 and {terms - 1}, not {steps}")
     summands = _summands(kind, terms)
