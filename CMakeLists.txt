@@ -26,7 +26,8 @@ install(TARGETS _native LIBRARY DESTINATION speedgate_kernels)
 function(add_instruction_set name)
   add_library(simd_${name} OBJECT ${simd_sources})
   target_compile_definitions(simd_${name} PRIVATE SPEEDGATE_ISA=${name})
-  target_compile_options(simd_${name} PRIVATE -Wall -Wextra ${ARGN})
+  # The loops here are unrolled by hand; -O3 would double the time to compile them for nothing.
+  target_compile_options(simd_${name} PRIVATE -O2 -ftree-vectorize -Wall -Wextra ${ARGN})
   target_link_libraries(_native PRIVATE simd_${name})
 endfunction()
 

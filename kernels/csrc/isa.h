@@ -25,4 +25,7 @@ auto with_active_isa(Call call) {
   return call.template operator()<Isa::baseline>();
 }
 
+// The active build of a function template that simd/ defines.
+#define SPEEDGATE_KERNEL(name) with_active_isa([]<Isa isa>() { return &name<isa>; })
+
 }  // namespace speedgate

@@ -33,15 +33,33 @@ struct Range {
   int64_t end;
 };
 
-// How many entries ahead a kernel may read, in order to prefetch.
-constexpr int kLookahead = 16;
+// How many edges ahead a kernel may read, in order to prefetch.
+constexpr int kLookahead = 48;
 
-// Borrowed CSR: group g holds members[offsets[g]] up to members[offsets[g + 1]]. Every member is a
-// valid row of the source, and kLookahead more of them follow the last group.
+// Some edges, checked: edge i runs from row sources[i] to row targets[i]. Both lists go on for
+// kLookahead more valid rows.
+struct Pairs {
+  const int32_t* sources;
+  const int32_t* targets;
+  // One for each edge, in the type that the kernel computes with; or null.
+  const void* weights;
+  int64_t size;
+};
+
+// The edges into some consecutive rows, checked: row first + g has those from offsets[g] up to
+// offsets[g + 1]. Sources and weights are as in Pairs.
 struct Groups {
-  const int32_t* offsets;
-  const int32_t* members;
+  int64_t first;
   int64_t count;
+  const int32_t* offsets;
+  const int32_t* sources;
+  const void* weights;
+};
+
+// A reduction, and what it gives a row that no edge reaches.
+struct Reducer {
+  Reduce kind;
+  double empty;
 };
 
 }  // namespace speedgate

@@ -1,5 +1,18 @@
 """Vectorised, threaded CPU kernels for graph neural networks, registered as torch operators."""
 
+from speedgate_kernels._aggregate import AggregationPlan, aggregate
+from speedgate_kernels._gather import gather
+from speedgate_kernels._sampled_addmm import sampled_addmm
 from speedgate_kernels._scatter import scatter
+from speedgate_kernels._segment_reduce import segment_reduce
+from speedgate_kernels._spmm import spmm
 
-__all__ = ["scatter"]
+__all__ = [
+    "AggregationPlan",
+    "aggregate",
+    "gather",
+    "sampled_addmm",
+    "scatter",
+    "segment_reduce",
+    "spmm",
+]

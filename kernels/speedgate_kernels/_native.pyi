@@ -18,4 +18,52 @@ def is_in_memory(tensor: Tensor, /) -> bool: ...
 def supported_isas() -> list[Isa]: ...
 def active_isa() -> Isa: ...
 def set_active_isa(isa: Isa, /) -> None: ...
-def scatter(src: Tensor, index: Tensor, reduce: Reduce, out: Tensor, threads: int, /) -> None: ...
+
+_Edges = tuple[Tensor | None, Tensor | None, bool, Tensor | None]
+
+def propagate(
+    x: Tensor,
+    weights: Tensor | None,
+    edges: _Edges,
+    reduce: Reduce,
+    empty: float,
+    out: Tensor,
+    threads: int,
+    /,
+) -> None: ...
+def propagate_backward(
+    grad: Tensor,
+    x: Tensor | None,
+    weights: Tensor | None,
+    edges: _Edges,
+    reversal: _Edges | None,
+    reduce: Reduce,
+    grad_x: Tensor | None,
+    grad_weights: Tensor | None,
+    threads: int,
+    /,
+) -> None: ...
+def sort_edges(
+    sources: Tensor,
+    targets: Tensor,
+    source_rows: int,
+    offsets: Tensor,
+    sorted_sources: Tensor,
+    order: Tensor,
+    threads: int,
+    /,
+) -> None: ...
+def lengths_to_offsets(lengths: Tensor, total: int, out: Tensor, /) -> bool: ...
+def sampled_addmm(
+    values: Tensor,
+    left: Tensor,
+    right: Tensor,
+    offsets: Tensor,
+    columns: Tensor,
+    beta: float,
+    alpha: float,
+    out: Tensor,
+    threads: int,
+    /,
+) -> None: ...
+def transpose(matrix: Tensor, out: Tensor, threads: int, /) -> None: ...

@@ -1,14 +1,13 @@
 #include "simd/kernels.h"
 #include "simd/reduction.h"
-#include "simd/vector.h"
+#include "simd/rows.h"
 
 namespace speedgate {
 namespace {
 
-// Replaces each vector of `row` with `update(column)`. Needs
-// columns >= Lanes.
+// Replaces each vector of `row` with `update(column)`. Needs columns >= Lanes.
 template <int Lanes, class T, class Update>
-[[gnu::always_inline]] inline void update_row(T* row, int64_t columns, Update update) {
+SPEEDGATE_INLINE inline void update_row(T* row, int64_t columns, Update update) {
   // The last vector may overlap the one before it, so it is computed before that one is stored.
   const auto last = update(columns - Lanes);
   for (int64_t column = 0; column < columns - Lanes; column += Lanes) {
@@ -17,64 +16,92 @@ template <int Lanes, class T, class Update>
   store<Lanes>(row + columns - Lanes, last);
 }
 
-template <class Op, int Lanes, class T, class Entry>
-bool accumulate(const T* src, const Entry* index, int64_t size, int64_t rows, int64_t width,
-                int32_t* counts, T* out) {
-  // One lane means one column; saying so lets the compiler drop the inner loops.
-  const int64_t columns = Lanes == 1 ? 1 : width;
-  for (int64_t i = 0; i < rows * columns; ++i) out[i] = Op::kIdentity;
+// Columns is the width if the compiler is to know it, or else 0.
+template <class Op, class T, int Lanes, int Columns, bool Weighted>
+void accumulate(const Matrix& x, Pairs pairs, int32_t* counts, const Matrix& out) {
+  const int64_t columns = Columns ? Columns : x.columns;
+  const T* values = static_cast<const T*>(x.data);
+  const T* weights = static_cast<const T*>(pairs.weights);
+  T* result = static_cast<T*>(out.data);
+  const int64_t ahead = lookahead(2 * columns * sizeof(T));
 
-  for (int64_t i = 0; i < size; ++i) {
-    const int64_t row = index[i];
-    if (row < 0 || row >= rows) return false;
-    if (Lanes > 1 && i + kLookahead < size) {
-      // That entry is not checked yet, so the address is formed as an integer; a prefetch of any
-      // address is harmless.
-      const uintptr_t offset = uintptr_t(index[i + kLookahead]) * columns * sizeof(T);
-      __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(out) + offset), 1);
+  for (int64_t i = 0; i < pairs.size; ++i) {
+    if (Lanes > 1) {
+      prefetch(values + pairs.sources[i + ahead] * columns, columns * sizeof(T));
+      prefetch(result + pairs.targets[i + ahead] * columns, columns * sizeof(T));
     }
-    if constexpr (Op::kNeedsCount) ++counts[row];
-    T* totals = out + row * columns;
-    const T* values = src + i * columns;
-    update_row<Lanes>(totals, columns, [&](int64_t column) {
-      return Op::combine(load<Lanes>(totals + column), load<Lanes>(values + column));
+    const int64_t target = pairs.targets[i];
+    const T* row = values + pairs.sources[i] * columns;
+    const T weight = Weighted ? weights[i] : 1;
+    T* totals = result + target * columns;
+    update_row<Lanes>(totals, columns, [&](int64_t column) SPEEDGATE_INLINE {
+      const auto value = load<Lanes>(row + column);
+      return Op::combine(load<Lanes>(totals + column), Weighted ? value * weight : value);
     });
+    if (counts) ++counts[target];
   }
-
-  if constexpr (Op::kNeedsCount) {
-    for (int64_t row = 0; row < rows; ++row) {
-      T* totals = out + row * columns;
-      const T count = counts[row];
-      update_row<Lanes>(totals, columns, [&](int64_t column) {
-        return Op::finish(load<Lanes>(totals + column), count);
-      });
-    }
-  }
-  return true;
 }
 
-template <class T>
-bool accumulate_as(const Matrix& src, const Index& index, Reduce reduce, int32_t* counts,
-                   const Matrix& out) {
-  return with_reduction(reduce, [&]<class Op>(Op) {
-    return with_lanes<kLanes<T>>(src.columns, [&]<int Lanes>() {
-      const auto run = [&](const auto* entries) {
-        return accumulate<Op, Lanes>(static_cast<const T*>(src.data), entries, index.size, out.rows,
-                                     out.columns, counts, static_cast<T*>(out.data));
-      };
-      return index.is_int64 ? run(static_cast<const int64_t*>(index.data))
-                            : run(static_cast<const int32_t*>(index.data));
-    });
+template <class Op, class T, int Lanes, bool Weighted>
+void accumulate_width(const Matrix& x, const Pairs& pairs, int32_t* counts, const Matrix& out) {
+  constexpr int kLine = kCacheLine / sizeof(T);
+  if constexpr (Lanes == kLanes<T>) {
+    if (x.columns == kLine) return accumulate<Op, T, Lanes, kLine, Weighted>(x, pairs, counts, out);
+  }
+  accumulate<Op, T, Lanes, Lanes == 1, Weighted>(x, pairs, counts, out);
+}
+
+template <class Call>
+void with_native_vectors(const Matrix& matrix, Call call) {
+  with_vectors(matrix, [&]<class T, int Lanes>() {
+    if constexpr (std::is_same_v<T, Wide<T>>) call.template operator()<T, Lanes>();
   });
 }
 
 }  // namespace
 
 template <>
-bool accumulate_rows<kIsa>(const Matrix& src, const Index& index, Reduce reduce, int32_t* counts,
+void start_rows<kIsa>(Range rows, Reduce reduce, int32_t* counts, const Matrix& out) {
+  const double identity = with_reduction(reduce, []<class Op>(Op) { return Op::kIdentity; });
+  const int64_t begin = rows.begin * out.columns, items = (rows.end - rows.begin) * out.columns;
+  const auto fill = [&]<class T>(T* start) {
+    for (int64_t i = 0; i < items; ++i) start[i] = T(identity);
+  };
+  if (out.dtype == Dtype::float64) {
+    fill(static_cast<double*>(out.data) + begin);
+  } else {
+    fill(static_cast<float*>(out.data) + begin);
+  }
+  if (counts) __builtin_memset(counts + rows.begin, 0, (rows.end - rows.begin) * sizeof *counts);
+}
+
+template <>
+void accumulate_rows<kIsa>(const Matrix& x, const Pairs& pairs, Reduce reduce, int32_t* counts,
                            const Matrix& out) {
-  return src.dtype == Dtype::float64 ? accumulate_as<double>(src, index, reduce, counts, out)
-                                     : accumulate_as<float>(src, index, reduce, counts, out);
+  with_native_vectors(x, [&]<class T, int Lanes>() {
+    with_reduction(reduce, [&]<class Op>(Op) {
+      if (pairs.weights) return accumulate_width<Op, T, Lanes, true>(x, pairs, counts, out);
+      return accumulate_width<Op, T, Lanes, false>(x, pairs, counts, out);
+    });
+  });
+}
+
+template <>
+void finish_rows<kIsa>(Range rows, Reducer reducer, const int32_t* counts, const Matrix& out) {
+  with_native_vectors(out, [&]<class T, int Lanes>() {
+    const int64_t columns = columns_of<Lanes>(out);
+    const auto empty = broadcast<Lanes>(T(reducer.empty));
+    T* const result = static_cast<T*>(out.data);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      T* totals = result + row * columns;
+      // As a vector, the count selects without a branch, which would be hard to predict.
+      const auto count = broadcast<Lanes>(T(counts[row]));
+      update_row<Lanes>(totals, columns, [&](int64_t column) {
+        const auto finished = finish(load<Lanes>(totals + column), count, reducer.kind);
+        return count > 0 ? finished : empty;
+      });
+    }
+  });
 }
 
 }  // namespace speedgate

@@ -12,16 +12,47 @@ namespace speedgate {
 // The baseline is SSE2 on x86-64 and NEON on Arm.
 enum class Isa { baseline, avx2, avx512 };
 
-// Writes the rows of `out` in `range`, each the reduction of its group of rows of `src`.
+// Copies the entries in `range` to `out`. Returns false if one is outside [0, rows).
 template <Isa>
-void reduce_rows(const Matrix& src, const Groups& groups, Range range, Reduce reduce,
-                 const Matrix& out);
+bool narrow_index(const Index& index, Range range, int64_t rows, int32_t* out);
 
-// Writes all of `out` without sorting, by combining row i of `src` into row index[i]. Not for
-// bfloat16, nor for rows of no columns. Mean, max and min need `counts`: a zero for each row of
-// `out`. Returns false on meeting an entry that is out of range.
+// Row i of `out`, from `first` on, becomes row sources[i] of `x`, whatever their type.
 template <Isa>
-bool accumulate_rows(const Matrix& src, const Index& index, Reduce reduce, int32_t* counts,
+void copy_rows(const Matrix& x, const Pairs& pairs, int64_t first, const Matrix& out);
+
+// Each of the groups' rows of `out` becomes the reduction of its sources' rows of `x`.
+template <Isa>
+void reduce_rows(const Matrix& x, const Groups& groups, Reducer reducer, const Matrix& out);
+
+// The three steps of reducing unsorted edges, with the totals kept in `out`: not for bfloat16.
+// `counts` has an entry for each row of `out`; for a sum or a product it is null.
+template <Isa>
+void start_rows(Range rows, Reduce reduce, int32_t* counts, const Matrix& out);
+template <Isa>
+void accumulate_rows(const Matrix& x, const Pairs& pairs, Reduce reduce, int32_t* counts,
                      const Matrix& out);
+template <Isa>
+void finish_rows(Range rows, Reducer reducer, const int32_t* counts, const Matrix& out);
+
+// The gradients of max, min and prod take two steps. The first writes, for each group, the `table`
+// row from which any one edge's part follows: see Reduction::part. The second takes the groups of
+// the reversed edges, and adds those parts up.
+template <Isa>
+void tally_rows(const Matrix& x, const Groups& groups, Reduce reduce, const Matrix& grad,
+                const Matrix& table);
+template <Isa>
+void collect_rows(const Matrix& x, const Groups& reversed, Reduce reduce, const Matrix& table,
+                  const Matrix& grad_x);
+
+// Both steps at once, when each row of `x` is the source of one edge.
+template <Isa>
+void share_rows(const Matrix& x, const Groups& groups, Reduce reduce, const Matrix& grad,
+                const Matrix& grad_x);
+
+// out[i] becomes the dot product of row sources[i] of `x` with row targets[i] of `other`. For max,
+// min and prod, `other` is the table, and the second factor is the edge's part. `out` has the type
+// that the kernel computes with.
+template <Isa>
+void dot_rows(const Matrix& x, const Pairs& pairs, Reduce reduce, const Matrix& other, void* out);
 
 }  // namespace speedgate

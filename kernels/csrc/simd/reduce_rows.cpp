@@ -1,83 +1,56 @@
 #include "simd/kernels.h"
 #include "simd/reduction.h"
-#include "simd/vector.h"
+#include "simd/rows.h"
 
 namespace speedgate {
 namespace {
 
-constexpr int kCacheLine = 64;
+// The totals stay in registers, so each output is written once and never read.
+template <class Op, class T, int Lanes, bool Weighted>
+void reduce_groups(const Matrix& x, Groups groups, Reducer reducer, const Matrix& out) {
+  const int64_t columns = columns_of<Lanes>(x);
+  const T* values = static_cast<const T*>(x.data);
+  const auto* weights = static_cast<const Wide<T>*>(groups.weights);
+  const int32_t* ahead = groups.sources + lookahead(columns * sizeof(T));
+  const Wide<T> empty = reducer.empty;
+  T* result = static_cast<T*>(out.data) + groups.first * columns;
 
-// Reduces Count vectors' worth of columns over one group. The totals stay in registers, so each
-// output is written once and never read.
-template <class Op, int Lanes, int Count, class T>
-[[gnu::always_inline]] inline void reduce_tile(const T* src, int64_t stride, const int32_t* members,
-                                               int32_t size, T* out) {
-  Vector<Wide<T>, Lanes> totals[Count];
-#pragma GCC unroll 8
-  for (int v = 0; v < Count; ++v) totals[v] = broadcast<Lanes>(Wide<T>(Op::kIdentity));
-
-  for (int32_t i = 0; i < size; ++i) {
-    // The hardware cannot guess the next row, as it depends on the graph.
-    const auto* ahead = reinterpret_cast<const char*>(src + members[i + kLookahead] * stride);
-#pragma GCC unroll 8
-    for (unsigned byte = 0; byte < Count * Lanes * sizeof(T); byte += kCacheLine) {
-      __builtin_prefetch(ahead + byte);
-    }
-    const T* row = src + members[i] * stride;
-#pragma GCC unroll 8
-    for (int v = 0; v < Count; ++v)
-      totals[v] = Op::combine(totals[v], load<Lanes>(row + v * Lanes));
-  }
-
-#pragma GCC unroll 8
-  for (int v = 0; v < Count; ++v) {
-    store<Lanes>(out + v * Lanes, Op::finish(totals[v], Wide<T>(size)));
-  }
-}
-
-// Needs columns >= Lanes, or no columns at all.
-template <class Op, int Lanes, class T>
-void reduce_range(const T* src, int64_t columns, Groups groups, Range range, T* out) {
-  for (int64_t group = range.begin; group < range.end; ++group) {
-    const int32_t* members = groups.members + groups.offsets[group];
-    const int32_t size = groups.offsets[group + 1] - groups.offsets[group];
-    int64_t column = 0;
-    const auto tiles_of = [&]<int Count>() __attribute__((always_inline)) {
-      for (; column + Count * Lanes <= columns; column += Count * Lanes) {
-        reduce_tile<Op, Lanes, Count>(src + column, columns, members, size,
-                                      out + group * columns + column);
+  for (int64_t group = 0; group < groups.count; ++group, result += columns) {
+    const int64_t begin = groups.offsets[group], end = groups.offsets[group + 1];
+    const Wide<T> start = begin < end ? Wide<T>(Op::kIdentity) : empty;
+    const Wide<T> divisor = end - begin + (begin == end);
+    for_each_tile<T, Lanes, 8>(columns, [&]<int Count>(int64_t column) SPEEDGATE_INLINE {
+      Vector<Wide<T>, Lanes> totals[Count];
+      SPEEDGATE_UNROLL
+      for (int v = 0; v < Count; ++v) totals[v] = broadcast<Lanes>(start);
+      for (int64_t i = begin; i < end; ++i) {
+        if (Lanes > 1) prefetch<Count * Lanes * sizeof(T)>(values + ahead[i] * columns + column);
+        const T* row = values + groups.sources[i] * columns + column;
+        SPEEDGATE_UNROLL
+        for (int v = 0; v < Count; ++v) {
+          const auto value = load<Lanes>(row + v * Lanes);
+          totals[v] = Op::combine(totals[v], Weighted ? value * weights[i] : value);
+        }
       }
-    };
-    if constexpr (Lanes == kLanes<T>) {
-      tiles_of.template operator()<8>();
-      tiles_of.template operator()<4>();
-      tiles_of.template operator()<2>();
-    }
-    while (column < columns) {
-      // The last vector steps back over finished columns instead of running past the row.
-      if (column + Lanes > columns) column = columns - Lanes;
-      tiles_of.template operator()<1>();
-    }
-  }
-}
-
-template <class T>
-void reduce_as(const Matrix& src, const Groups& groups, Range range, Reduce reduce,
-               const Matrix& out) {
-  with_reduction(reduce, [&]<class Op>(Op) {
-    with_lanes<kLanes<T>>(src.columns, [&]<int Lanes>() {
-      reduce_range<Op, Lanes>(static_cast<const T*>(src.data), src.columns, groups, range,
-                              static_cast<T*>(out.data));
+      SPEEDGATE_UNROLL
+      for (int v = 0; v < Count; ++v) {
+        store<Lanes>(result + column + v * Lanes,
+                     Op::kIsLinear ? finish(totals[v], divisor, reducer.kind) : totals[v]);
+      }
     });
-  });
+  }
 }
 
 }  // namespace
 
 template <>
-void reduce_rows<kIsa>(const Matrix& src, const Groups& groups, Range range, Reduce reduce,
-                       const Matrix& out) {
-  with_float_type(src.dtype, [&]<class T>(T) { reduce_as<T>(src, groups, range, reduce, out); });
+void reduce_rows<kIsa>(const Matrix& x, const Groups& groups, Reducer reducer, const Matrix& out) {
+  with_vectors(x, [&]<class T, int Lanes>() {
+    with_reduction(reducer.kind, [&]<class Op>(Op) {
+      if (groups.weights) return reduce_groups<Op, T, Lanes, true>(x, groups, reducer, out);
+      return reduce_groups<Op, T, Lanes, false>(x, groups, reducer, out);
+    });
+  });
 }
 
 }  // namespace speedgate

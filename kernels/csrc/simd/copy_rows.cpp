@@ -1,0 +1,69 @@
+#include "simd/kernels.h"
+#include "simd/rows.h"
+
+namespace speedgate {
+namespace {
+
+// Copies rows in pieces of Piece bytes, of which the last may overlap the one before it.
+template <int Piece>
+void copy_pieces(const char* x, int64_t bytes, Pairs pairs, char* out) {
+  if (bytes == Piece) {
+    for (int64_t i = 0; i < pairs.size; ++i) {
+      if (Piece >= 16) prefetch<Piece>(x + pairs.sources[i + kLookahead] * int64_t{Piece});
+      __builtin_memcpy(out + i * Piece, x + pairs.sources[i] * int64_t{Piece}, Piece);
+    }
+    return;
+  }
+  const int64_t ahead = lookahead(bytes);
+  for (int64_t i = 0; i < pairs.size; ++i, out += bytes) {
+    const char* row = x + pairs.sources[i] * bytes;
+    const char* later = x + pairs.sources[i + ahead] * bytes;
+    const auto copy = [&](int64_t byte) SPEEDGATE_INLINE {
+      // A plain memcpy of this length is split into vectors of 16 bytes on some targets.
+      constexpr int kPart = Piece < kVectorBytes ? Piece : kVectorBytes;
+      prefetch<Piece>(later + byte);
+      SPEEDGATE_UNROLL
+      for (int part = 0; part < Piece; part += kPart) {
+        const auto bits = read_as<Vector<uint8_t, kPart>>(row + byte + part);
+        __builtin_memcpy(out + byte + part, &bits, kPart);
+      }
+    };
+    for (int64_t byte = 0; byte < bytes - Piece; byte += Piece) copy(byte);
+    copy(bytes - Piece);
+  }
+}
+
+template <class Entry>
+bool narrow(const Entry* __restrict entries, int64_t size, Entry rows, int32_t* __restrict out) {
+  // The sign bit of either term marks a bad entry, which lets the loop be vectorised.
+  using Bits = std::make_unsigned_t<Entry>;
+  Bits bad = 0;
+  for (int64_t i = 0; i < size; ++i) {
+    const Bits entry = entries[i];
+    bad |= entry | (Bits(rows - 1) - entry);
+    out[i] = static_cast<int32_t>(entry);
+  }
+  return Entry(bad) >= 0;
+}
+
+}  // namespace
+
+template <>
+bool narrow_index<kIsa>(const Index& index, Range range, int64_t rows, int32_t* out) {
+  const auto run = [&]<class Entry>(const Entry* entries) {
+    return narrow(entries + range.begin, range.end - range.begin, Entry(rows), out);
+  };
+  return index.is_int64 ? run(static_cast<const int64_t*>(index.data))
+                        : run(static_cast<const int32_t*>(index.data));
+}
+
+template <>
+void copy_rows<kIsa>(const Matrix& x, const Pairs& pairs, int64_t first, const Matrix& out) {
+  const int64_t bytes = x.columns * x.item_bytes;
+  with_lanes<kCacheLine>(bytes, [&]<int Piece>() {
+    copy_pieces<Piece>(static_cast<const char*>(x.data), bytes, pairs,
+                       static_cast<char*>(out.data) + first * bytes);
+  });
+}
+
+}  // namespace speedgate
