@@ -2,6 +2,13 @@
 
 from speedgate_kernels._aggregate import AggregationPlan, aggregate
 from speedgate_kernels._gather import gather
+from speedgate_kernels._layouts import (
+    to_dense,
+    to_sparse_bsc,
+    to_sparse_bsr,
+    to_sparse_csc,
+    to_sparse_csr,
+)
 from speedgate_kernels._sampled_addmm import sampled_addmm
 from speedgate_kernels._scatter import scatter
 from speedgate_kernels._segment_reduce import segment_reduce
@@ -15,4 +22,9 @@ __all__ = [
     "scatter",
     "segment_reduce",
     "spmm",
+    "to_dense",
+    "to_sparse_bsc",
+    "to_sparse_bsr",
+    "to_sparse_csc",
+    "to_sparse_csr",
 ]

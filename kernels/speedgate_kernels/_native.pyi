@@ -14,6 +14,13 @@ class Isa(Enum):
     avx2 = 1
     avx512 = 2
 
+class Pattern:
+    def __init__(
+        self, dense: Tensor, shape: tuple[int, ...], mask: int, by_column: bool, threads: int, /
+    ) -> None: ...
+    def entries(self) -> int: ...
+    def write(self, compressed: Tensor, plain: Tensor, /) -> None: ...
+
 def is_in_memory(tensor: Tensor, /) -> bool: ...
 def supported_isas() -> list[Isa]: ...
 def active_isa() -> Isa: ...
@@ -67,3 +74,23 @@ def sampled_addmm(
     /,
 ) -> None: ...
 def transpose(matrix: Tensor, out: Tensor, threads: int, /) -> None: ...
+def sparse_values(
+    dense: Tensor,
+    shape: tuple[int, ...],
+    compressed: Tensor,
+    plain: Tensor,
+    by_column: bool,
+    values: Tensor,
+    threads: int,
+    /,
+) -> None: ...
+def sparse_to_dense(
+    dense: Tensor,
+    shape: tuple[int, ...],
+    compressed: Tensor,
+    plain: Tensor,
+    by_column: bool,
+    values: Tensor,
+    threads: int,
+    /,
+) -> None: ...

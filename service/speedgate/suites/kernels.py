@@ -5,3 +5,4 @@
 # isort: off
 from speedgate.suites._bandwidth import bandwidth
 from speedgate.suites._scatter import scatter, scatter_and_backward
+from speedgate.suites._layout_kernels import to_dense, to_sparse
