@@ -1,106 +1,124 @@
-"""Native scatter against torch's.
+"""Between nodes and a tensor with one row for each edge: scatter, gather and segment_reduce."""
 
-Each edge carries a row of `width` floats to its target, as in a GNN layer. Every variant starts
-from the same unsorted index, and pays for its own sorting and allocation.
-"""
-
-from collections.abc import Callable
 from functools import partial
 
 import torch
-from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 import speedgate_kernels
 from speedgate import FullOnly, Variants, benchmark
-from speedgate.suites._graphs import load_graph
-from speedgate.suites._traffic import traffic
-
-_Scatter = Callable[[Tensor, Tensor, int, str], Tensor]
+from speedgate.suites import _stock
+from speedgate.suites._operands import rows
+from speedgate.suites._problems import Call, Problem, graph_for
 
 
 @benchmark(
-    graph=["small", "medium", FullOnly("large")],
+    graph=[FullOnly("small"), "medium", FullOnly("large")],
     width=[16, 128],
-    reduce=["sum", FullOnly("mean"), "max"],
+    reduce=["sum", FullOnly("mean"), FullOnly("max")],
 )
 def scatter(graph: str, width: int, reduce: str) -> Variants:
-    """The forward pass alone, as in inference."""
-    baselines = _stock_scatters(reduce)
-    if reduce in ("sum", "mean", "max"):
-        baselines["sort + embedding_bag"] = _sorted_bags
-    inputs = (*_messages(graph, width), reduce)
-    return Variants(
-        candidate=partial(_ours, *inputs),
-        baselines={name: partial(call, *inputs) for name, call in baselines.items()},
-        counters=traffic(*inputs[:2]),
-    )
+    """Every variant starts from the same unsorted index, and pays for its own sorting."""
+    return _scatter(graph, width, reduce, backward=False).forward()
 
 
-@benchmark(graph=["medium", FullOnly("large")], width=[32], reduce=["sum", FullOnly("mean"), "max"])
+@benchmark(graph=[FullOnly("small"), FullOnly("large")], reduce=["sum", "max"])
+def scatter_vector(graph: str, reduce: str) -> Variants:
+    """One number for each edge, as for degrees and the softmax of attention."""
+    return _scatter(graph, 1, reduce, backward=False).forward()
+
+
+@benchmark(
+    graph=[FullOnly("small"), "medium", FullOnly("large")],
+    width=[32],
+    reduce=[FullOnly("sum"), FullOnly("mean"), "max"],
+)
 def scatter_and_backward(graph: str, width: int, reduce: str) -> Variants:
-    """The forward pass and its gradient, as in training."""
-    src, index, nodes = _messages(graph, width)
-    src.requires_grad_()
-    upstream = torch.randn(nodes, *src.shape[1:], generator=torch.Generator().manual_seed(1))
+    return _scatter(graph, width, reduce, backward=True).with_backward()
 
-    def step(call: _Scatter) -> tuple[Tensor, Tensor]:
-        out = call(src, index, nodes, reduce)
-        return out.detach(), torch.autograd.grad(out, src, upstream)[0]
 
-    return Variants(
-        candidate=partial(step, _ours),
-        baselines={name: partial(step, call) for name, call in _stock_scatters(reduce).items()},
+@benchmark(graph=["small", FullOnly("large")], width=[FullOnly(16), 128])
+def gather(graph: str, width: int) -> Variants:
+    """Each edge copies its source's row."""
+    return _gather(graph, width).forward()
+
+
+@benchmark(graph=[FullOnly("small"), FullOnly("large")], width=[32])
+def gather_and_backward(graph: str, width: int) -> Variants:
+    return _gather(graph, width).with_backward()
+
+
+@benchmark(graph=["small", FullOnly("large")], width=[FullOnly(16), 128], reduce=["sum"])
+def segment_reduce(graph: str, width: int, reduce: str) -> Variants:
+    """The rows are sorted by target. Each variant is given the index or offsets that it takes."""
+    return _segment_reduce(graph, width, reduce, backward=False).forward()
+
+
+@benchmark(graph=[FullOnly("small"), FullOnly("large")], width=[32], reduce=["sum"])
+def segment_reduce_and_backward(graph: str, width: int, reduce: str) -> Variants:
+    return _segment_reduce(graph, width, reduce, backward=True).with_backward()
+
+
+def _scatter(name: str, width: int, reduce: str, backward: bool) -> Problem:
+    graph = graph_for(name, width)
+    index, size = graph.edge_index[1], graph.targets
+    # torch's scatter is several times faster on a vector than on a matrix of one column.
+    src = rows(graph.edges, width, reduce).squeeze(1)
+    stock: dict[str, Call] = {
+        _stock.scatter_name(reduce): lambda src: _stock.scatter(src, index, size, reduce)
+    }
+    if reduce in _stock.LINEAR:
+        stock["index_add_"] = lambda src: _stock.index_add(src, index, size, reduce)
+    if reduce in _stock.LINEAR and not backward:
+        sort = partial(_stock.Bags.sort, index, size)
+        stock["sort + embedding_bag"] = lambda src: sort().embedding_bag(src, reduce)
+    return Problem(
+        graph=graph,
+        inputs=(src,),
+        ours=lambda src: speedgate_kernels.scatter(src, index, dim_size=size, reduce=reduce),
+        stock=stock,
+        shape=(size, *src.shape[1:]),
+        read=src.nbytes + index.nbytes,
     )
 
 
-def _messages(name: str, width: int) -> tuple[Tensor, Tensor, int]:
-    graph = load_graph(name)
-    targets = graph.edge_index[1]
-    # Uniform values are quicker to draw than normal ones; centring keeps both signs.
-    src = torch.rand(len(targets), width, generator=torch.Generator().manual_seed(0)).sub_(0.5)
-    # torch's scatter is several times faster on a vector than on a matrix of one column.
-    return src.squeeze(1), targets, graph.targets
+def _gather(name: str, width: int) -> Problem:
+    graph = graph_for(name, width)
+    x, index = rows(graph.sources, width), graph.edge_index[0]
+    expanded = _stock.along_rows(index, x)
+    return Problem(
+        graph=graph,
+        inputs=(x,),
+        ours=lambda x: speedgate_kernels.gather(x, 0, expanded),
+        stock={
+            "gather": lambda x: x.gather(0, expanded),
+            "index_select": lambda x: x.index_select(0, index),
+        },
+        shape=(graph.edges, width),
+        read=graph.edges * x[0].nbytes + index.nbytes,
+    )
 
 
-def _ours(src: Tensor, index: Tensor, nodes: int, reduce: str) -> Tensor:
-    return speedgate_kernels.scatter(src, index, dim_size=nodes, reduce=reduce)
-
-
-def _stock_scatters(reduce: str) -> dict[str, _Scatter]:
-    stock: dict[str, dict[str, _Scatter]] = {
-        "sum": {"scatter_add_": _scatter_add, "index_add_": _index_add},
-        "mean": {"scatter_reduce_": _scatter_reduce, "index_add_": _index_add},
+def _segment_reduce(name: str, width: int, reduce: str, backward: bool) -> Problem:
+    graph = graph_for(name, width)
+    data, offsets = rows(graph.edges, width, reduce), graph.offsets()
+    # torch gives an empty segment an infinite maximum and a NaN mean, and its other operators 0.
+    offsets = offsets.unique_consecutive()
+    index, size = torch.repeat_interleave(offsets.diff()), len(offsets) - 1
+    stock: dict[str, Call] = {
+        "segment_reduce": lambda data: torch.segment_reduce(data, reduce, offsets=offsets)
     }
-    return stock.get(reduce, {"scatter_reduce_": _scatter_reduce})
-
-
-def _as_column(values: Tensor, like: Tensor) -> Tensor:
-    return values if like.dim() == 1 else values.unsqueeze(1)
-
-
-def _scatter_add(src: Tensor, index: Tensor, nodes: int, reduce: str) -> Tensor:
-    # An expanded index, unlike a repeated one, takes torch's own sorted and threaded path.
-    rows = _as_column(index, src).expand_as(src)
-    return src.new_zeros(nodes, *src.shape[1:]).scatter_add_(0, rows, src)
-
-
-def _scatter_reduce(src: Tensor, index: Tensor, nodes: int, reduce: str) -> Tensor:
-    rows = _as_column(index, src).expand_as(src)
-    out = src.new_full((nodes, *src.shape[1:]), 1 if reduce == "prod" else 0)
-    name = {"max": "amax", "min": "amin"}.get(reduce, reduce)
-    return out.scatter_reduce_(0, rows, src, name, include_self=False)
-
-
-def _index_add(src: Tensor, index: Tensor, nodes: int, reduce: str) -> Tensor:
-    out = src.new_zeros(nodes, *src.shape[1:]).index_add_(0, index, src)
-    if reduce == "mean":
-        out /= _as_column(index.bincount(minlength=nodes).clamp_(min=1), out)
-    return out
-
-
-def _sorted_bags(src: Tensor, index: Tensor, nodes: int, reduce: str) -> Tensor:
-    sizes = index.bincount(minlength=nodes)
-    order = index.argsort(stable=True)
-    out = embedding_bag(order, src.view(len(src), -1), sizes.cumsum(0) - sizes, mode=reduce)
-    return out.view(nodes, *src.shape[1:])
+    if reduce not in _stock.LINEAR:
+        stock["scatter_reduce_"] = lambda data: _stock.scatter(data, index, size, reduce)
+    elif backward:
+        stock["index_add_"] = lambda data: _stock.index_add(data, index, size, reduce)
+    else:
+        bags = _stock.Bags(offsets, torch.arange(graph.edges))
+        stock["embedding_bag"] = lambda data: bags.embedding_bag(data, reduce)
+    return Problem(
+        graph=graph,
+        inputs=(data,),
+        ours=lambda data: speedgate_kernels.segment_reduce(data, reduce, offsets=offsets),
+        stock=stock,
+        shape=(size, width),
+        read=data.nbytes + offsets.nbytes,
+    )
