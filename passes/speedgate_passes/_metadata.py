@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx import Node
 from torch.fx.passes.shape_prop import TensorMetadata
 
@@ -27,17 +28,17 @@ def is_tensor(value: object) -> bool:
 
 def shape(node: Node) -> Shape | None:
     value = example(node)
-    if isinstance(value, torch.Tensor):
-        if value.is_nested:
-            return None
-        # Most tensors have plain sizes, and this is the partitioner's hottest call.
-        plain = not getattr(value, "_has_symbolic_sizes_strides", True)
-        return value.shape if plain else _sizes(value.shape)
-    return _sizes(value.shape) if isinstance(value, TensorMetadata) else None
+    # The partitioner's hottest call: most values are fake tensors of plain sizes.
+    if type(value) is FakeTensor and not value._has_symbolic_sizes_strides:
+        return value.shape
+    if not is_tensor(value) or getattr(value, "is_nested", False):
+        return None
+    return _sizes(value.shape)
 
 
 def device(node: Node) -> torch.device | None:
-    return getattr(example(node), "device", None)
+    value = example(node)
+    return value.fake_device if type(value) is FakeTensor else getattr(value, "device", None)
 
 
 def layout(node: Node) -> Hashable | None:

@@ -103,7 +103,8 @@ def describe_module(module: nn.Module) -> Operator:
     # With `max_norm`, an embedding rescales its weight in place.
     if hooked or "forward" in vars(module) or getattr(module, "max_norm", None) is not None:
         return OPAQUE
-    known = _describe_layer(type(module))
+    kind: type = type(module)
+    known = _describe_layer(kind)
     if getattr(module, "return_indices", False):
         return replace(known, result=Result.SEQUENCE)
     return in_place(known) if getattr(module, "inplace", False) and not known.opaque else known

@@ -37,7 +37,10 @@ def call(target, *args):
 
 
 def store(a, b):
-    call(operator.setitem, a, 0, b[0] + 1)
+    if isinstance(a, Proxy):
+        call(operator.setitem, a, 0, b[0] + 1)
+    else:
+        a[0] = b[0] + 1
     return a
 
 
@@ -77,7 +80,7 @@ EFFECTS = [
     [lambda a, b: aten.add_.Tensor(a, 1), lambda a, b: call(operator.iadd, a, 1)],
     [lambda a, b: functional.relu(a, inplace=True), lambda a, b: call("clip", a)],
     [lambda a, b: a.neg_(), lambda a, b: a.copy_(b * 2), store],
-    [lambda a, b: torch.add(b * 2, a * 2, out=a), lambda a, b: call(halve_in_secret, a)],
+    [lambda a, b: torch.add(a * 2, b.sum(), out=a), lambda a, b: call(halve_in_secret, a)],
     [lambda a, b: torch.rand_like(a), lambda a, b: a.uniform_()],
     [lambda a, b: functional.dropout(a, 0.5), lambda a, b: call("drop", a)],
 ]

@@ -3,15 +3,22 @@
 import functools
 import random
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
-from torch import nn
+
+# Tracing imports this, which takes seconds. Processes import a suite side by side, but set its
+# cases up in turn.
+import torch._inductor
+from torch import Tensor, nn
 from torch._decomp import get_decompositions
-from torch.fx import Graph, GraphModule
+from torch.fx import Graph, GraphModule, Node
+from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
 
 aten = torch.ops.aten
+
+HEADS = 4
 
 
 @dataclass(frozen=True)
@@ -19,7 +26,7 @@ class Trace:
     """Shared by all the cases in a process: copy the module before editing it."""
 
     module: GraphModule
-    inputs: tuple[torch.Tensor, ...]
+    inputs: tuple[Tensor, ...]
 
 
 @functools.cache
@@ -34,7 +41,7 @@ def transformer_step(layers: int, decompose_norms: bool = False) -> Trace:
         labels = torch.randn_like(target)
     parameters = dict(model.named_parameters())
 
-    def step(*flat: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    def step(*flat: Tensor) -> tuple[Tensor, ...]:
         source, target, labels, *weights = flat
         state = dict(zip(parameters, weights, strict=True))
         prediction = torch.func.functional_call(model, state, (source, target))
@@ -44,8 +51,65 @@ def transformer_step(layers: int, decompose_norms: bool = False) -> Trace:
     norms = [aten.native_layer_norm, aten.native_layer_norm_backward] if decompose_norms else []
     inputs = (source, target, labels, *parameters.values())
     table: dict[Any, Any] = get_decompositions(norms)
-    module = make_fx(step, decomposition_table=table)(*inputs)
+    module = make_fx(step, decomposition_table=table, tracing_mode="fake")(*inputs)
     return Trace(module, tuple(tensor.detach() for tensor in inputs))
+
+
+def decoder(layers: int, tokens: int, width: int) -> Trace:
+    """A decoder in which each layer works out its own rotary tables and causal mask."""
+    block = _decoder_block(tokens, width)
+    (hidden, *weights), graph = block.module.graph.find_nodes(op="placeholder"), Graph()
+    generator = torch.Generator().manual_seed(0)
+    inputs = [torch.randn(tokens, width, generator=generator)]
+    inputs += [
+        torch.randn(weight.shape, generator=generator) / width**0.5
+        for _ in range(layers)
+        for weight in block.inputs[1:]
+    ]
+    value, *parameters = (graph.node_copy(node) for node in (hidden, *weights * layers))
+    # Tracing takes a millisecond a node, so one traced block is copied for each layer.
+    for layer in range(layers):
+        own = parameters[layer * len(weights) : (layer + 1) * len(weights)]
+        given = dict(zip((hidden, *weights), (value, *own), strict=True))
+        value = cast(Node, graph.graph_copy(block.module.graph, given))
+    for placeholder in parameters:
+        placeholder.target = placeholder.name
+    graph.output(value)
+    return Trace(_LazyGraphModule(nn.Module(), graph), tuple(inputs))
+
+
+def decoder_of_size(nodes: int) -> Trace:
+    """A small decoder with about that many nodes."""
+    # A block's first input and its output are not repeated.
+    per_layer = len(_decoder_block(4, 16).module.graph.nodes) - 2
+    return decoder(max(1, round(nodes / per_layer)), tokens=4, width=16)
+
+
+@functools.cache
+def _decoder_block(tokens: int, width: int) -> Trace:
+    size = width // HEADS
+
+    def normalise(x: Tensor) -> Tensor:
+        return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + 1e-6)
+
+    def block(x: Tensor, attend: Tensor, project: Tensor, up: Tensor, down: Tensor) -> Tensor:
+        positions = torch.arange(tokens)
+        angles = torch.outer(positions, 10_000 ** (torch.arange(0, size, 2) / -size)).repeat(1, 2)
+        cos, sin = angles.cos(), angles.sin()
+        mask = torch.full((tokens, tokens), -torch.inf).triu(1)
+
+        def rotate(heads: Tensor) -> Tensor:
+            low, high = heads.chunk(2, -1)
+            return heads * cos + torch.cat((-high, low), -1) * sin
+
+        query, key, value = (normalise(x) @ attend).view(tokens, 3, HEADS, size).permute(1, 2, 0, 3)
+        scores = rotate(query) @ rotate(key).mT / size**0.5 + mask
+        x = x + (scores.softmax(-1) @ value).transpose(0, 1).flatten(1) @ project
+        return x + nn.functional.silu(normalise(x) @ up) @ down
+
+    shapes = (tokens, width), (width, 3 * width), (width, width), (width, 2 * width)
+    inputs = tuple(torch.ones(shape) for shape in (*shapes, (2 * width, width)))
+    return Trace(make_fx(block, tracing_mode="fake")(*inputs), inputs)
 
 
 def random_network(nodes: int) -> GraphModule:
@@ -58,4 +122,4 @@ def random_network(nodes: int) -> GraphModule:
         operands = tuple(draw.choices(values[-8:], k=2))
         values.append(graph.call_function(draw.choice(operators), operands))
     graph.output(tuple(value for value in values if not value.users))
-    return GraphModule(nn.Module(), graph)
+    return _LazyGraphModule(nn.Module(), graph)

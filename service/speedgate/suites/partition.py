@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 import torch
@@ -25,7 +26,20 @@ def transformer(layers: int) -> Variants:
 @benchmark(nodes=[300, FullOnly(1000)])
 def network(nodes: int) -> Variants:
     """A random graph of pointwise operators and matrix products, all of one shape."""
-    return _variants(random_network(nodes))
+    gm = random_network(nodes)
+
+    def check(groups: Groups, expected: Groups) -> None:
+        _check(gm, groups)
+        if len(groups) > 1.1 * len(expected):
+            raise AssertionError(f"{len(groups)} groups, but a baseline finds {len(expected)}")
+
+    return replace(_variants(gm), check=check)
+
+
+@benchmark(nodes=[FullOnly(1_000), FullOnly(5_000), FullOnly(20_000)])
+def scaling(nodes: int) -> Variants:
+    """The same network at sizes that are out of the baselines' reach."""
+    return replace(_variants(random_network(nodes)), baselines={})
 
 
 def _is_pointwise(node: Node) -> bool:
