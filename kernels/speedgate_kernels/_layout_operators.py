@@ -4,13 +4,15 @@
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from speedgate_kernels import _bridge, _cells, _native
 from speedgate_kernels._cells import Grid
+
+_Result = TypeVar("_Result")
 
 # The bits that make a number non-zero, repeated to fill 8 bytes: all but the sign of a float.
 _NON_ZERO_BITS = {
@@ -30,7 +32,6 @@ _NON_ZERO_BITS = {
     }.items()
     for dtype in dtypes
 }
-_ADDED_NATIVELY = _bridge.FLOATS | {torch.int32, torch.int64}
 
 
 def _allocate_indices(
@@ -99,16 +100,18 @@ sparse_indices = _bridge.define(
 
 
 def _move(
-    kernel: Callable[..., None],
+    kernel: Callable[..., _Result],
     grid: Grid,
     dense: Tensor,
     compressed: Tensor,
     plain: Tensor,
     values: Tensor,
-) -> None:
+) -> _Result:
     indices = compressed.contiguous(), plain.contiguous()
     try:
-        kernel(dense, grid.flat_shape(), *indices, grid.by_column, values, torch.get_num_threads())
+        return kernel(
+            dense, grid.flat_shape(), *indices, grid.by_column, values, torch.get_num_threads()
+        )
     except ValueError:
         _cells.check_indices(grid, *indices)
         raise
@@ -183,11 +186,9 @@ def _allocate_dense(
 
 
 def _dense_on_cpu(values: Tensor, compressed: Tensor, plain: Tensor, *layout: Any) -> Tensor:
-    if values.dtype not in _ADDED_NATIVELY:
-        return _stock_dense(values, compressed, plain, *layout)
     grid, dense = _allocate_dense(values, compressed, plain, *layout)
-    _move(_native.sparse_to_dense, grid, dense, compressed, plain, values.contiguous())
-    return dense
+    is_summed = _move(_native.sparse_to_dense, grid, dense, compressed, plain, values.contiguous())
+    return dense if is_summed else _stock_dense(values, compressed, plain, *layout)
 
 
 def _stock_dense(values: Tensor, compressed: Tensor, plain: Tensor, *layout: Any) -> Tensor:

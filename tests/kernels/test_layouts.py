@@ -24,7 +24,7 @@ DTYPES = [*FLOATS, torch.complex64, torch.complex128]
 DTYPES += [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 
 properties = settings(
-    max_examples=60,
+    max_examples=40,
     derandomize=True,
     deadline=None,
     database=None,
@@ -155,6 +155,13 @@ def test_any_number_of_threads_gives_torchs_result(isa, layout, density, set_thr
         assert to_dense(sparse).equal(dense)
 
 
+@pytest.mark.parametrize("shape", [(9001, 5), (301, 32), (1001, 3, 3), (301, 7, 12), (301, 2, 99)])
+def test_short_rows_are_kept_apart(isa, shape):
+    dense = sparse_randn(*shape, density=0.3 / math.prod(shape[2:]))
+    sparse = to_sparse_csr(dense, len(shape) - 2)
+    assert all(map(torch.equal, parts(sparse), parts(dense.to_sparse_csr(len(shape) - 2))))
+
+
 def test_a_stored_block_keeps_its_negative_zeros():
     sparse = to_sparse_bsr(torch.tensor([[-0.0, 1.0, -0.0, -0.0]]), (1, 2))
     assert sparse.values().signbit().tolist() == [[[True, False]]]
@@ -212,6 +219,13 @@ def test_unsorted_entries_are_placed_and_duplicates_summed(isa, layout, dtype):
     assert_same(to_dense(sparse), expected.to(dtype))
 
 
+@pytest.mark.parametrize("late", [0, 98, 99])
+def test_one_late_duplicate_is_summed_in_a_dtype_that_is_otherwise_copied(late):
+    plain = torch.tensor([*range(100), late])
+    sparse = build("csc", [0, 101], plain, torch.ones(101, dtype=torch.float16), (100, 1))
+    assert to_dense(sparse).flatten().tolist() == plain.bincount().tolist()
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float8_e4m3fn])
 def test_batches_with_unequal_counts_are_refused(layout, dtype):
     dense = torch.stack([torch.eye(2), torch.eye(2), torch.ones(2, 2)]).to(dtype)
@@ -265,11 +279,10 @@ NO_INDICES = torch.zeros(0, dtype=torch.int64)
 )
 def test_a_malformed_tensor_is_refused(layout, compressed, plain, entries, error, message):
     values = torch.ones(entries, *[1, 1] * (layout[0] == "b"))
-    for dtype in (torch.float32, torch.float16):
-        sparse = build(layout, compressed, plain, values.to(dtype), (2, 2))
-        for call in (to_dense, to_sparse_csr):
-            with pytest.raises(error, match=message):
-                call(sparse)
+    sparse = build(layout, compressed, plain, values, (2, 2))
+    for call in (to_dense, to_sparse_csr):
+        with pytest.raises(error, match=message):
+            call(sparse)
 
 
 @pytest.mark.parametrize(

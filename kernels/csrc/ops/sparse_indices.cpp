@@ -1,5 +1,4 @@
 // Finds the cells of a dense tensor that are not all zero, as compressed sparse indices.
-#include <memory>
 #include <numeric>
 #include <string>
 
@@ -8,6 +7,7 @@
 #include "huge_pages.h"
 #include "isa.h"
 #include "parallel.h"
+#include "scratch.h"
 
 namespace nb = nanobind;
 
@@ -69,12 +69,10 @@ class Pattern {
   }
 
  private:
-  using Bitmap = std::unique_ptr<uint64_t[]>;
-
   void mark(const Grid& grid, uint64_t mask) {
     const int64_t words = grid.batches * grid.rows * words_for(grid.columns);
     const int64_t word_bytes = std::min<int64_t>(grid.columns, 64) * grid.height * grid.span;
-    bitmap_ = Bitmap(new uint64_t[words]);
+    bitmap_ = scratch<uint64_t>(words);
     const auto kernel = with_active_isa([]<Isa isa>() { return &mark_cells<isa>; });
     parallel_ranges(words, items_per_task(word_bytes), threads_,
                     [&](Range range) { kernel(grid, mask, range, bitmap_.get()); });
@@ -82,7 +80,7 @@ class Pattern {
 
   void transpose(const Grid& grid) {
     const int64_t across = words_for(grid.columns);
-    Bitmap columns(new uint64_t[all_lines_ * words_]);
+    auto columns = scratch<uint64_t>(all_lines_ * words_);
     const auto kernel = with_active_isa([]<Isa isa>() { return &transpose_bits<isa>; });
     parallel_ranges(batches_ * across, items_per_task(words_ * 64 * 8), threads_, [&](Range range) {
       for (int64_t i = range.begin; i < range.end; ++i) {
@@ -119,7 +117,7 @@ class Pattern {
   int64_t batches_, lines_, all_lines_;
   // Each line has this many words of the bitmap.
   int64_t words_ = 0;
-  Bitmap bitmap_;
+  Scratch<uint64_t> bitmap_;
   // The entries before each line, over all batches, and then their total.
   std::vector<int64_t> starts_;
 };

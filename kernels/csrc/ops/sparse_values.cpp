@@ -55,10 +55,11 @@ class Entries {
     }
   }
 
-  // Moves every entry. Each line belongs to one task, which keeps the order of its entries.
-  void move_all(Move move, bool clears, int threads) const {
+  // Moves every entry. Each line belongs to one task, which keeps the order of its entries. Returns
+  // whether the indices of every line ascend.
+  bool move_all(Move move, bool clears, int threads) const {
     const int64_t all_lines = grid_.batches * lines_;
-    if (all_lines == 0) return;
+    if (all_lines == 0) return true;
     const int64_t cell_bytes = grid_.height * grid_.span, dense_bytes = length_ * cell_bytes;
     const int64_t sparse_bytes = 16 + entries_ / lines_ * (cell_bytes + 16);
     const auto clear = [&](Range lines) {
@@ -68,15 +69,20 @@ class Entries {
     };
     // Rows are cleared just before they are filled, while they are in the cache.
     const bool clears_rows = clears && !by_column_;
-    if (clears && by_column_)
+    if (clears && by_column_) {
       parallel_ranges(all_lines, items_per_task(dense_bytes), threads, clear);
+    }
     int64_t grain = items_per_task(clears_rows ? dense_bytes + sparse_bytes : sparse_bytes);
     // Neighbouring columns share cache lines.
     if (by_column_) grain = std::max(grain, 256 / std::max<int64_t>(grid_.span, 4));
+    const auto walk =
+        plain_.is_int64 ? &Entries::move_lines<int64_t> : &Entries::move_lines<int32_t>;
+    std::atomic<bool> ascends = true;
     parallel_ranges(all_lines, grain, threads, [&](Range lines) {
       if (clears_rows) clear(lines);
-      plain_.is_int64 ? move_lines<int64_t>(lines, move) : move_lines<int32_t>(lines, move);
+      if (!(this->*walk)(lines, move)) ascends = false;
     });
+    return ascends;
   }
 
  private:
@@ -111,7 +117,7 @@ class Entries {
 
   // Listing places first leaves `move` a loop without branches, whose cache misses overlap.
   template <class I>
-  void move_lines(Range lines, Move move) const {
+  bool move_lines(Range lines, Move move) const {
     const auto* plain = static_cast<const volatile I*>(plain_.data);
     const int64_t length = length_, cell_bytes = grid_.height * grid_.span;
     const int64_t row_step = grid_.columns * cell_bytes;
@@ -119,7 +125,8 @@ class Entries {
     const int64_t index_step = by_column_ ? row_step : grid_.span;
     const int64_t step = stretch();
     Place places[kPlaces];
-    int count = 0;
+    int64_t count = 0;
+    bool ascends = true;
     for (int64_t next = lines.begin, group; next < lines.end; next += group) {
       const int64_t batch = next / lines_, first = next % lines_;
       group = std::min({int64_t{kGroup}, lines.end - next, lines_ - first});
@@ -139,9 +146,10 @@ class Entries {
           const int64_t start = batch * grid_.rows * row_step + (first + i) * line_step;
           auto [entry, end] = left[i];
           if (limit < length) prefetch_turn<I>(entry);
-          for (; entry < end; ++entry) {
+          for (int64_t previous = reached - 1; entry < end; ++entry) {
             const int64_t index = plain[entry];
             if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(limit)) break;
+            ascends &= std::exchange(previous, index) < index;
             places[count++] = {start + index * index_step, entry * cell_bytes};
             if (count == kPlaces) move(grid_, values_, places, std::exchange(count, 0));
           }
@@ -152,6 +160,7 @@ class Entries {
       } while (limit < length);
     }
     move(grid_, values_, places, count);
+    return ascends;
   }
 
   Grid grid_;
@@ -163,38 +172,38 @@ class Entries {
 };
 
 // Copies cells whose span is at least `Piece` bytes. A call to memcpy would cost more than a span.
-template <int Piece>
+template <bool ToDense, int Piece>
 void copy_cells(const Grid& grid, const Matrix& values, const Place* places, int64_t count) {
-  const auto [dense, batches, rows, columns, height, span] = grid;
-  char* const out = static_cast<char*>(values.data);
+  const int64_t height = grid.height, span = grid.span, pitch = grid.columns * span;
+  const auto copy = [dense = grid.data, sparse = static_cast<char*>(values.data)](Place place,
+                                                                                  int64_t x) {
+    char *cell = dense + place.dense + x, *value = sparse + place.value + x;
+    std::memcpy(ToDense ? cell : value, ToDense ? value : cell, Piece);
+  };
   if (height == 1 && span == Piece) {
-    for (int64_t i = 0; i < count; ++i) {
-      std::memcpy(out + places[i].value, dense + places[i].dense, Piece);
-    }
+    for (int64_t i = 0; i < count; ++i) copy(places[i], 0);
     return;
   }
   for (int64_t i = 0; i < count; ++i) {
-    for (int64_t y = 0; y < height; ++y) {
-      const char* from = dense + places[i].dense + y * columns * span;
-      char* to = out + places[i].value + y * span;
+    Place row = places[i];
+    for (int64_t y = 0; y < height; ++y, row.dense += pitch, row.value += span) {
+      copy(row, 0);
       if constexpr (Piece == 32) {
-        for (int64_t x = 0; x < span - Piece; x += Piece) std::memcpy(to + x, from + x, Piece);
-      } else {
-        std::memcpy(to, from, Piece);
+        for (int64_t x = Piece; x < span - Piece; x += Piece) copy(row, x);
       }
-      std::memcpy(to + span - Piece, from + span - Piece, Piece);
+      copy(row, span - Piece);
     }
   }
 }
 
 void move_nothing(const Grid&, const Matrix&, const Place*, int64_t) {}
 
-template <int Piece = 32>
+template <bool ToDense, int Piece = 32>
 Move copier(int64_t span) {
   if constexpr (Piece == 0) {
     return move_nothing;
   } else {
-    return span >= Piece ? copy_cells<Piece> : copier<Piece / 2>(span);
+    return span >= Piece ? copy_cells<ToDense, Piece> : copier<ToDense, Piece / 2>(span);
   }
 }
 
@@ -203,16 +212,19 @@ void sparse_values(const Matrix& dense, const GridShape& shape, const Index& com
   const Grid grid = cut_into_cells(dense, shape);
   const Entries entries(grid, compressed, plain, values, by_column);
   prefer_huge_pages(values);
-  entries.move_all(copier(grid.span), false, threads);
+  entries.move_all(copier<false>(grid.span), false, threads);
 }
 
-void sparse_to_dense(const Matrix& dense, const GridShape& shape, const Index& compressed,
+// Values of Dtype::other are copied, not added. Returns false if that may have lost a duplicate.
+bool sparse_to_dense(const Matrix& dense, const GridShape& shape, const Index& compressed,
                      const Index& plain, bool by_column, const Matrix& values, int threads) {
-  require(values.dtype == dense.dtype && values.dtype != Dtype::other,
-          "the values must have the dense tensor's dtype, and one that can be added");
-  const Entries entries(cut_into_cells(dense, shape), compressed, plain, values, by_column);
+  require(values.dtype == dense.dtype, "the values must have the dense tensor's dtype");
+  const Grid grid = cut_into_cells(dense, shape);
+  const Entries entries(grid, compressed, plain, values, by_column);
   prefer_huge_pages(dense);
+  if (values.dtype == Dtype::other) return entries.move_all(copier<true>(grid.span), true, threads);
   entries.move_all(with_active_isa([]<Isa isa>() { return &add_cells<isa>; }), true, threads);
+  return true;
 }
 
 const Binding binding([](nanobind::module_& module) {

@@ -127,6 +127,17 @@ uint64_t mark_wide(const char* from, uint64_t wanted, int64_t span, uint64_t mas
 template <class Mark>
 void mark_words(const Grid grid, Range words, uint64_t* bitmap, Mark mark) {
   const int64_t per_row = (grid.columns + 63) / 64, pitch = grid.columns * grid.span;
+  if (grid.height == 1 && grid.columns <= 32) {
+    // Short rows follow one another in memory, so one call marks several.
+    for (int64_t row = words.begin; row < words.end;) {
+      const int64_t rows = least(64 / grid.columns, words.end - row), count = rows * grid.columns;
+      uint64_t marks = mark(grid.data + row * pitch, count, low_bits(count));
+      for (const int64_t end = row + rows; row < end; ++row, marks >>= grid.columns) {
+        bitmap[row] = marks & low_bits(grid.columns);
+      }
+    }
+    return;
+  }
   int64_t row = words.begin / per_row, first = words.begin % per_row;
   for (; row * per_row < words.end; ++row, first = 0) {
     const int64_t last = least(per_row, words.end - row * per_row);
