@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["CSEPass", "add", "cse", "maximum", "minimum", "partition", "patch_torch"]
+__all__ = ["CSEPass", "add", "cse", "fuse", "maximum", "minimum", "partition", "patch_torch"]
 
 if TYPE_CHECKING:
     from ._cse import CSEPass, cse
     from ._extrema import maximum, minimum
+    from ._fusion.rewrite import fuse
     from ._partition import partition
     from ._patch import patch_torch
     from ._sums import add
@@ -17,6 +18,7 @@ else:
         "CSEPass": "._cse",
         "add": "._sums",
         "cse": "._cse",
+        "fuse": "._fusion.rewrite",
         "maximum": "._extrema",
         "minimum": "._extrema",
         "partition": "._partition",

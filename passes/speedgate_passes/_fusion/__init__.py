@@ -1,0 +1,1 @@
+"""Runs pointwise groups as generated C++ loops."""

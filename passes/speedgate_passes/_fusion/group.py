@@ -1,0 +1,153 @@
+"""The module that stands for a group: it runs compiled code where that is sure to be right."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import _C, Tensor, nn
+from torch._C._dynamo.guards import TensorGuards
+from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
+from torch.fx import GraphModule
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
+
+from .launch import Kernel, Launcher
+from .program import Layout, Program, layout_of, link, pattern
+from .survey import Survey
+from .toolchain import CompileError
+
+Signature = tuple[Layout, ...]
+
+_MOST_REMEMBERED = 256
+
+
+class FusedGroup(nn.Module):
+    """Returns the outputs of `unfused`, in a sequence."""
+
+    def __init__(self, unfused: GraphModule, selector: "Selector") -> None:
+        super().__init__()
+        self.unfused = unfused
+        self.selector = selector
+
+    def __call__(self, *inputs: Any) -> Any:
+        # Module's own way to `forward` costs as much as a small kernel.
+        if is_dynamo_compiling() or (launch := self.selector.select(self, inputs)) is None:
+            return super().__call__(*inputs)
+        return launch(*inputs)
+
+    def forward(self, *inputs: Any) -> Any:
+        return self.unfused(*inputs)
+
+
+class _Recent(NamedTuple):
+    guards: TensorGuards
+    requires_grad: bool
+    launch: Launcher
+
+
+class Selector:
+    """Chooses the code for a call. `code` serves inputs that are laid out as in `example`.
+
+    If it `adapts`, it also finds or builds a kernel for any other inputs.
+    """
+
+    def __init__(self, example: Signature, code: Program | Launcher, adapts: bool) -> None:
+        self._example, self._code, self._adapts = example, code, adapts
+        self._default_dtype = torch.get_default_dtype()
+        self._start()
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._example, self._code, self._adapts, self._default_dtype
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._example, self._code, self._adapts, self._default_dtype = state
+        self._start()
+
+    def _start(self) -> None:
+        self._kernels: dict[Hashable, Kernel | None] = {}
+        self._launchers: dict[Signature, Launcher] = {}
+        self._recent: _Recent | None = None
+        if isinstance(self._code, Program):
+            self._kernels[pattern(self._example)] = _compiled(self._code)
+
+    def select(self, group: FusedGroup, inputs: tuple[Any, ...]) -> Launcher | None:
+        if _is_observed() or torch.get_default_dtype() is not self._default_dtype:
+            return None
+        # The guards compare types, dtypes, devices, sizes, strides and flags in one call.
+        if (recent := self._recent) and recent.guards.check(*inputs):
+            return None if recent.requires_grad and torch.is_grad_enabled() else recent.launch
+        tensors = [value for value in inputs if isinstance(value, Tensor)]
+        requires_grad = any(tensor.requires_grad for tensor in tensors)
+        if requires_grad and torch.is_grad_enabled():
+            return None
+        signature = tuple([layout for value in inputs if (layout := layout_of(value))])
+        if len(signature) < len(inputs):
+            return None
+        if (launch := self._launchers.get(signature)) is None:
+            if (launch := self._prepare(group, signature, inputs)) is None:
+                return None
+            if len(self._launchers) >= _MOST_REMEMBERED:
+                self._launchers.clear()
+            self._launchers[signature] = launch
+        if len(tensors) == len(inputs):
+            guards = TensorGuards(*inputs, dynamic_dims_sizes=None, dynamic_dims_strides=None)
+            self._recent = _Recent(guards, requires_grad, launch)
+        return launch
+
+    def _prepare(
+        self, group: FusedGroup, signature: Signature, inputs: Sequence[Any]
+    ) -> Launcher | None:
+        if signature != self._example and not self._adapts:
+            return None
+        if not isinstance(self._code, Program):
+            return self._code
+        key = pattern(signature)
+        if key not in self._kernels:
+            program = _program_for(group.unfused, signature, inputs)
+            self._kernels[key] = _compiled(program) if program else None
+        kernel = self._kernels[key]
+        return kernel.launcher(signature) if kernel else None
+
+
+def _compiled(program: Program) -> Kernel | None:
+    try:
+        return Kernel(program)
+    except CompileError as error:
+        warn_unfused(error)
+        return None
+
+
+def warn_unfused(error: CompileError) -> None:
+    warnings.warn(f"speedgate_passes runs a group unfused: {error}", RuntimeWarning, stacklevel=3)
+
+
+def _is_observed() -> bool:
+    """Whether something expects to see each operator: a mode, a transform, a tracer or autocast."""
+    return bool(
+        (_C._len_torch_dispatch_stack() and _a_mode_listens())
+        or _C._is_torch_function_mode_enabled()
+        or _C._are_functorch_transforms_active()
+        or _C._is_any_autocast_enabled()
+        or _C._is_tracing()
+        or forward_ad._current_level >= 0
+    )
+
+
+def _a_mode_listens() -> bool:
+    # AOT autograd runs each graph's first call under a mode that only looks at custom operators.
+    return not all(mode.ignore_compile_internals() for mode in _get_current_dispatch_mode_stack())
+
+
+def _program_for(
+    unfused: GraphModule, signature: Signature, inputs: Sequence[Any]
+) -> Program | None:
+    survey = Survey(unfused)
+    survey.run_examples(inputs)
+    nodes = list(unfused.graph.nodes)
+    sources, members, output = nodes[: len(inputs)], nodes[len(inputs) : -1], nodes[-1]
+    if not all(node in survey.programs for node in members):
+        return None
+    return link(
+        members, survey.programs, dict(zip(sources, signature, strict=True)), output.args[0]
+    )

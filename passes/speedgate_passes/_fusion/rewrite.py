@@ -1,0 +1,232 @@
+"""Replaces the pointwise groups of a graph with calls of compiled code."""
+
+import copy
+import heapq
+import inspect
+import operator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx import Graph, GraphModule, Node
+
+from .._effects import Effects
+from .._partition import partition
+from . import launch, toolchain
+from .group import FusedGroup, Selector, warn_unfused
+from .program import Layout, Program, link
+from .survey import Survey, are_fake, plain_eager, stand_in
+
+GroupCompiler = Callable[[GraphModule, list[Any]], launch.Launcher | None]
+
+_MOST_MEMBERS = 96
+"""A larger group is cut: compile time grows faster than the code, and registers run out anyway."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Region:
+    members: list[Node]
+    inputs: dict[Node, Layout]
+    outputs: list[Node]
+
+
+def fuse(
+    gm: GraphModule, example_inputs: Sequence[Any], *, compiler: GroupCompiler | None = None
+) -> GraphModule:
+    """Return a module that runs each pointwise group of `gm` as compiled code.
+
+    It shares `gm`'s parameters and submodules. A group runs unfused whenever its inputs need
+    gradients or are laid out otherwise than for `example_inputs`, on copies of which the graph is
+    run once. With fake examples, nothing is run and the groups adapt to the inputs that they get.
+
+    `compiler(group, example_inputs)` replaces the C++ generator. It returns a callable that does
+    what the GraphModule `group` does, or None to leave that group alone.
+    """
+    if not isinstance(gm, GraphModule):
+        raise TypeError(
+            f"fuse takes a torch.fx.GraphModule, not {type(gm).__name__}: trace it first"
+        )
+    if not isinstance(example_inputs, list | tuple):
+        kind = type(example_inputs).__name__
+        raise TypeError(f"example_inputs must be a list or tuple of arguments, not {kind}")
+    return rewrite(gm, None if are_fake(example_inputs) else example_inputs, compiler)
+
+
+def rewrite(
+    gm: GraphModule, examples: Sequence[Any] | None, compiler: GroupCompiler | None = None
+) -> GraphModule:
+    """`fuse`, which goes by the graph's metadata if there are no examples."""
+    fused = _twin(gm)
+    survey = Survey(fused)
+    if examples is None:
+        survey.read_metadata()
+    else:
+        _check_arity(fused, examples)
+        survey.run_examples(examples)
+    adapts = examples is None
+    groups, hazards = _find_groups(fused, survey, adapts, foreign=compiler is not None)
+    regions = list(_regions(groups, survey))
+    if compiler is None:
+        code: dict[_Region, Any] = _build(regions, survey)
+    else:
+        code = {r: made for r in regions if (made := _delegate(compiler, fused, r)) is not None}
+    _gather(fused.graph, list(code), hazards)
+    modules = {}
+    for region, compiled in code.items():
+        selector = Selector(tuple(region.inputs.values()), compiled, adapts and compiler is None)
+        modules[region] = FusedGroup(_extract(fused, region), selector)
+    _substitute(fused, modules)
+    return fused
+
+
+def _twin(gm: GraphModule) -> GraphModule:
+    graph = Graph(tracer_cls=gm.graph._tracer_cls)
+    graph.set_codegen(copy.copy(gm.graph._codegen))
+    twins: dict[Node, Node] = {}
+    for node in gm.graph.nodes:
+        twins[node] = graph.node_copy(node, twins.__getitem__)
+    twin = GraphModule(gm, graph, type(gm).__name__)
+    twin.meta.update(gm.meta)
+    return twin
+
+
+def _check_arity(gm: GraphModule, examples: Sequence[Any]) -> None:
+    try:
+        inspect.signature(gm.forward).bind(*examples)
+    except TypeError as error:
+        raise TypeError(f"example_inputs do not fit the graph's inputs: {error}") from None
+
+
+def _find_groups(
+    gm: GraphModule, survey: Survey, adapts: bool, foreign: bool
+) -> tuple[list[list[Node]], list[tuple[Node, Node]]]:
+    """The groups, and the pairs of nodes that effects keep in order."""
+
+    def is_supported(node: Node) -> bool:
+        if program := survey.programs.get(node):
+            # Whether a call returns its input unchanged may depend on the input's exact sizes.
+            return bool(program.steps) or not (adapts or foreign)
+        call = survey.calls[node]
+        known = survey.results.get(node) and all(survey.operands[node])
+        return bool(foreign and known and call.pure and call.operator.pointwise)
+
+    # The partitioner reads shapes from metadata, which may be missing or describe other inputs.
+    own_metadata = {node: node.meta for node in gm.graph.nodes}
+    if not adapts:
+        with plain_eager():
+            for node in own_metadata:
+                node.meta = {}
+                if (layout := survey.results.get(node)) and layout.device:
+                    node.meta["val"] = torch.empty(layout.shape, dtype=layout.dtype, device="meta")
+    found = partition(gm, is_supported), list(Effects(gm).hazards)
+    for node, metadata in own_metadata.items():
+        node.meta = metadata
+    return found
+
+
+def _regions(groups: list[list[Node]], survey: Survey) -> Iterator[_Region]:
+    for group in groups:
+        pieces = -(-len(group) // _MOST_MEMBERS)
+        for piece in range(pieces):
+            members = group[len(group) * piece // pieces : len(group) * (piece + 1) // pieces]
+            inside = set(members)
+            inputs = {
+                source: layout
+                for node in members
+                for source, layout in zip(node.all_input_nodes, survey.operands[node], strict=True)
+                if source not in inside and layout
+            }
+            if outputs := [node for node in members if not inside.issuperset(node.users)]:
+                yield _Region(members, inputs, outputs)
+
+
+def _build(regions: list[_Region], survey: Survey) -> dict[_Region, Program]:
+    """Compile the regions that have something to gain: eager runs a lone operator as fast."""
+    programs = {
+        region: link(region.members, survey.programs, region.inputs, region.outputs)
+        for region in regions
+        if sum(len(survey.programs[node].steps) for node in region.members) > 1
+    }
+    sources = {region: launch.sources(program) for region, program in programs.items()}
+    errors = toolchain.prefetch(source for pair in sources.values() for source in pair)
+    if errors:
+        warn_unfused(next(iter(errors.values())))
+    return {r: program for r, program in programs.items() if errors.keys().isdisjoint(sources[r])}
+
+
+def _delegate(compiler: GroupCompiler, gm: GraphModule, region: _Region) -> launch.Launcher | None:
+    with plain_eager():
+        examples = [stand_in(layout) for layout in region.inputs.values()]
+        for example in examples:
+            if isinstance(example, Tensor):
+                example.fill_(1)
+        made = compiler(_extract(gm, region), examples)
+    if made is not None and not callable(made):
+        raise TypeError(
+            f"the group compiler must return a callable or None, not {type(made).__name__}"
+        )
+    return made
+
+
+def _extract(gm: GraphModule, region: _Region) -> GraphModule:
+    graph = Graph()
+    twins = {node: graph.placeholder(f"input_{n}") for n, node in enumerate(region.inputs)}
+    layers: dict[str, torch.nn.Module] = {}
+    for node in region.members:
+        twin = twins[node] = graph.node_copy(node, twins.__getitem__)
+        twin.meta = {}
+        if node.op == "call_module":
+            # A kernel holds the layer's settings as they are now, so the fallback must too.
+            twin.target = f"layer_{len(layers)}"
+            layers[twin.target] = copy.deepcopy(gm.get_submodule(str(node.target)))
+    graph.output(tuple(twins[node] for node in region.outputs))
+    return GraphModule(layers, graph)
+
+
+def _gather(graph: Graph, regions: list[_Region], hazards: list[tuple[Node, Node]]) -> None:
+    """Make each region's members adjacent, delaying only the nodes that must wait for one."""
+    nodes = list(graph.nodes)
+    position = {node: index for index, node in enumerate(nodes)}
+    units = {position[region.members[-1]]: region.members for region in regions}
+    position.update({node: last for last, members in units.items() for node in members})
+    edges = [(source, node) for node in nodes for source in node.all_input_nodes] + hazards
+    followers: defaultdict[int, list[int]] = defaultdict(list)
+    waits: Counter[int] = Counter()
+    for earlier, later in edges:
+        if position[earlier] != position[later]:
+            followers[position[earlier]].append(position[later])
+            waits[position[later]] += 1
+    output = nodes[-1]
+    ready = sorted(set(position.values()) - waits.keys())
+    while ready:
+        unit = heapq.heappop(ready)
+        for node in units.get(unit, [nodes[unit]]):
+            if node is not output:
+                output.prepend(node)
+        for follower in followers[unit]:
+            waits[follower] -= 1
+            if not waits[follower]:
+                heapq.heappush(ready, follower)
+    if any(waits.values()):
+        raise AssertionError("the fusion groups form a cycle")
+
+
+def _substitute(gm: GraphModule, modules: dict[_Region, FusedGroup]) -> None:
+    graph = gm.graph
+    names = (name for n in range(1 << 62) if not hasattr(gm, name := f"fused_{n}"))
+    replaced: dict[Node, Node] = {}
+    for (region, module), name in zip(modules.items(), names, strict=False):
+        gm.add_module(name, module)
+        # Found here, it spares each call the detour through Module.__getattr__.
+        vars(gm)[name] = module
+        with graph.inserting_before(region.members[0]):
+            call = graph.call_module(name, tuple(replaced.get(n, n) for n in region.inputs))
+            for index, output in enumerate(region.outputs):
+                item = replaced[output] = graph.call_function(operator.getitem, (call, index))
+                output.replace_all_uses_with(item, propagate_meta=True)
+        for node in reversed(region.members):
+            graph.erase_node(node)
+    gm.recompile()
