@@ -1,6 +1,9 @@
 """Vectorised, threaded CPU kernels for graph neural networks, registered as torch operators."""
 
 from speedgate_kernels._aggregate import AggregationPlan, aggregate
+from speedgate_kernels._compare import eq, ge, gt, le, lt, ne
+from speedgate_kernels._conv import conv2d_hardsigmoid
+from speedgate_kernels._elu import elu, elu_backward
 from speedgate_kernels._gather import gather
 from speedgate_kernels._layouts import (
     to_dense,
@@ -17,7 +20,16 @@ from speedgate_kernels._spmm import spmm
 __all__ = [
     "AggregationPlan",
     "aggregate",
+    "conv2d_hardsigmoid",
+    "elu",
+    "elu_backward",
+    "eq",
     "gather",
+    "ge",
+    "gt",
+    "le",
+    "lt",
+    "ne",
     "sampled_addmm",
     "scatter",
     "segment_reduce",

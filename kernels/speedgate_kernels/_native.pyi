@@ -94,3 +94,35 @@ def sparse_to_dense(
     threads: int,
     /,
 ) -> bool: ...
+
+class Relation(Enum):
+    eq = 0
+    ne = 1
+    lt = 2
+    le = 3
+    gt = 4
+    ge = 5
+
+def elu(input: Tensor, out: Tensor, alpha: float, threads: int, /) -> None: ...
+def elu_backward(
+    grad: Tensor,
+    grad_walk: tuple[tuple[int, int], ...],
+    input: Tensor,
+    input_walk: tuple[tuple[int, int], ...],
+    out: Tensor,
+    alpha: float,
+    is_result: bool,
+    threads: int,
+    /,
+) -> None: ...
+def compare(
+    a: Tensor,
+    a_walk: tuple[tuple[int, int], ...],
+    b: Tensor,
+    b_walk: tuple[tuple[int, int], ...],
+    out: Tensor,
+    relation: Relation,
+    threads: int,
+    /,
+) -> None: ...
+def is_bounded(values: Tensor, limit: float, threads: int, /) -> bool: ...

@@ -13,3 +13,4 @@ from speedgate.suites._csr_products import sampled_addmm_against_dense
 from speedgate.suites._aggregate import aggregate, aggregate_and_backward, aggregate_features
 from speedgate.suites._graphsage import graphsage
 from speedgate.suites._layout_kernels import to_dense, to_sparse
+from speedgate.suites._dense_kernels import elu, elu_backward, compare, conv2d_hardsigmoid
