@@ -154,7 +154,9 @@ def _to_sparse(
     _cells.check_index_dtype(index_dtype)
     if input.layout != torch.strided:
         return _change_layout(input, layout, block, dense_dim, index_dtype)
-    batch_dim = input.dim() - 2 - (dense_dim or 0)
+    if input.is_quantized:
+        raise TypeError("a sparse tensor cannot be quantized: use dequantize() first")
+    batch_dim = input.dim() - 2 - operator.index(dense_dim or 0)
     if input.dim() < 2:
         raise ValueError(f"input has shape {tuple(input.shape)}, but needs rows and columns")
     if not 0 <= batch_dim <= input.dim() - 2:

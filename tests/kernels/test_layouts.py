@@ -253,6 +253,12 @@ def test_bad_arguments_are_explained(shape, options, error, message):
         to_sparse_bsr(torch.ones(shape), **{"blocksize": 2, **options})
 
 
+@pytest.mark.filterwarnings("ignore:.*quantize")
+def test_a_quantized_tensor_is_refused():
+    with pytest.raises(TypeError, match="dequantize"):
+        to_sparse_csr(torch.quantize_per_tensor(torch.eye(2), 1.0, 0, torch.qint8))
+
+
 NO_INDICES = torch.zeros(0, dtype=torch.int64)
 
 
