@@ -9,11 +9,7 @@ from torch.fx import GraphModule, Node
 
 from ._calls import bases, describe_graph
 from ._schemas import Result
-
-_OUTSIDE = None
-"""Stands for all storage that the graph did not allocate: any two inputs may overlap."""
-
-Storage = Node | None
+from ._storages import OUTSIDE, Storage, storages
 
 
 class Effects:
@@ -22,26 +18,30 @@ class Effects:
     def __init__(self, gm: GraphModule) -> None:
         self.calls = describe_graph(gm)
         self._impure = {node: call for node, call in self.calls.items() if not call.pure}
-        self._parent: dict[Storage, Storage] = {}
-        self._reshaped: set[Storage] = set()
-        self.hazards: list[tuple[Node, Node]] = []
+        self._storage = storages(self.calls, (t for n in self._impure for t in self._targets(n)))
+        self._reshaped = {
+            self._storage[target]
+            for node, call in self._impure.items()
+            if call.operator.reshapes or node.kwargs  # An `out=` tensor is resized to fit.
+            for target in self._targets(node)
+        }
+        self.hazards = list(self._hazards())
         """(earlier, later) pairs that must stay in that order, data edges aside.
 
         They are linear in number: the rest follow from them by transitivity.
         """
-        self.last_hazard: dict[Node, int] = {}
-        """The position of the latest node that each must follow, data edges aside."""
-        if not self._impure:
-            return
-        self._join_aliases()
-        self._reshaped.update(self._reshaped_storages())
-        self.hazards += self._hazards()
-        for earlier, later in self.hazards:
-            self.last_hazard[later] = max(self.last_hazard.get(later, -1), self.position[earlier])
 
     @functools.cached_property
     def position(self) -> dict[Node, int]:
         return dict(zip(self.calls, itertools.count()))
+
+    @functools.cached_property
+    def last_hazard(self) -> dict[Node, int]:
+        """The position of the latest node that each must follow, data edges aside."""
+        found: dict[Node, int] = {}
+        for earlier, later in self.hazards:
+            found[later] = max(found.get(later, -1), self.position[earlier])
+        return found
 
     def written(self) -> set[Node]:
         """Nodes whose result may be changed in place, itself or through a view taken of it."""
@@ -50,54 +50,58 @@ class Effects:
     def returned(self) -> set[Node]:
         """Nodes whose result may share its storage with an output."""
         outputs = [node for node in self.calls if node.op == "output"]
-        return self._with_bases(node for output in outputs for node in self._stored(output))
+        values = (node for output in outputs for node in output._input_nodes)
+        return self._with_bases(n for n in values if self.calls[n].result is not Result.PLAIN)
 
     def is_settled(self, node: Node) -> bool:
         """Whether a value keeps its shape and strides, so that its metadata holds at every use."""
-        return not self._reshaped or self._storage(node) not in self._reshaped
+        return node not in self._storage or self._storage[node] not in self._reshaped
 
-    def _stored(self, node: Node) -> list[Node]:
-        return [n for n in node._input_nodes if self.calls[n].result is not Result.PLAIN]
-
-    def _reshaped_storages(self) -> Iterator[Storage]:
-        for node, call in self._impure.items():
-            if call.operator.opaque:
-                yield self._storage(_OUTSIDE)
-            # An `out=` tensor is resized to fit.
-            elif call.operator.reshapes or node.kwargs:
-                yield from map(self._storage, call.writes)
+    def _targets(self, node: Node) -> list[Storage]:
+        call = self.calls[node]
+        targets = [OUTSIDE if target is node else target for target in call.writes]
+        return [OUTSIDE, *targets] if call.operator.opaque else targets
 
     def _hazards(self) -> Iterator[tuple[Node, Node]]:
+        if not self._impure:
+            return
+        barriers = {node for node, call in self._impure.items() if call.operator.opaque}
+        involved = {user for value in self._storage if value is not None for user in value.users}
+        involved.update(self._impure)
         barrier: Node | None = None
         stretch: list[Node] = []
-        for node, call in self.calls.items():
+        for node in self.calls:
             if node.op in ("placeholder", "output"):
                 continue
             if barrier is not None:
                 yield barrier, node
-            if call.operator.opaque:
-                yield from self._between_barriers(stretch)
+            if node in barriers:
+                yield from self._between_barriers(stretch, involved)
                 yield from ((earlier, node) for earlier in stretch)
                 barrier, stretch = node, []
             else:
                 stretch.append(node)
-        yield from self._between_barriers(stretch)
+        yield from self._between_barriers(stretch, involved)
 
-    def _between_barriers(self, nodes: list[Node]) -> Iterator[tuple[Node, Node]]:
+    def _between_barriers(
+        self, nodes: list[Node], involved: set[Node]
+    ) -> Iterator[tuple[Node, Node]]:
         writer: dict[Storage, Node] = {}
         readers: defaultdict[Storage, list[Node]] = defaultdict(list)
         last_ordered: Node | None = None
-        for node in nodes:
+        storage_of = self._storage
+        for node in [n for n in nodes if n in involved or n.op == "call_module"]:
             call = self.calls[node]
             if call.ordered:
                 if last_ordered is not None:
                     yield last_ordered, node
                 last_ordered = node
-            reads = set(map(self._storage, node._input_nodes))
-            if node.op == "call_module":
-                reads.add(self._storage(_OUTSIDE))
-            writes = {self._storage(_OUTSIDE if w is node else w) for w in call.writes}
-            for storage in reads:
+            # A layer reads its parameters.
+            sources = (
+                [OUTSIDE, *node._input_nodes] if node.op == "call_module" else node._input_nodes
+            )
+            writes = {storage_of[target] for target in self._targets(node)} if call.writes else ()
+            for storage in {storage_of[s]: None for s in sources if s in storage_of}:
                 if storage in writer:
                     yield writer[storage], node
                 if storage in writes:
@@ -116,23 +120,3 @@ class Effects:
                     found.add(base)
                     pending.append(base)
         return found
-
-    def _join_aliases(self) -> None:
-        for node, call in self.calls.items():
-            shared: list[Storage] = [*bases(node, call)]
-            given = node.op in ("placeholder", "get_attr") and call.result is not Result.PLAIN
-            if given or call.operator.opaque:
-                shared.append(_OUTSIDE)
-            for base in shared:
-                own, other = self._storage(node), self._storage(base)
-                if own is not other:
-                    self._parent[own] = other
-
-    def _storage(self, value: Storage) -> Storage:
-        parent = self._parent
-        root = value
-        while root in parent:
-            root = parent[root]
-        while value is not root:
-            parent[value], value = root, parent[value]
-        return root

@@ -58,7 +58,9 @@ def test_a_read_is_not_moved_past_a_write(trace):
         x.view(-1).add_(1)
         return before.exp() + x.cos()
 
-    assert names(trace(function)) == [["exp", "cos", "add"], ["sin"]]
+    gm = trace(function)
+    assert names(gm) == [["exp", "cos", "add"], ["sin"]]
+    assert refusals(gm)["sin"].startswith("an effect orders it before add_")
 
 
 def test_a_group_does_not_end_after_a_write_to_its_input():

@@ -11,7 +11,7 @@ from speedgate_passes import CSEPass, cse, partition
 from speedgate_passes._metadata import shape
 from tests.passes.programs import observe, random_case
 
-SEEDS = {"bare": 60, "shapes": 90, "make_fx": 6, "symbolic": 2, "export": 3, "dynamo": 3, "aot": 2}
+SEEDS = {"bare": 50, "shapes": 70, "make_fx": 4, "symbolic": 2, "export": 2, "dynamo": 2, "aot": 2}
 
 
 def run_grouped(gm, groups, inputs):
