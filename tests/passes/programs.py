@@ -54,7 +54,7 @@ PURE = [
     [lambda a, b: a * -1, lambda a, b: a * -2],
     *[[lambda a, b: a + b, lambda a, b: b + a]] * 2,
     *[[lambda a, b: aten.mul.Tensor(a, b), lambda a, b: aten.mul.Tensor(b, a)]] * 2,
-    [lambda a, b: (a * a.mT).clone(), lambda a, b: (a.mT * a).clone()],
+    [lambda a, b: (a * a.transpose(0, -1)).sum() + a.transpose(0, -1) * a],
     [lambda a, b: (a + b.new_ones(2, 1, 1)) * (a - b.new_ones(3, 1, 1, 1))],
     [lambda a, b: a.sub(b), lambda a, b: a.sub(b, alpha=1), lambda a, b: b.sub(a)],
     [lambda a, b: torch.max(a, b), lambda a, b: torch.where(a > b, a, b)],

@@ -105,7 +105,7 @@ def _decoder_block(tokens: int, width: int) -> Trace:
         query, key, value = (normalise(x) @ attend).view(tokens, 3, HEADS, size).permute(1, 2, 0, 3)
         scores = rotate(query) @ rotate(key).mT / size**0.5 + mask
         x = x + (scores.softmax(-1) @ value).transpose(0, 1).flatten(1) @ project
-        return x.addmm(nn.functional.silu(normalise(x) @ up), down)
+        return torch.addmm(x, nn.functional.silu(normalise(x) @ up), down)
 
     shapes = (tokens, width), (width, 3 * width), (width, width), (width, 2 * width)
     inputs = tuple(torch.ones(shape) for shape in (*shapes, (2 * width, width)))
