@@ -3,7 +3,9 @@
 import copy
 import operator
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -14,6 +16,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 from speedgate_passes import fuse
+from speedgate_passes._fusion import toolchain
 from tests.passes.fusion import (  # noqa: F401
     assert_identical,
     assert_same,
@@ -270,6 +273,17 @@ def test_threads_may_share_a_module():
         results = list(pool.map(lambda x: fused(x, y), batches))
     assert calls == [True] * 8
     assert_identical(results, [chain(x, y) for x in batches])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a kernel may run on one thread")
+def test_kernels_use_torchs_own_threads():
+    x, y = normal(600, 600), normal(600)
+    fused = fused_chain(x, y)
+    chain(x, y)
+    threads = set(Path("/proc/self/task").iterdir())
+    run_fused(fused, x, y)
+    assert set(Path("/proc/self/task").iterdir()) <= threads
+    assert toolchain.address_of("GOMP_parallel")
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda gm: pickle.loads(pickle.dumps(gm))])

@@ -52,11 +52,9 @@ def test_the_source_the_compiler_the_flags_and_the_cpu_are_in_the_key(builds, mo
     toolchain.load(SOURCE)
     monkeypatch.setenv("CXX", os.environ["CXX"] + " -Danswer=other")
     assert toolchain.load(SOURCE).other() == 42
-    assert builds() == 4
-    if toolchain.vector_bytes() == 32:
-        monkeypatch.setattr(toolchain, "vector_bytes", lambda: 16)
-        toolchain.load(SOURCE)
-        assert builds() == 5
+    monkeypatch.setattr(toolchain, "_machine", lambda: "another")
+    toolchain.load(SOURCE)
+    assert builds() == 5
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,17 @@
 """Fused random graphs against eager: views, writes, random operators and broadcasts."""
 
+import itertools
 import operator
 import random
 
 import pytest
 import torch
 from torch.fx import Graph, GraphModule
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 from speedgate_passes import fuse
-from tests.passes.fusion import assert_identical, empty_cache, group_calls, normal  # noqa: F401
+from tests.passes.fusion import assert_identical, empty_cache, group_calls, normal, run_fused  # noqa: F401
 from tests.passes.programs import make_inputs, observe, random_program
 
 aten = torch.ops.aten
@@ -19,13 +21,13 @@ UNARY = [torch.neg, aten.abs.default, functional.relu, "floor", "clone", "double
 BINARY = [operator.add, operator.sub, aten.mul.Tensor, "mul", operator.truediv, aten.add.Tensor]
 
 
-def random_input(draw, sizes):
+def random_input(draw, sizes, dtypes=(torch.float32, torch.float32, torch.float64)):
     """A tensor that broadcasts to `sizes`, with its dimensions in any order and perhaps gaps."""
     shape = [draw.choice([size, size, 1]) for size in sizes[draw.choice([0, 0, 0, 1, 2]) :]]
     order, step = draw.sample(range(len(shape)), len(shape)), draw.choice([1, 1, 2])
     if draw.random() < 0.5:
         order.sort()
-    dtype = draw.choice([torch.float32, torch.float32, torch.float64])
+    dtype = draw.choice(dtypes)
     stored = normal(*(shape[d] for d in order), step, dtype=dtype, seed=draw.randrange(99))[..., 0]
     return stored.permute([order.index(d) for d in range(len(shape))])
 
@@ -82,6 +84,24 @@ def test_pointwise_graphs_on_any_layout(seed):
         actual = outcome(fused, inputs)
     assert set(calls) == {True}
     assert_identical(actual, outcome(gm, random_case(seed)[1]))
+
+
+def test_a_group_traced_on_fake_tensors_adapts_to_any_layout():
+    def program(x, y):
+        product = x * y
+        return (product + x).relu(), product > y
+
+    gm = make_fx(program, tracing_mode="fake")(normal(5, 9), normal(5, 9))
+    fused = fuse(gm, [node.meta["val"] for node in gm.graph.find_nodes(op="placeholder")])
+    # Each seed keeps its pattern of dimensions over all the sizes.
+    for seed, sizes in itertools.product(
+        range(40), [(3, 5, 9), (2, 41, 35), (70, 3, 2), (2, 2, 2)]
+    ):
+        draw = random.Random(seed)
+        x, y = (random_input(draw, sizes, [torch.float32]) for _ in range(2))
+        for ours, theirs in zip(run_fused(fused, x, y), program(x, y), strict=True):
+            assert_identical(ours.squeeze(), theirs.squeeze())
+            assert ours.shape == theirs.shape
 
 
 @pytest.mark.filterwarnings("ignore:An output with one or more elements was resized")

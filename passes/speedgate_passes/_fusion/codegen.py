@@ -11,16 +11,19 @@ from .formulas import LIBRARY, TYPES
 from .program import Program
 
 _ELEMENTS = {"i32": "int", "i64": "int64", "f32": "float", "f64": "double"}
+_ELEMENTARY = re.compile(r"exp|log|tanh|erf|sigmoid|gelu|silu|softplus|library_")
 
 
 @dataclass(frozen=True)
 class Loop:
-    """Computes the values of one shape. Each field but `lanes` lists values by their numbers."""
+    """Computes the values of one shape. The tuples list values by their numbers."""
 
     loads: tuple[int, ...]
     computes: tuple[int, ...]
     stores: tuple[int, ...]
     lanes: int
+    cost: int
+    """Roughly the work for one element, in additions."""
 
 
 def schedule(program: Program) -> list[Loop]:
@@ -46,10 +49,14 @@ def schedule(program: Program) -> list[Loop]:
             needed |= loads
             widest = max(4, *(program.layouts[value].dtype.itemsize for value in live))
             lanes = toolchain.vector_bytes() // widest
-            loops.append(
-                Loop(tuple(sorted(loads)), tuple(sorted(live - loads)), tuple(stores), lanes)
-            )
+            computes = tuple(sorted(live - loads))
+            cost = sum(_cost(program.steps[value - first].code) for value in computes)
+            loops.append(Loop(tuple(sorted(loads)), computes, tuple(stores), lanes, cost))
     return loops[::-1]
+
+
+def _cost(code: str) -> int:
+    return 12 if _ELEMENTARY.search(code) else 1
 
 
 def source(program: Program, loops: list[Loop]) -> str:
@@ -75,7 +82,7 @@ def _loop(program: Program, loop: Loop, index: int) -> str:
     ]
     # Several vectors at a time share the addressing and hide each other's latency. A long body
     # has little to gain, and would take long to compile.
-    copies = 4 if len(loop.computes) <= 16 else 2 if len(loop.computes) <= 32 else 1
+    copies = 4 if loop.cost <= 24 else 2 if loop.cost <= 48 else 1
     if copies > 1:
         lines.append(f"for (; i + {copies * lanes} <= width; i += {copies * lanes}) {{")
         lines += [*_body(program, loop, copies), "}"]

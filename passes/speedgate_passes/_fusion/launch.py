@@ -16,7 +16,7 @@ from .program import Layout, Program
 Launcher = Callable[..., Sequence[Any]]
 
 _WORK_FOR_THREADS = 1 << 17
-"""Elements times operations. Below it, waking the threads costs more than they save."""
+"""Elements times the work for each. Below it, waking the threads costs more than they save."""
 
 
 def sources(program: Program) -> tuple[str, str]:
@@ -73,8 +73,7 @@ def _describe(loop: codegen.Loop, layouts: Sequence[Layout], slot: dict[int, int
     operands = [layouts[value] for value in values]
     dimensions = _dimensions(operands)
     sizes = [size for size, _ in dimensions]
-    # A call of a function, such as tanh, does the work of many plain operations.
-    work = math.prod(sizes) * (len(values) + 4 * len(loop.computes))
+    work = math.prod(sizes) * (len(values) + loop.cost)
     words = [
         loop.lanes,
         work >= _WORK_FOR_THREADS,

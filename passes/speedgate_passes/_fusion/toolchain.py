@@ -13,7 +13,6 @@ import subprocess
 import tempfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from importlib import resources
 from pathlib import Path
 
 import torch
@@ -38,7 +37,7 @@ def vector_bytes() -> int:
 
 @functools.cache
 def read(name: str) -> str:
-    return (resources.files(__package__) / "cpp" / name).read_text()
+    return (Path(__file__).parent / "cpp" / name).read_text()
 
 
 @functools.cache
@@ -72,7 +71,7 @@ def load(source: str) -> ctypes.CDLL:
     command, folder = _command(), _cache_folder()
     tools = [Path(path).stat() for word in command if (path := shutil.which(word))]
     identity = [(tool.st_size, tool.st_mtime_ns) for tool in tools]
-    facts = source, command, identity, platform.machine(), platform.system(), platform.libc_ver()
+    facts = source, command, identity, _machine()
     key = hashlib.sha256(repr(facts).encode()).hexdigest()
     if (folder, key) not in _loaded:
         library = None
@@ -90,8 +89,14 @@ def load(source: str) -> ctypes.CDLL:
     return _loaded[folder, key]
 
 
+@functools.cache
+def _machine() -> str:
+    """A home folder may be shared between machines, and CXX may say -march=native."""
+    features = sorted(name for name, has in torch.cpu.get_capabilities().items() if has is True)
+    return repr((platform.system(), platform.machine(), platform.libc_ver(), features))
+
+
 def _command() -> list[str]:
-    """The flags name the instruction set, so the command also identifies the CPUs that it suits."""
     try:
         chosen = shlex.split(os.environ.get("CXX", ""))
     except ValueError as error:
