@@ -4,6 +4,7 @@ import copy
 import operator
 import pickle
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -293,6 +294,26 @@ def test_a_copy_is_still_fused(clone):
     with torch.no_grad():
         fused(x.clone())
         assert_identical(run_fused(clone(fused), x.clone()), model(x.clone()))
+
+
+def test_an_aten_graph_is_still_fused_after_pickling():
+    x, y = normal(5, 9), normal(9)
+    fused = pickle.loads(pickle.dumps(fuse(make_fx(chain)(x, y), [x, y])))
+    assert_identical(run_fused(fused, x, y), chain(x, y))
+
+
+def test_fusion_stops_at_a_layer_that_cannot_be_copied():
+    model, x = (
+        nn.Sequential(*(nn.Tanh() if n % 3 else nn.Linear(9, 9) for n in range(6))),
+        normal(9),
+    )
+    model[0].computed, model[3].lock = model[0].weight * 2, threading.Lock()
+    for layer in (model[0], model[3]):
+        layer.register_forward_hook(lambda *arguments: None)
+    fused = fuse(symbolic_trace(model), [x])
+    assert left_over(fused) == ["_0", "_3", "_4", "_5"]
+    with torch.no_grad():
+        assert_same(run_fused(fused, x), model(x))
 
 
 def test_a_callers_compiler_gets_any_pointwise_group():

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx import Graph, GraphModule, Node
+from torch.fx import Graph, GraphModule, Node, Tracer
 
 from .._effects import Effects
 from .._partition import partition
@@ -83,7 +83,11 @@ def rewrite(
 
 
 def _twin(gm: GraphModule) -> GraphModule:
-    graph = Graph(tracer_cls=gm.graph._tracer_cls)
+    # Unpickling traces the code again with this class, and make_fx's would dissolve the groups.
+    tracer = gm.graph._tracer_cls
+    graph = Graph(
+        tracer_cls=tracer if tracer and tracer.call_module is Tracer.call_module else None
+    )
     graph.set_codegen(copy.copy(gm.graph._codegen))
     twins: dict[Node, Node] = {}
     for node in gm.graph.nodes:

@@ -98,8 +98,11 @@ class _CannotCopy(Exception):
 
 
 def _deep_copy(value: Any) -> Any:
+    # deepcopy refuses computed tensors, such as the weight that `weight_norm` leaves on a layer.
+    layers = value.modules() if isinstance(value, torch.nn.Module) else ()
+    held = [each for layer in layers for each in vars(layer).values() if isinstance(each, Tensor)]
     try:
-        return copy.deepcopy(value)
+        return copy.deepcopy(value, {id(each): each.clone() for each in held if not each.is_leaf})
     except Exception as error:
         raise _CannotCopy from error
 
