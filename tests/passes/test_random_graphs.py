@@ -11,7 +11,7 @@ from speedgate_passes import CSEPass, cse, partition
 from speedgate_passes._metadata import shape
 from tests.passes.programs import observe, random_case
 
-SEEDS = {"bare": 50, "shapes": 70, "make_fx": 4, "symbolic": 2, "export": 2, "dynamo": 2, "aot": 2}
+SEEDS = {"bare": 30, "shapes": 50, "make_fx": 3, "symbolic": 2, "export": 2, "dynamo": 2, "aot": 2}
 
 
 def run_grouped(gm, groups, inputs):

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from speedgate import FullOnly
 from speedgate.suites import cse
 
 
@@ -10,7 +11,8 @@ def test_the_candidate_removes_as_much_as_every_baseline(case):
     actual = variants.candidate(variants.setup())
     assert variants.counters(actual)["nodes removed"] > 0
     for baseline in variants.baselines.values():
-        variants.check(actual, baseline(variants.setup()))
+        call = baseline.value if isinstance(baseline, FullOnly) else baseline
+        variants.check(actual, call(variants.setup()))
 
 
 def test_the_scaling_case_has_the_size_that_it_names():

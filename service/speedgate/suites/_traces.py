@@ -2,6 +2,7 @@
 
 import functools
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -12,6 +13,8 @@ import torch
 import torch._inductor
 from torch import Tensor, nn
 from torch._decomp import get_decompositions
+from torch._guards import TracingContext, tracing
+from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx import Graph, GraphModule, Node
 from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -51,7 +54,7 @@ def transformer_step(layers: int, decompose_norms: bool = False) -> Trace:
     norms = [aten.native_layer_norm, aten.native_layer_norm_backward] if decompose_norms else []
     inputs = (source, target, labels, *parameters.values())
     table: dict[Any, Any] = get_decompositions(norms)
-    module = make_fx(step, decomposition_table=table, tracing_mode="fake")(*inputs)
+    module = _trace(step, inputs, table)
     return Trace(module, tuple(tensor.detach() for tensor in inputs))
 
 
@@ -67,7 +70,7 @@ def decoder(layers: int, tokens: int, width: int) -> Trace:
         for weight in block.inputs[1:]
     ]
     value, *parameters = (graph.node_copy(node) for node in (hidden, *weights * layers))
-    # Tracing takes a millisecond a node, so one traced block is copied for each layer.
+    # Tracing takes about a millisecond a node, so one traced block is copied for each layer.
     for layer in range(layers):
         own = parameters[layer * len(weights) : (layer + 1) * len(weights)]
         given = dict(zip((hidden, *weights), (value, *own), strict=True))
@@ -109,7 +112,15 @@ def _decoder_block(tokens: int, width: int) -> Trace:
 
     shapes = (tokens, width), (width, 3 * width), (width, width), (width, 2 * width)
     inputs = tuple(torch.ones(shape) for shape in (*shapes, (2 * width, width)))
-    return Trace(make_fx(block, tracing_mode="fake")(*inputs), inputs)
+    return Trace(_trace(block, inputs, {}), inputs)
+
+
+def _trace(
+    function: Callable[..., Any], inputs: tuple[Tensor, ...], decompositions: dict[Any, Any]
+) -> GraphModule:
+    # Left alone, make_fx builds a fake mode for each node's metadata, which is half of its time.
+    with tracing(TracingContext(FakeTensorMode(allow_fallback_kernels=True))):
+        return make_fx(function, decomposition_table=decompositions)(*inputs)
 
 
 def random_network(nodes: int) -> GraphModule:

@@ -45,7 +45,7 @@ def new_module(layers: int) -> Variants:
         lambda gm: ours.call(gm).graph_module.graph,
         {
             "CSEPass": lambda gm: theirs.call(gm).graph_module.graph,
-            "fx_graph_cse": lambda gm: GraphModule(gm, fx_graph_cse(gm.graph)).graph,
+            "fx_graph_cse": FullOnly(lambda gm: GraphModule(gm, fx_graph_cse(gm.graph)).graph),
         },
         prepare=lambda gm: gm,
     )
@@ -95,7 +95,7 @@ def _editable_copy(gm: GraphModule) -> GraphModule:
 def _variants(
     trace: Trace,
     candidate: Pass,
-    baselines: Mapping[str, Pass],
+    baselines: Mapping[str, Pass | FullOnly],
     prepare: Callable[[GraphModule], GraphModule],
 ) -> Variants:
     original = trace.module
