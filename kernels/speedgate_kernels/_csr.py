@@ -15,17 +15,18 @@ Parts = tuple[Tensor, Tensor, Tensor]
 
 
 def parts(name: str, matrix: Tensor) -> Parts:
+    """The parts are detached, as torch.compile cannot take a view of a sparse tensor as input."""
     if matrix.layout != torch.sparse_csr:
         raise TypeError(f"{name} must be a CSR tensor, not {matrix.layout}: use to_sparse_csr()")
     if matrix.dense_dim():
         raise ValueError(f"{name} has dense dimensions, but must have one value for each entry")
-    values, offsets = matrix.values(), matrix.crow_indices()
+    values, offsets = _values(matrix), matrix.crow_indices().detach()
     if offsets.shape[-1:] != (matrix.shape[-2] + 1,):
         raise ValueError(
             f"crow_indices has shape {tuple(offsets.shape)}, but needs one entry more than "
             f"{name} has rows, which is {matrix.shape[-2]}"
         )
-    return values, offsets, matrix.col_indices()
+    return values, offsets, matrix.col_indices().detach()
 
 
 def check_parts(values: Tensor, offsets: Tensor, columns: Tensor, dense: Tensor) -> None:
@@ -55,6 +56,27 @@ def assemble(values: Tensor, offsets: Tensor, columns: Tensor, shape: tuple[int,
     )
 
 
+def _values(matrix: Tensor) -> Tensor:
+    """`matrix.values()`, whose own gradient cannot be differentiated, and silently gives zero."""
+    if matrix.requires_grad and torch.is_grad_enabled():
+        values: Tensor = _Values.apply(matrix)  # type: ignore[no-untyped-call]
+        return values
+    return matrix.values().detach()
+
+
+class _Values(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: Tensor) -> Tensor:
+        ctx.save_for_backward(matrix.crow_indices(), matrix.col_indices())
+        ctx.shape = matrix.shape
+        return _values(matrix)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        offsets, columns = ctx.saved_tensors
+        return assemble(grad.resolve_conj().contiguous(), offsets, columns, ctx.shape)
+
+
 class _Assemble(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, offsets: Tensor, columns: Tensor, shape: Any) -> Tensor:
@@ -72,7 +94,7 @@ def _sample(matrix: Tensor, offsets: Tensor, columns: Tensor) -> Tensor:
         ours.shape == theirs.shape and (ours.is_set_to(theirs) or ours.equal(theirs))
         for ours, theirs in ((offsets, matrix.crow_indices()), (columns, matrix.col_indices()))
     ):
-        return matrix.values()
+        return _values(matrix)
     # Number the rows through the whole batch.
     lengths = offsets.diff().flatten()
     rows = torch.repeat_interleave(lengths, output_size=columns.numel()).long()

@@ -5,26 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from speedgate_kernels import _native, scatter
-
-DTYPES = [torch.float32, torch.float64, torch.bfloat16]
-FOLDS = {"sum": torch.sum, "mean": torch.mean, "max": torch.amax, "min": torch.amin}
-
-
-def reference(src, index, dim_size, reduce):
-    """A plain loop over the rows of the result, in float64."""
-    out = torch.full((dim_size, *src.shape[1:]), float(reduce == "prod"), dtype=torch.float64)
-    for row in set(index.tolist()):
-        out[row] = FOLDS.get(reduce, torch.prod)(src[index == row].double(), 0)
-    return out.to(src.dtype)
-
-
-def assert_same_bits(actual, expected):
-    assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
+from tests.kernels.graphs import DTYPES, assert_same_bits, examples
+from tests.kernels.graphs import plain_scatter as reference
 
 
 @st.composite
@@ -39,13 +26,7 @@ def problems(draw):
     return src.to(draw(st.sampled_from(DTYPES))), index, dim_size
 
 
-@settings(
-    max_examples=30,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
-)
+@examples(30)
 @given(problem=problems())
 def test_matches_a_plain_loop(isa, reduce, problem):
     src, index, dim_size = problem
