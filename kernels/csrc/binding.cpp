@@ -2,8 +2,6 @@
 // asking Python for an address and a shape, and leaves no size to be taken on trust.
 #include "binding.h"
 
-#include <nanobind/ndarray.h>
-
 #include "checks.h"
 
 namespace nb = nanobind;
@@ -17,23 +15,11 @@ struct ExchangeApi {
   uint32_t minor;
   const ExchangeApi* previous;
   void (*owning[3])();
-  int (*describe)(void* object, nb::dlpack::dltensor* tensor);
+  int (*describe)(void* object, Layout* tensor);
 };
 
 PyTypeObject* tensor_type;
 const ExchangeApi* api;
-
-bool describe(nb::handle object, nb::dlpack::dltensor& tensor) {
-  if (!PyObject_TypeCheck(object.ptr(), tensor_type)) return false;
-  if (api->describe(object.ptr(), &tensor) != 0) {
-    PyErr_Clear();
-    return false;
-  }
-  // torch has tensors of zeros, and wrappers, with a shape and no memory.
-  bool is_empty = false;
-  for (int d = 0; d < tensor.ndim; ++d) is_empty |= tensor.shape[d] == 0;
-  return tensor.device.device_type == nb::device::cpu::value && (tensor.data || is_empty);
-}
 
 Dtype dtype_of(nb::dlpack::dtype dtype) {
   using Code = nb::dlpack::dtype_code;
@@ -58,14 +44,25 @@ void adopt_tensor_type(nb::handle type) {
   tensor_type = reinterpret_cast<PyTypeObject*>(type.inc_ref().ptr());
 }
 
-bool is_in_memory(nb::handle object) {
-  nb::dlpack::dltensor tensor;
-  return describe(object, tensor);
+bool describe(nb::handle object, Layout& tensor) {
+  if (!PyObject_TypeCheck(object.ptr(), tensor_type)) return false;
+  if (api->describe(object.ptr(), &tensor) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  // torch has tensors of zeros, and wrappers, with a shape and no memory.
+  bool is_empty = false;
+  for (int d = 0; d < tensor.ndim; ++d) is_empty |= tensor.shape[d] == 0;
+  return tensor.device.device_type == nb::device::cpu::value && (tensor.data || is_empty);
 }
 
-bool borrow(nb::handle object, Matrix& matrix) {
-  nb::dlpack::dltensor tensor;
-  if (!describe(object, tensor)) return false;
+Layout layout_of(nb::handle object) {
+  Layout layout;
+  require(describe(object, layout), "expected a tensor in memory");
+  return layout;
+}
+
+bool borrow(const Layout& tensor, Matrix& matrix) {
   int64_t columns = 1, items = 1;
   bool is_contiguous = true;
   for (int d = tensor.ndim - 1; d >= 0; --d) {
@@ -78,9 +75,9 @@ bool borrow(nb::handle object, Matrix& matrix) {
   return is_contiguous || items == 0;
 }
 
-bool borrow(nb::handle object, Index& index) {
+bool borrow(const Layout& tensor, Index& index) {
   Matrix matrix;
-  if (!borrow(object, matrix)) return false;
+  if (!borrow(tensor, matrix)) return false;
   index = {matrix.data, item_count(matrix), matrix.dtype == Dtype::int64};
   return matrix.dtype == Dtype::int32 || matrix.dtype == Dtype::int64;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 
 #include <vector>
@@ -27,12 +28,23 @@ using WithoutGil = nanobind::call_guard<nanobind::gil_scoped_release>;
 // Call once, with torch.Tensor, before any tensor is borrowed.
 void adopt_tensor_type(nanobind::handle type);
 
-// Whether the object is a tensor whose values lie in this process's memory, at any strides.
-bool is_in_memory(nanobind::handle object);
+using Layout = nanobind::dlpack::dltensor;
 
-// Each returns false unless the object is a contiguous tensor in memory, of integers for an Index.
-bool borrow(nanobind::handle object, Matrix& matrix);
-bool borrow(nanobind::handle object, Index& index);
+// Returns false unless the object is a tensor whose values lie in this process's memory.
+bool describe(nanobind::handle object, Layout& layout);
+
+// Likewise, but throws std::invalid_argument.
+Layout layout_of(nanobind::handle object);
+
+// Each returns false unless the tensor is contiguous, and for an Index holds integers.
+bool borrow(const Layout& layout, Matrix& matrix);
+bool borrow(const Layout& layout, Index& index);
+
+template <class Borrowed>
+bool borrow(nanobind::handle object, Borrowed& borrowed) {
+  Layout layout;
+  return describe(object, layout) && borrow(layout, borrowed);
+}
 
 }  // namespace speedgate
 

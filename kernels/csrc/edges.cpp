@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "batches.h"
 #include "checks.h"
 #include "isa.h"
 
@@ -24,9 +25,11 @@ void expand(const int32_t* offsets, int64_t rows, Range range, int32_t* out) {
   const int64_t size = range.end - range.begin;
   std::fill_n(out, size, 0);
   int32_t current = std::upper_bound(offsets, offsets + rows, range.begin) - offsets - 1;
-  for (int32_t row = current + 1; offsets[row] < range.end; ++row) {
-    out[offsets[row] - range.begin] = row;
-  }
+  const int32_t* later = offsets + current + 1;
+  in_batches(
+      std::lower_bound(later, offsets + rows, range.end) - later,
+      [=](int64_t i) { return later[i] - range.begin; },
+      [=](int64_t i, int64_t start) { out[start] = current + 1 + i; });
   for (int64_t i = 0; i < size; ++i) out[i] = current = std::max(current, out[i]);
 }
 
@@ -71,7 +74,7 @@ Ends Ends::compressed(const Index& given, int64_t rows, int64_t edges) {
 void Ends::read(Range range, int32_t* out) const {
   if (range.begin == range.end) return;
   if (kind == Kind::listed) return read_index(index, range, rows, out);
-  if (kind == Kind::compressed) return expand(numbers.get(), rows, range, out);
+  if (kind == Kind::compressed) return expand(offsets.get(), rows, range, out);
   std::iota(out, out + (range.end - range.begin), static_cast<int32_t>(range.begin));
 }
 
@@ -97,7 +100,7 @@ Edges Edges::between(const Matrix& from, const Matrix& to, const EdgeTensors& te
               {0, size},
               {is_double, weights ? weights->data : nullptr, listed_or_own(order, size, size)}};
   if (are_offsets) {
-    edges.range = {edges.targets.numbers[0], edges.targets.numbers[to.rows]};
+    edges.range = {edges.targets.offsets[0], edges.targets.offsets[to.rows]};
     if (sources && edges.size() != size) reject();
   }
   return edges;

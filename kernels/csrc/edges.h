@@ -36,8 +36,7 @@ struct Ends {
   Kind kind;
   int64_t rows;
   Index index = {};
-  // The offsets, or the memory of an index that is not borrowed.
-  Scratch<int32_t> numbers = {};
+  Scratch<int32_t> offsets = {};
 };
 
 // What each edge's row is multiplied by, in the type that kernels compute with.

@@ -10,18 +10,22 @@
 
 namespace speedgate {
 
-// malloc maps a block of 32 MiB or more afresh each time, and faulting it in 4 KiB at a time can
-// cost more than the kernel that fills it.
-inline void prefer_huge_pages([[maybe_unused]] const Matrix& out) {
+constexpr uintptr_t kHugePage = 2 << 20;
+
+inline void advise_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] uintptr_t bytes) {
 #ifdef MADV_HUGEPAGE
-  constexpr uintptr_t kHugePage = 2 << 20;
-  const uintptr_t bytes = out.rows * row_bytes(out);
-  if (bytes < 16 * kHugePage) return;
-  const auto start = reinterpret_cast<uintptr_t>(out.data);
+  const auto start = reinterpret_cast<uintptr_t>(data);
   const uintptr_t first = (start + kHugePage - 1) / kHugePage * kHugePage;
   const uintptr_t last = (start + bytes) / kHugePage * kHugePage;
-  madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
 #endif
+}
+
+// malloc maps a block of 32 MiB or more afresh each time, and faulting it in 4 KiB at a time can
+// cost more than the kernel that fills it.
+inline void prefer_huge_pages(const Matrix& out) {
+  const uintptr_t bytes = out.rows * row_bytes(out);
+  if (bytes >= 16 * kHugePage) advise_huge_pages(out.data, bytes);
 }
 
 }  // namespace speedgate

@@ -22,7 +22,6 @@ NB_MODULE(_native, module) {
       .value("avx2", Isa::avx2)
       .value("avx512", Isa::avx512);
 
-  module.def("is_in_memory", &is_in_memory);
   module.def("supported_isas", &supported_isas);
   module.def("active_isa", &active_isa);
   module.def("set_active_isa", &set_active_isa);

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <functional>
+
 #include "edges.h"
 
 namespace speedgate {
 
-// The same edges with compressed targets. The sort is stable, so a row is reduced in the same order
-// whatever the number of threads. Weights keep their places, so with values they need
-// `with_positions`.
-Edges sort_by_target(const Edges& edges, bool with_positions, int threads);
+// Sorts edges with listed targets, and calls `visit` for about `tasks` ranges of rows. The sort is
+// stable, so a row is reduced in the same order whatever the number of threads.
+void for_each_sorted_group(const Edges& edges, int64_t tasks, int threads,
+                           const std::function<void(const Groups&)>& visit);
 
 }  // namespace speedgate

@@ -19,12 +19,7 @@ class EdgeBuffer {
   // Leaves the targets unread if they are not wanted.
   Pairs read(const Edges& edges, Range range, bool with_targets);
 
-  // Drops the edges of the last read whose targets are outside `rows`.
-  Pairs keep(const Pairs& pairs, Range rows, bool is_double);
-
  private:
-  Pairs padded(int64_t size, bool with_weights);
-
   Scratch<int32_t> memory_;
   int32_t* sources_;
   int32_t* targets_;

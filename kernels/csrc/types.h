@@ -34,7 +34,7 @@ struct Range {
 };
 
 // How many edges ahead a kernel may read, in order to prefetch.
-constexpr int kLookahead = 48;
+constexpr int kLookahead = 64;
 
 // Some edges, checked: edge i runs from row sources[i] to row targets[i]. Both lists go on for
 // kLookahead more valid rows.
@@ -51,6 +51,8 @@ struct Pairs {
 struct Groups {
   int64_t first;
   int64_t count;
+  // How many edges the rows before these have.
+  int64_t first_edge;
   const int32_t* offsets;
   const int32_t* sources;
   const void* weights;

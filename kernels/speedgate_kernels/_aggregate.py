@@ -5,6 +5,7 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from speedgate_kernels import _bridge, _native, _propagation, _reduction
 from speedgate_kernels._edges import (
@@ -17,6 +18,8 @@ from speedgate_kernels._edges import (
     check_size,
     check_weights,
 )
+from speedgate_kernels._native import propagate_shortcut
+from speedgate_kernels._reduction import REDUCERS
 
 _WORDING = Wording("edge_index[0]", "the number of rows of x", "edge_index[1]", "dim_size")
 _PLAN_WORDING = Wording("the plan's sources", "the number of rows of x", "the plan's offsets")
@@ -45,8 +48,8 @@ class AggregationPlan:
         bound = ("the limit", _bridge.MAX_ROWS) if dim_size is None else ("dim_size", dim_size)
         self._target_rows = _rows_needed(1, targets, *bound)
         self._sorted: tuple[Tensor, ...] = (
-            *_sort(sources, targets, self._source_rows, self._target_rows),
-            *_sort(targets, sources, self._target_rows, self._source_rows),
+            *_sort(sources, targets, self._target_rows),
+            *_sort(targets, sources, self._source_rows),
         )
 
     @property
@@ -64,6 +67,17 @@ class AggregationPlan:
         moved._edge_index = self._edge_index.to(torch.device(device))
         moved._sorted = tuple(each.to(device) for each in self._sorted)
         return moved
+
+    def _rows_for(self, x: Tensor, dim_size: int | None) -> int:
+        """The number of rows of a result. Raises IndexError if an edge does not fit."""
+        nodes = x.shape[0]
+        if dim_size is None:
+            dim_size = nodes if self._dim_size is None else self._dim_size
+        if self._source_rows > nodes or self._target_rows > dim_size:
+            check_size(dim_size)
+            check_range(_WORDING.sources, self._edge_index[0], _WORDING.source_rows, nodes)
+            check_range(_WORDING.targets, self._edge_index[1], _WORDING.target_rows, dim_size)
+        return dim_size
 
     def __repr__(self) -> str:
         return f"AggregationPlan(edges={self._edge_index.shape[1]}, dim_size={self._dim_size})"
@@ -88,21 +102,22 @@ def aggregate(
     reduce = _reduction.canonical(reduce)
     if not x.dim():
         raise ValueError("x has no dimension to aggregate along")
-    if edge_weight is not None or reduce == "mean":
-        x, edge_weight = _propagation.in_one_dtype(x, edge_weight, reduce)
-    if not isinstance(edge_index, AggregationPlan):
+    if isinstance(edge_index, AggregationPlan):
+        rows = edge_index._rows_for(x, dim_size)
+        edges = edge_index._sorted
+        operator, compressed, order = _aggregate_sorted, True, edges[2]
+    else:
         _check_edge_index(edge_index, x)
         rows = x.shape[0] if dim_size is None else dim_size
-        return _aggregate(x, edge_weight, *edge_index.unbind(), rows, reduce)
-
-    plan = edge_index
-    if dim_size is None:
-        dim_size = x.shape[0] if plan._dim_size is None else plan._dim_size
-    if plan._source_rows > x.shape[0] or plan._target_rows > dim_size:
-        check_size(dim_size)
-        check_range(_WORDING.sources, plan._edge_index[0], _WORDING.source_rows, x.shape[0])
-        check_range(_WORDING.targets, plan._edge_index[1], _WORDING.target_rows, dim_size)
-    return _aggregate_sorted(x, edge_weight, *plan._sorted, dim_size, reduce)
+        edges = edge_index.unbind()
+        operator, compressed, order = _aggregate, False, None
+    if not is_compiling():
+        out = propagate_shortcut(
+            x, edge_weight, edges[0], edges[1], compressed, order, rows, *REDUCERS[reduce]
+        )
+        if out is not None:
+            return out
+    return operator(*_propagation.in_one_dtype(x, edge_weight, reduce), *edges, rows, reduce)
 
 
 def _check_edge_index(edge_index: Tensor, x: Tensor) -> None:
@@ -166,15 +181,12 @@ def _rows_needed(side: int, index: Tensor, bound: str, most: int) -> int:
     return high + 1
 
 
-def _sort(sources: Tensor, targets: Tensor, source_rows: int, target_rows: int) -> _Sorted:
-    size = len(sources)
-    if torch.compiler.is_compiling() or not _bridge.is_plain(sources) or size > _bridge.MAX_ROWS:
+def _sort(sources: Tensor, targets: Tensor, rows: int) -> _Sorted:
+    if is_compiling() or not _native.is_plain(targets) or len(targets) > _bridge.MAX_ROWS:
         in_order, order = targets.sort(stable=True)
-        rows = torch.arange(target_rows + 1, device=targets.device)
-        return sources[order], torch.searchsorted(in_order, rows), order
-    sorted_sources, offsets, order = (
-        sources.new_empty(count, dtype=torch.int32) for count in (size, target_rows + 1, size)
-    )
-    threads = torch.get_num_threads()
-    _native.sort_edges(sources, targets, source_rows, offsets, sorted_sources, order, threads)
-    return sorted_sources, offsets, order
+        offsets = torch.searchsorted(in_order, torch.arange(rows + 1, device=targets.device))
+        return sources[order], offsets, order
+    offsets = targets.new_empty(rows + 1, dtype=torch.int32)
+    order = torch.empty_like(targets, dtype=torch.int32)
+    _native.sort_edges(targets, offsets, order, torch.get_num_threads())
+    return sources.int().index_select(0, order), offsets, order

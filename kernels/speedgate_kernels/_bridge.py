@@ -5,18 +5,10 @@ from typing import Any, TypeVar
 
 # torch comes first so that the native module binds to the OpenMP runtime that torch loaded.
 import torch
-from torch import Tensor
-from torch._C import (
-    _are_functorch_transforms_active,
-    _is_torch_function_mode_enabled,
-    _is_tracing,
-    _len_torch_dispatch_stack,
-)
-from torch._C._autograd import _profiler_enabled
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
-from speedgate_kernels._native import is_in_memory
+from speedgate_kernels._native import route
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -27,7 +19,6 @@ MAX_ROWS = 2**31 - 1 - 1024
 """The kernels count rows in 32 bits, and look a little way past the last."""
 
 _LIBRARY = torch.library.Library("speedgate", "DEF")
-_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
 
 def define(
@@ -56,49 +47,21 @@ def define(
         torch.library.register_autograd(registered, backward, setup_context=save, lib=_LIBRARY)
         recorded = _recorded(name, cpu, save, backward)
     tensors = schema.partition("->")[0].count("Tensor")
+    routes = (cpu, recorded, registered, stock)
 
     def call(*arguments: Any) -> Any:
-        # Neither forward mode nor torch.func can use a registered backward.
-        if forward_ad._current_level >= 0 or _are_functorch_transforms_active():
+        if not is_compiling():
+            # The dispatcher costs more than a small kernel, so it is used only when needed.
+            return routes[route(arguments, tensors)](*arguments)
+        if in_forward_mode() or torch._C._are_functorch_transforms_active():
             return stock(*arguments)
-        # A trip through the dispatcher and back costs more than a small kernel, so it is made
-        # only when something there would take an interest.
-        if is_compiling() or _is_observed():
-            return registered(*arguments)
-        kernel = cpu
-        for tensor in arguments[:tensors]:
-            if tensor is None:
-                continue
-            if not is_plain(tensor):
-                return registered(*arguments)
-            if tensor.requires_grad and torch.is_grad_enabled():
-                kernel = recorded
-        return kernel(*arguments)
+        return registered(*arguments)
 
     return call  # type: ignore[return-value]
 
 
-def is_plain(tensor: Tensor) -> bool:
-    """Whether the tensor is just what its bytes in this process's memory say."""
-    return (
-        type(tensor) in _PLAIN_TYPES
-        and tensor.is_cpu
-        and is_in_memory(tensor)
-        and not (tensor.is_neg() or tensor.is_conj())
-    )
-
-
 def in_forward_mode() -> bool:
     return forward_ad._current_level >= 0
-
-
-def _is_observed() -> bool:
-    return bool(
-        _len_torch_dispatch_stack()
-        or _is_torch_function_mode_enabled()
-        or _profiler_enabled()
-        or _is_tracing()
-    )
 
 
 def _recorded(

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from speedgate_kernels import _propagation
 from speedgate_kernels._edges import (
@@ -13,6 +14,8 @@ from speedgate_kernels._edges import (
     check_range,
     one_per_row,
 )
+from speedgate_kernels._native import propagate_shortcut
+from speedgate_kernels._reduction import REDUCERS
 
 _WORDING = Wording(sources="index", source_rows="the size of input along dim")
 
@@ -28,6 +31,10 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
     Raises IndexError for an entry outside `[0, input.size(dim))`.
     """
+    if dim == 0 and not is_compiling():
+        out = propagate_shortcut(input, None, index, None, False, None, None, *REDUCERS["sum"])
+        if out is not None:
+            return out
     check_index("index", index, input)
     shape, rank = index.shape, input.dim()
     if not -max(rank, 1) <= dim < max(rank, 1):

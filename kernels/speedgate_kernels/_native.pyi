@@ -21,7 +21,8 @@ class Pattern:
     def entries(self) -> int: ...
     def write(self, compressed: Tensor, plain: Tensor, /) -> None: ...
 
-def is_in_memory(tensor: Tensor, /) -> bool: ...
+def is_plain(tensor: Tensor, /) -> bool: ...
+def route(arguments: tuple[object, ...], tensors: int, /) -> int: ...
 def supported_isas() -> list[Isa]: ...
 def active_isa() -> Isa: ...
 def set_active_isa(isa: Isa, /) -> None: ...
@@ -50,16 +51,31 @@ def propagate_backward(
     threads: int,
     /,
 ) -> None: ...
-def sort_edges(
-    sources: Tensor,
-    targets: Tensor,
-    source_rows: int,
-    offsets: Tensor,
-    sorted_sources: Tensor,
-    order: Tensor,
-    threads: int,
+def propagate_shortcut(
+    x: Tensor,
+    weights: Tensor | None,
+    sources: Tensor | None,
+    targets: Tensor | None,
+    compressed: bool,
+    order: Tensor | None,
+    rows: int | None,
+    reduce: Reduce,
+    empty: float,
     /,
-) -> None: ...
+) -> Tensor | None: ...
+def sort_edges(targets: Tensor, offsets: Tensor, order: Tensor, threads: int, /) -> None: ...
+def sampled_addmm_shortcut(
+    values: Tensor,
+    mat1: Tensor,
+    mat2: Tensor,
+    offsets: Tensor,
+    columns: Tensor,
+    rows: int,
+    width: int,
+    beta: complex,
+    alpha: complex,
+    /,
+) -> Tensor | None: ...
 def lengths_to_offsets(lengths: Tensor, total: int, out: Tensor, /) -> bool: ...
 def sampled_addmm(
     values: Tensor,

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from speedgate_kernels import _bridge, _native, _stock
 from speedgate_kernels._edges import Edges, Problem, check_entries
-from speedgate_kernels._reduction import KINDS, LINEAR
+from speedgate_kernels._reduction import KINDS, LINEAR, REDUCERS
 
 
 def operator(schema: str) -> Callable[[Callable[..., Problem]], Callable[..., Tensor]]:
@@ -85,7 +85,7 @@ def _on_cpu(problem: Problem) -> Tensor:
             weights if weights is None else _stock.widen(weights).contiguous(),
             _contiguous(edges),
             KINDS[reduce],
-            float(reduce == "prod") if empty is None else empty,
+            REDUCERS[reduce][1] if empty is None else empty,
             out,
             torch.get_num_threads(),
         )

@@ -4,6 +4,9 @@ from speedgate_kernels import _native
 
 KINDS = dict(_native.Reduce.__members__)
 
+REDUCERS = {name: (kind, float(name == "prod")) for name, kind in KINDS.items()}
+"""Each reduction, and what it usually gives a row that no edge reaches."""
+
 LINEAR = ("sum", "mean")
 """The reductions whose gradient does not depend on the values."""
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from speedgate_kernels import _bridge, _csr, _native, _propagation, _spmm, _stock
 from speedgate_kernels._edges import Edges, Problem, check_entries
@@ -20,8 +21,16 @@ def sampled_addmm(
 
     Raises IndexError or ValueError for a matrix whose indices are not valid.
     """
+    size = input.shape
+    if input.layout is torch.sparse_csr and len(size) == 2 and not is_compiling():
+        offsets, columns = input.crow_indices(), input.col_indices()
+        out = _native.sampled_addmm_shortcut(
+            input.values(), mat1, mat2, offsets, columns, size[0], size[1], beta, alpha
+        )
+        if out is not None:
+            return _csr.assemble(out, offsets.clone(), columns.clone(), size)
     values, offsets, columns = _csr.parts("input", input)
-    left, right, size = mat1.shape, mat2.shape, input.shape
+    left, right = mat1.shape, mat2.shape
     batch = left[:-2]
     if (
         len(left) < 2

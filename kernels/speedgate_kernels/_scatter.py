@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from speedgate_kernels import _propagation, _reduction
 from speedgate_kernels._edges import (
@@ -15,6 +16,8 @@ from speedgate_kernels._edges import (
     check_size,
     one_per_row,
 )
+from speedgate_kernels._native import propagate_shortcut
+from speedgate_kernels._reduction import REDUCERS
 
 _WORDING = Wording(targets="index", target_rows="dim_size")
 
@@ -32,6 +35,10 @@ def scatter(
     Raises IndexError for an entry outside `[0, dim_size)`.
     """
     reduce = _reduction.canonical(reduce)
+    if dim == 0 and dim_size is not None and not is_compiling():
+        out = propagate_shortcut(src, None, None, index, False, None, dim_size, *REDUCERS[reduce])
+        if out is not None:
+            return out
     rank = src.dim()
     if not -rank <= dim < rank:
         raise IndexError(f"dim is {dim}, but src has {rank} dimensions")
@@ -39,6 +46,7 @@ def scatter(
     check_index("index", index, src)
     if dim_size is None:
         dim_size = max(int(index.max()) + 1, 0) if index.numel() else 0
+        return scatter(src, index, dim, dim_size, reduce)
     if reduce == "mean":
         src, _ = _propagation.in_one_dtype(src, None, reduce)
 

@@ -4,9 +4,12 @@ import math
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from speedgate_kernels import _bridge, _native, _propagation, _reduction
 from speedgate_kernels._edges import Edges, Problem, Wording, check_list
+from speedgate_kernels._native import propagate_shortcut
+from speedgate_kernels._reduction import REDUCERS
 
 _WORDING = Wording(targets="offsets")
 _EMPTY = {"mean": math.nan, "max": -math.inf, "min": math.inf}
@@ -24,15 +27,19 @@ def segment_reduce(
     Raises ValueError for lengths or offsets that do not fit `data`.
     """
     reduce = _reduction.canonical(reduce)
-    if reduce == "mean":
-        data, _ = _propagation.in_one_dtype(data, None, reduce)
     if lengths is not None and offsets is None:
         check_list("lengths", lengths, data)
-        return _reduce_segments(data, _offsets_of(lengths, _rows(data)), reduce)
-    if offsets is not None and lengths is None:
-        check_list("offsets", offsets, data)
-        return _reduce_segments(data, offsets, reduce)
-    raise ValueError("give either lengths or offsets")
+        offsets = _offsets_of(lengths, _rows(data))
+    elif offsets is None or lengths is not None:
+        raise ValueError("give either lengths or offsets")
+    if not is_compiling():
+        kind, usual = REDUCERS[reduce]
+        empty = _EMPTY.get(reduce, usual)
+        out = propagate_shortcut(data, None, None, offsets, True, None, None, kind, empty)
+        if out is not None:
+            return out
+    check_list("offsets", offsets, data)
+    return _reduce_segments(_propagation.in_one_dtype(data, None, reduce)[0], offsets, reduce)
 
 
 def _rows(data: Tensor) -> int:

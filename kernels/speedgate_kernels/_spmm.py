@@ -2,9 +2,12 @@
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from speedgate_kernels import _csr, _propagation, _reduction
 from speedgate_kernels._edges import Edges, Problem
+from speedgate_kernels._native import propagate_shortcut
+from speedgate_kernels._reduction import REDUCERS
 
 
 def spmm(csr: Tensor, x: Tensor, reduce: str = "sum") -> Tensor:
@@ -16,7 +19,10 @@ def spmm(csr: Tensor, x: Tensor, reduce: str = "sum") -> Tensor:
     Raises IndexError or ValueError for a matrix whose indices are not valid.
     """
     reduce = _reduction.canonical(reduce)
-    if csr.layout in (torch.sparse_coo, torch.sparse_csc):
+    if csr.layout is torch.sparse_csr and not is_compiling():
+        if (out := _shortcut(csr, x, reduce)) is not None:
+            return out
+    elif csr.layout in (torch.sparse_coo, torch.sparse_csc):
         csr = csr.to_sparse_csr()
     values, offsets, columns = _csr.parts("csr", csr)
     rank = x.dim()
@@ -35,6 +41,14 @@ def spmm(csr: Tensor, x: Tensor, reduce: str = "sum") -> Tensor:
     members = _csr.batches(batch, (x, min(rank, 2)), (values, 1), (offsets, 1), (columns, 1))
     products = [multiply(*member, reduce) for member in members]
     return torch.stack(products).view(shape) if products else x.new_empty(shape)
+
+
+def _shortcut(csr: Tensor, x: Tensor, reduce: str) -> Tensor | None:
+    shape, size = csr.shape, x.shape
+    if len(shape) != 2 or not 0 < len(size) <= 2 or shape[1] != size[0]:
+        return None
+    values, columns, offsets = csr.values(), csr.col_indices(), csr.crow_indices()
+    return propagate_shortcut(x, values, columns, offsets, True, None, shape[0], *REDUCERS[reduce])
 
 
 @_propagation.operator(

@@ -43,7 +43,13 @@ def test_spmm_agrees_with_torch_on_a_leaf_matrix(reduce):
 
 @pytest.mark.parametrize(
     ("left", "right"),
-    [((4, 6), (6,)), ((2, 4, 6), (6,)), ((2, 4, 6), (6, 3)), ((4, 6), (2, 6, 3)), ((2, 4, 6), (5, 1, 6, 3))],
+    [
+        ((4, 6), (6,)),
+        ((2, 4, 6), (6,)),
+        ((2, 4, 6), (6, 3)),
+        ((4, 6), (2, 6, 3)),
+        ((2, 4, 6), (5, 1, 6, 3)),
+    ],
 )
 def test_spmm_broadcasts_like_matmul(left, right):
     matrix, x = sparse(*left), torch.randn(right, dtype=torch.float64)
@@ -65,7 +71,9 @@ def test_spmm_converts_other_layouts(layout):
     by_columns=st.booleans(),
     index_type=st.sampled_from([torch.int32, torch.int64]),
 )
-def test_sampled_addmm_matches_a_masked_product(isa, shape, depth, scalars, dtype, by_columns, index_type):
+def test_sampled_addmm_matches_a_masked_product(
+    isa, shape, depth, scalars, dtype, by_columns, index_type
+):
     given = sparse(*shape, dtype=dtype)
     parts = (given.crow_indices().tolist(), given.col_indices().tolist(), given.values())
     mat1 = torch.randint(-3, 4, (shape[0], depth)).to(dtype)

@@ -68,11 +68,14 @@ def test_every_width_reaches_its_last_column_and_counts_it_once(isa, dtype, redu
     for width in [*range(36), 47, 63, 64, 65, 100, 127, 128, 129, 255]:
         x = torch.randint(-1, 2, (3, width))
         graph = Graph(x, torch.tensor([1, -1, 2, 1]), edge_index, 3).to(dtype)
-        assert_same_bits(with_gradients(by_plan, graph, reduce), with_gradients(plain, graph, reduce))
+        assert_same_bits(
+            with_gradients(by_plan, graph, reduce), with_gradients(plain, graph, reduce)
+        )
 
 
 @pytest.mark.parametrize(
-    ("width", "dtype"), [(1, torch.float64), (5, torch.float32), (37, torch.float32), (9, torch.bfloat16)]
+    ("width", "dtype"),
+    [(1, torch.float64), (5, torch.float32), (37, torch.float32), (9, torch.bfloat16)],
 )
 def test_large_inputs_give_the_same_bits_on_any_thread_count(reduce, width, dtype, set_threads):
     graph = random_graph(3000, 40, 70_000, width, dtype=dtype)
@@ -170,7 +173,9 @@ def test_weights_alone_can_have_a_gradient(way, reduce):
 def test_torch_func(way, reduce):
     graph = random_graph(5, 4, 9, 3)
     actual, expected = (
-        torch.func.grad(lambda x, each=each: each(replace(graph, x=x), reduce).square().sum())(graph.x)
+        torch.func.grad(lambda x, each=each: each(replace(graph, x=x), reduce).square().sum())(
+            graph.x
+        )
         for each in (way, plain)
     )
     assert_close(actual, expected)

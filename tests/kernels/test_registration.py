@@ -21,7 +21,13 @@ def floats(*shape):
 ARGUMENTS = {
     "gather": lambda: (floats(4, 3), EDGES[0]),
     "aggregate": lambda: (floats(4, 3), floats(5), *EDGES, 6, "max"),
-    "aggregate_sorted": lambda: (floats(4, 3), None, *kernels.AggregationPlan(EDGES)._sorted, 6, "mean"),
+    "aggregate_sorted": lambda: (
+        floats(4, 3),
+        None,
+        *kernels.AggregationPlan(EDGES)._sorted,
+        6,
+        "mean",
+    ),
     "segment_reduce": lambda: (floats(5, 3), OFFSETS, "prod"),
     "lengths_to_offsets": lambda: (OFFSETS.diff(), 5),
     "spmm": lambda: (floats(4, 3), floats(5), OFFSETS, EDGES[0], "sum"),

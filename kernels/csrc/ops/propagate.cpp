@@ -5,8 +5,11 @@
 
 #include "binding.h"
 #include "checks.h"
+#include "eager.h"
 #include "propagation.h"
-#include "sorting.h"
+#include "traversal.h"
+
+namespace nb = nanobind;
 
 namespace speedgate {
 namespace {
@@ -16,26 +19,77 @@ void forward(const Matrix& x, const std::optional<Matrix>& weights, const EdgeTe
   propagate(x, Edges::between(x, out, tensors, weights), {reduce, empty}, out, threads);
 }
 
-// Fills in the CSR form of the edges, and where each of its edges came from.
-void sort_edges(const Index& sources, const Index& targets, int64_t source_rows,
-                const Matrix& offsets, const Matrix& sorted_sources, const Matrix& order,
-                int threads) {
-  const auto holds = [](const Matrix& matrix, int64_t size) {
-    return matrix.dtype == Dtype::int32 && item_count(matrix) == size;
-  };
-  require(source_rows >= 0 && offsets.rows > 0 && holds(offsets, offsets.rows) &&
-              holds(sorted_sources, sources.size) && holds(order, sources.size),
+// A list, or if `like` is given, the first column of an index expanded to its columns.
+std::optional<Index> list_of(nb::handle object, const Layout* like) {
+  if (object.is_none()) return {};
+  Layout layout = layout_of(object);
+  if (like && layout.ndim == like->ndim) {
+    for (int d = 1; d < layout.ndim; ++d) {
+      require(layout.shape[d] == like->shape[d] && layout.shape[d] > 0 &&
+                  (layout.strides[d] == 0 || layout.shape[d] == 1),
+              "not expanded");
+    }
+    layout.ndim = 1;
+  }
+  Index index;
+  require(layout.ndim == 1 && borrow(layout, index), "not a list");
+  return index;
+}
+
+// The whole of a call that needs no conversion and no gradient; None for any other. `rows` may be
+// None for offsets, or for no targets. Only a plan's offsets, which have an order, may stop short.
+nb::object shortcut(nb::handle x, nb::handle weights, nb::handle sources, nb::handle targets,
+                    bool are_offsets, nb::handle order, nb::handle rows, Reduce reduce,
+                    double empty) {
+  if (!is_unobserved({x, weights, sources, targets, order})) return nb::none();
+  return or_none([&]() -> nb::object {
+    const Layout layout = layout_of(x);
+    Matrix input, output;
+    std::optional<Matrix> factors;
+    if (!layout.ndim || !borrow(layout, input) || !holds_floats(input)) return nb::none();
+    if (!weights.is_none() &&
+        !(layout_of(weights).ndim == 1 && borrow(weights, factors.emplace()) &&
+          factors->dtype == input.dtype && input.dtype != Dtype::bfloat16)) {
+      return nb::none();
+    }
+    const Layout* like =
+        !are_offsets && (sources.is_none() || targets.is_none()) ? &layout : nullptr;
+    const auto from = list_of(sources, like), to = list_of(targets, like);
+    require(to || (from && layout_of(sources).ndim == layout.ndim), "not a gather");
+    const int64_t implied = !to ? from->size : are_offsets ? to->size - 1 : -1;
+    int64_t count = implied;
+    require((rows.is_none() || (PyLong_CheckExact(rows.ptr()) && nb::try_cast(rows, count))) &&
+                count >= 0 && (implied < 0 || count == implied || !order.is_none()),
+            "no such number of rows");
+
+    const nb::object out = new_rows(x, count);
+    require(borrow(out, output), "no output");
+    const EdgeTensors tensors{from, to, are_offsets, list_of(order, nullptr)};
+    const int threads = thread_count();
+    {
+      const nb::gil_scoped_release released;
+      forward(input, factors, tensors, reduce, empty, output, threads);
+    }
+    return out;
+  });
+}
+
+// Fills in the offsets of the sorted targets, and where each sorted edge came from.
+void sort_edges(const Index& targets, const Matrix& offsets, const Matrix& order, int threads) {
+  require(offsets.dtype == Dtype::int32 && offsets.rows > 0 && offsets.columns == 1 &&
+              order.dtype == Dtype::int32 && order.columns == 1,
           "the outputs do not fit the edges");
-  const auto rows = [](int64_t count) { return Matrix{nullptr, Dtype::other, 0, count, 0}; };
-  const Edges sorted = sort_by_target(
-      Edges::between(rows(source_rows), rows(offsets.rows - 1), {sources, targets, false, {}}, {}),
-      true, threads);
-  const auto copy = [](const Ends& from, const Matrix& to) {
-    std::copy_n(from.numbers.get(), item_count(to), static_cast<int32_t*>(to.data));
-  };
-  copy(sorted.targets, offsets);
-  copy(sorted.sources, sorted_sources);
-  copy(sorted.weights.positions, order);
+  const Matrix rows{nullptr, Dtype::other, 0, offsets.rows - 1, 0};
+  const Edges edges = Edges::between(order, rows, {std::nullopt, targets, false, {}}, {});
+  int32_t* starts = static_cast<int32_t*>(offsets.data);
+  for_each_group(edges, 0, threads, [&](const Groups& groups) {
+    for (int64_t g = 0; g < groups.count; ++g) {
+      starts[groups.first + g] = groups.first_edge + groups.offsets[g];
+    }
+    std::copy_n(groups.sources, groups.offsets[groups.count],
+                static_cast<int32_t*>(order.data) + groups.first_edge);
+  });
+  starts[rows.rows] = targets.size;
 }
 
 // Returns false unless no length is negative, and they add up to `total`.
@@ -56,8 +110,11 @@ bool lengths_to_offsets(const Index& lengths, int64_t total, const Matrix& out) 
                           : run(static_cast<const int32_t*>(lengths.data));
 }
 
-const Binding binding([](nanobind::module_& module) {
+const Binding binding([](nb::module_& module) {
+  const auto any = nb::arg().none();
   module.def("propagate", &forward, WithoutGil());
+  module.def("propagate_shortcut", &shortcut, any, any, any, any, nb::arg(), any, any, nb::arg(),
+             nb::arg());
   module.def("sort_edges", &sort_edges, WithoutGil());
   module.def("lengths_to_offsets", &lengths_to_offsets, WithoutGil());
 });

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "batches.h"
 #include "binding.h"
 #include "checks.h"
 #include "huge_pages.h"
@@ -22,13 +23,13 @@ struct Backward {
     int32_t* counts = memory.get();
     const int64_t rows = grad.rows;
     if (edges.targets.kind == Ends::Kind::compressed) {
-      const int32_t* offsets = edges.targets.numbers.get();
+      const int32_t* offsets = edges.targets.offsets.get();
       for (int64_t row = 0; row < rows; ++row) counts[row] = offsets[row + 1] - offsets[row];
     } else {
       std::fill_n(counts, rows, 0);
       const Edges bare{edges.targets, {}, edges.range, {}};
       for_each_stretch(bare, false, 0, 1, [&](const Pairs& pairs, Range) {
-        for (int64_t i = 0; i < pairs.size; ++i) ++counts[pairs.sources[i]];
+        count_rows(pairs.sources, pairs.size, counts);
       });
     }
     const auto factors = scratch<T>(rows);

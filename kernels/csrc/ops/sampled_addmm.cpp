@@ -1,7 +1,10 @@
 #include "binding.h"
 #include "checks.h"
+#include "eager.h"
 #include "isa.h"
 #include "traversal.h"
+
+namespace nb = nanobind;
 
 namespace speedgate {
 namespace {
@@ -34,8 +37,49 @@ void sampled_addmm(const Matrix& values, const Matrix& left, const Matrix& right
   edges.weights.is_double ? run(beta, alpha) : run(float(beta), float(alpha));
 }
 
-const Binding binding([](nanobind::module_& module) {
+// The values of a result of that shape, if `mat2` is stored by columns and nothing needs converting
+// or recording; otherwise None.
+nb::object shortcut(nb::handle values, nb::handle mat1, nb::handle mat2, nb::handle offsets,
+                    nb::handle columns, int64_t rows, int64_t width, nb::handle beta,
+                    nb::handle alpha) {
+  if (!is_unobserved({values, mat1, mat2, offsets, columns})) return nb::none();
+  return or_none([&]() -> nb::object {
+    Layout second = layout_of(mat2);
+    if (second.ndim != 2 || layout_of(mat1).ndim != 2 || layout_of(values).ndim != 1) {
+      return nb::none();
+    }
+    int64_t shape[] = {second.shape[1], second.shape[0]};
+    int64_t strides[] = {second.strides[1], second.strides[0]};
+    second.shape = shape;
+    second.strides = strides;
+
+    const auto read = [](nb::handle number, double& value) {
+      return (PyFloat_CheckExact(number.ptr()) || PyLong_CheckExact(number.ptr())) &&
+             nb::try_cast(number, value);
+    };
+    Matrix given, left, right, result;
+    Index starts, places;
+    double scale, factor;
+    if (!(borrow(values, given) && borrow(mat1, left) && borrow(second, right) &&
+          borrow(offsets, starts) && borrow(columns, places) && read(beta, scale) &&
+          read(alpha, factor) && given.dtype == left.dtype && given.dtype != Dtype::bfloat16 &&
+          left.rows == rows && starts.size == rows + 1 && right.rows == width)) {
+      return nb::none();
+    }
+    const nb::object out = new_rows(values, given.rows);
+    require(borrow(out, result), "no output");
+    const int threads = thread_count();
+    {
+      const nb::gil_scoped_release released;
+      sampled_addmm(given, left, right, starts, places, scale, factor, result, threads);
+    }
+    return out;
+  });
+}
+
+const Binding binding([](nb::module_& module) {
   module.def("sampled_addmm", &sampled_addmm, WithoutGil());
+  module.def("sampled_addmm_shortcut", &shortcut);
 });
 
 }  // namespace

@@ -27,12 +27,12 @@ void reduce_rows(const Matrix& x, const Groups& groups, Reducer reducer, const M
 // The three steps of reducing unsorted edges, with the totals kept in `out`: not for bfloat16.
 // `counts` has an entry for each row of `out`; for a sum or a product it is null.
 template <Isa>
-void start_rows(Range rows, Reduce reduce, int32_t* counts, const Matrix& out);
+void start_rows(Reduce reduce, int32_t* counts, const Matrix& out);
 template <Isa>
 void accumulate_rows(const Matrix& x, const Pairs& pairs, Reduce reduce, int32_t* counts,
                      const Matrix& out);
 template <Isa>
-void finish_rows(Range rows, Reducer reducer, const int32_t* counts, const Matrix& out);
+void finish_rows(Reducer reducer, const int32_t* counts, const Matrix& out);
 
 // The gradients of max, min and prod take two steps. The first writes, for each group, the `table`
 // row from which any one edge's part follows: see Reduction::part. The second takes the groups of

@@ -5,6 +5,9 @@
 namespace speedgate {
 namespace {
 
+// Reading a row of 512 bytes in one go is worth a total or two that spill from the registers.
+constexpr int kMostVectors = kIsa == Isa::avx2 ? 16 : 8;
+
 // The totals stay in registers, so each output is written once and never read.
 template <class Op, class T, int Lanes, bool Weighted>
 void reduce_groups(const Matrix& x, Groups groups, Reducer reducer, const Matrix& out) {
@@ -19,7 +22,7 @@ void reduce_groups(const Matrix& x, Groups groups, Reducer reducer, const Matrix
     const int64_t begin = groups.offsets[group], end = groups.offsets[group + 1];
     const Wide<T> start = begin < end ? Wide<T>(Op::kIdentity) : empty;
     const Wide<T> divisor = end - begin + (begin == end);
-    for_each_tile<T, Lanes, 8>(columns, [&]<int Count>(int64_t column) SPEEDGATE_INLINE {
+    for_each_tile<T, Lanes, kMostVectors>(columns, [&]<int Count>(int64_t column) SPEEDGATE_INLINE {
       Vector<Wide<T>, Lanes> totals[Count];
       SPEEDGATE_UNROLL
       for (int v = 0; v < Count; ++v) totals[v] = broadcast<Lanes>(start);

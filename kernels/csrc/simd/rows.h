@@ -30,7 +30,7 @@ SPEEDGATE_INLINE inline void prefetch(const void* start, int64_t bytes) {
 // How many edges ahead to prefetch: enough to cover a trip to memory, and no more than the first
 // level of cache holds.
 inline int64_t lookahead(int64_t row_bytes) {
-  const int64_t edges = 4096 / (row_bytes | 1);
+  const int64_t edges = 4096 / (row_bytes ? row_bytes : 1);
   return edges > kLookahead ? kLookahead : edges < 2 ? 2 : edges;
 }
 
@@ -48,6 +48,7 @@ SPEEDGATE_INLINE inline void for_each_tile(int64_t columns, Tile tile) {
       }
     }
   };
+  tiles_of.template operator()<16>();
   tiles_of.template operator()<8>();
   tiles_of.template operator()<4>();
   tiles_of.template operator()<2>();
