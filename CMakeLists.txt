@@ -18,7 +18,7 @@ file(GLOB simd_sources CONFIGURE_DEPENDS ${csrc}/simd/*.cpp)
 # multiply_add in simd/vector.h says why.
 add_compile_options(-ffp-contract=off)
 
-nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${common_sources})
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${common_sources})
 target_compile_options(_native PRIVATE -Wall -Wextra)
 install(TARGETS _native LIBRARY DESTINATION speedgate_kernels)
 

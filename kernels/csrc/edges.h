@@ -13,7 +13,6 @@
 #include <optional>
 #include <tuple>
 
-#include "scratch.h"
 #include "types.h"
 
 namespace speedgate {
@@ -23,28 +22,46 @@ struct Ends {
   enum class Kind {
     own,         // Edge i has row i.
     listed,      // Edge i has row index[i].
-    compressed,  // Row r has the edges from offsets[r] up to offsets[r + 1].
+    compressed,  // Row r has the edges from index[r] up to index[r + 1].
   };
 
-  // Throws std::out_of_range unless the offsets rise from 0 or more to `edges` or less. Rows past
-  // the end of the offsets have no edges.
-  static Ends compressed(const Index& offsets, int64_t rows, int64_t edges);
+  // Both throw std::out_of_range for an entry that is not valid.
 
-  // Writes the rows of the edges in `range`. Throws std::out_of_range for one that does not exist.
+  // Writes the rows of the edges in `range`.
   void read(Range range, int32_t* out) const;
+  // Writes the offsets of the rows in `range`, and the one after.
+  void read_offsets(Range range, int32_t* out) const;
+
+  // Unchecked. Rows past the end of the offsets have no edges.
+  int64_t offset(int64_t row) const {
+    const int64_t i = row < index.size ? row : index.size - 1;
+    return index.is_int64 ? static_cast<const int64_t*>(index.data)[i]
+                          : static_cast<const int32_t*>(index.data)[i];
+  }
+
+  // The first row, up to `rows`, of which `is_before` is false.
+  template <class Predicate>
+  int64_t first_row_after(Predicate is_before) const {
+    int64_t low = 0;
+    for (int64_t high = rows; low < high;) {
+      const int64_t middle = (low + high) / 2;
+      is_before(middle) ? low = middle + 1 : high = middle;
+    }
+    return low;
+  }
 
   Kind kind;
   int64_t rows;
-  Index index = {};
-  Scratch<int32_t> offsets = {};
+  int64_t edges;
+  Index index;
 };
 
 // What each edge's row is multiplied by, in the type that kernels compute with.
 struct Weights {
   explicit operator bool() const { return values || source_factors; }
 
-  // Writes the weights of the edges in `range`, given their sources.
-  void read(Range range, const int32_t* sources, void* out) const;
+  // The weights of the edges in `range`, given their sources: where they lie, or else in `buffer`.
+  const void* read(Range range, const int32_t* sources, void* buffer) const;
 
   bool is_double;
   // Edge i has the value at `positions[i]`; or these are null.

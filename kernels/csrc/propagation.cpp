@@ -30,10 +30,10 @@ void accumulate(const Matrix& x, const Edges& edges, Reducer reducer, const Matr
 bool needs_sorting(const Matrix& x, const Edges& edges, const Matrix& out, int threads) {
   // Without it the totals are kept in the output, so that must be precise enough.
   if (x.dtype == Dtype::bfloat16) return true;
-  if (const char* forced = getenv("SORT")) return atoi(forced);
   const int64_t cores = std::min(threads, 8);
   const bool is_out_of_cache = out.rows * row_bytes(out) * cores >= 8 << 20;
-  return is_out_of_cache || (row_bytes(x) * cores >= 256 && edges.size() * row_bytes(x) >= 1 << 20);
+  const bool is_wide = row_bytes(x) * cores >= 256 && edges.size() * row_bytes(x) >= 3 << 19;
+  return is_wide || (is_out_of_cache && edges.size() >= out.rows);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cstdlib>
 #include <new>
 
 #include "huge_pages.h"
@@ -24,30 +25,36 @@ constexpr bool kKeeps = false;  // A block that is rounded up and reused would h
 constexpr bool kKeeps = true;
 #endif
 
-std::align_val_t alignment(uint64_t bytes) {
-  return std::align_val_t{bytes < kHugePage ? 64 : kHugePage};
-}
-
-void* allocate(uint64_t bytes) {
-  void* block = operator new(bytes, alignment(bytes));
-  advise_huge_pages(block, bytes);
-  return block;
+// The power of two that a block is rounded up to, or 0 if it is not one to keep.
+int size_class(int64_t bytes) {
+  const int power = std::bit_width<uint64_t>(std::max<int64_t>(bytes, 1) - 1);
+  return kKeeps && power >= kSmallestKept && power <= kLargestKept ? power : 0;
 }
 
 }  // namespace
 
-std::shared_ptr<void> allocate_scratch(int64_t bytes) {
-  const int power = std::bit_width<uint64_t>(std::max<int64_t>(bytes, 1) - 1);
-  if (!kKeeps || power < kSmallestKept || power > kLargestKept) {
-    return {allocate(bytes), [bytes](void* block) { operator delete(block, alignment(bytes)); }};
+void* allocate_scratch(int64_t bytes) {
+  if (const int power = size_class(bytes)) {
+    for (auto& slot : kept[power]) {
+      if (void* block = slot.exchange(nullptr)) return block;
+    }
+    bytes = int64_t{1} << power;
   }
-  void* found = nullptr;
-  for (auto& slot : kept[power]) found = found ? found : slot.exchange(nullptr);
-  const uint64_t rounded = uint64_t{1} << power;
-  return {found ? found : allocate(rounded), [power, rounded](void* block) {
-            for (auto& slot : kept[power]) block = block ? slot.exchange(block) : nullptr;
-            operator delete(block, alignment(rounded));
-          }};
+  void* block = nullptr;
+  if (uint64_t(bytes) < kHugePage) {
+    block = std::malloc(std::max<int64_t>(bytes, 1));
+  } else if (posix_memalign(&block, kHugePage, bytes) == 0) {
+    advise_huge_pages(block, bytes);
+  }
+  if (!block) throw std::bad_alloc();
+  return block;
+}
+
+void ReleaseScratch::operator()(void* block) const {
+  if (const int power = size_class(bytes)) {
+    for (auto& slot : kept[power]) block = block ? slot.exchange(block) : nullptr;
+  }
+  std::free(block);
 }
 
 }  // namespace speedgate

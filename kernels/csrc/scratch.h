@@ -5,15 +5,22 @@
 
 namespace speedgate {
 
-// Uninitialised memory for a kernel's own use, which starts on a cache line.
-std::shared_ptr<void> allocate_scratch(int64_t bytes);
+void* allocate_scratch(int64_t bytes);
 
+struct ReleaseScratch {
+  void operator()(void* block) const;
+
+  int64_t bytes;
+};
+
+// Uninitialised memory for a kernel's own use.
 template <class T>
-using Scratch = std::shared_ptr<T[]>;
+using Scratch = std::unique_ptr<T[], ReleaseScratch>;
 
 template <class T>
 Scratch<T> scratch(int64_t count) {
-  return std::static_pointer_cast<T[]>(allocate_scratch(count * sizeof(T)));
+  const int64_t bytes = count * sizeof(T);
+  return {static_cast<T*>(allocate_scratch(bytes)), {bytes}};
 }
 
 }  // namespace speedgate

@@ -9,20 +9,12 @@
 namespace speedgate {
 namespace {
 
-// A task must repay handing it to another thread, and its buffer should stay in cache.
+// A task must repay handing it to another thread, and its buffer should stay in cache. A small job
+// has one task for each thread, so that each keeps the same rows in its cache from call to call.
 int64_t task_count(int64_t edges, int64_t row_bytes, int threads) {
-  const int64_t worthwhile = edges / std::max<int64_t>((128 << 10) / (row_bytes + 24), 4);
-  const int64_t tasks = std::min(worthwhile, edges / 8192 + 4 * threads);
-  return tasks > threads ? tasks - tasks % threads : std::max<int64_t>(tasks, 1);
-}
-
-// The first row that starts at or after `work`, where each edge read and each row written counts as
-// one. Equal numbers of rows would leave one thread with a power-law graph's hubs.
-int64_t row_at(const int32_t* offsets, int64_t rows, int64_t work) {
-  const auto is_before = [&](const int32_t& offset) {
-    return offset - offsets[0] + (&offset - offsets) < work;
-  };
-  return std::partition_point(offsets, offsets + rows, is_before) - offsets;
+  const int64_t bytes = edges * (row_bytes + 16);
+  const int64_t each = 1 + std::max(edges / 8192, bytes / (4 << 20)) / threads;
+  return std::clamp<int64_t>(std::min(bytes / (128 << 10), edges), 1, each * threads);
 }
 
 }  // namespace
@@ -37,11 +29,10 @@ EdgeBuffer::EdgeBuffer(int64_t capacity)
 Pairs EdgeBuffer::read(const Edges& edges, Range range, bool with_targets) {
   edges.sources.read(range, sources_);
   if (with_targets) edges.targets.read(range, targets_);
-  if (edges.weights) edges.weights.read(range, sources_, weights_);
   const int64_t size = range.end - range.begin;
   std::fill_n(sources_ + size, kLookahead, 0);
   std::fill_n(targets_ + size, kLookahead, 0);
-  return {sources_, targets_, edges.weights ? weights_ : nullptr, size};
+  return {sources_, targets_, edges.weights ? edges.weights.read(range, sources_, weights_) : nullptr, size};
 }
 
 void for_each_stretch(const Edges& edges, bool with_targets, int64_t row_bytes, int threads,
@@ -67,19 +58,26 @@ void for_each_group(const Edges& edges, int64_t row_bytes, int threads,
   const int64_t rows = edges.targets.rows, work = edges.size() + rows;
   const int64_t tasks = task_count(work, row_bytes, threads);
   if (edges.targets.kind == Ends::Kind::listed) {
-    return for_each_sorted_group(edges, tasks, threads, visit);
+    // Buckets have equal numbers of rows, not of edges, so spare ones have to even the work out.
+    return for_each_sorted_group(edges, tasks > 1 ? 4 * tasks : 1, threads, visit);
   }
-  const int32_t* offsets = edges.targets.offsets.get();
+  // Each edge read and each row written counts as one: equal numbers of rows would leave one thread
+  // with a power-law graph's hubs.
+  const auto first_row = [&](int64_t task) {
+    const int64_t start = edges.range.begin + work * task / tasks;
+    return edges.targets.first_row_after(
+        [&](int64_t row) { return edges.targets.offset(row) < start - row; });
+  };
   parallel_for(tasks, threads, [&](int64_t task) {
-    const int64_t first = row_at(offsets, rows, work * task / tasks);
-    const int64_t count = row_at(offsets, rows, work * (task + 1) / tasks) - first;
-    const Range range{offsets[first], offsets[first + count]};
+    const int64_t first = first_row(task), count = std::max<int64_t>(first_row(task + 1) - first, 0);
+    const auto memory = scratch<int32_t>(count + 1);
+    int32_t* const offsets = memory.get();
+    edges.targets.read_offsets({first, first + count}, offsets);
+    const Range range{offsets[0], offsets[count]};
+    for (int64_t i = 0; i <= count; ++i) offsets[i] -= range.begin;
     EdgeBuffer buffer(range.end - range.begin);
     const Pairs pairs = buffer.read(edges, range, false);
-    const auto local = scratch<int32_t>(count + 1);
-    std::transform(offsets + first, offsets + first + count + 1, local.get(),
-                   [start = offsets[first]](int32_t offset) { return offset - start; });
-    visit({first, count, range.begin, local.get(), pairs.sources, pairs.weights});
+    visit({first, count, range.begin, offsets, pairs.sources, pairs.weights});
   });
 }
 

@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "edges.h"
+#include "scratch.h"
 
 namespace speedgate {
 

@@ -19,12 +19,12 @@ template <class T>
 struct Backward {
   // One over each target's number of edges.
   Scratch<T> mean_factors() const {
-    const auto memory = scratch<int32_t>(grad.rows);
-    int32_t* counts = memory.get();
     const int64_t rows = grad.rows;
+    const auto memory = scratch<int32_t>(rows + 1);
+    int32_t* counts = memory.get();
     if (edges.targets.kind == Ends::Kind::compressed) {
-      const int32_t* offsets = edges.targets.offsets.get();
-      for (int64_t row = 0; row < rows; ++row) counts[row] = offsets[row + 1] - offsets[row];
+      edges.targets.read_offsets({0, rows}, counts);
+      for (int64_t row = 0; row < rows; ++row) counts[row] = counts[row + 1] - counts[row];
     } else {
       std::fill_n(counts, rows, 0);
       const Edges bare{edges.targets, {}, edges.range, {}};
@@ -32,7 +32,7 @@ struct Backward {
         count_rows(pairs.sources, pairs.size, counts);
       });
     }
-    const auto factors = scratch<T>(rows);
+    auto factors = scratch<T>(rows);
     std::transform(counts, counts + rows, factors.get(), [](T count) { return 1 / count; });
     return factors;
   }

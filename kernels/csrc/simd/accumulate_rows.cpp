@@ -97,7 +97,8 @@ void finish_rows<kIsa>(Reducer reducer, const int32_t* counts, const Matrix& out
       // As a vector, the count selects without a branch, which would be hard to predict.
       const auto count = broadcast<Lanes>(T(counts[row]));
       update_row<Lanes>(totals, columns, [&](int64_t column) {
-        const auto finished = finish(load<Lanes>(totals + column), count, reducer.kind);
+        const auto total = load<Lanes>(totals + column);
+        const auto finished = reducer.kind == Reduce::mean ? total / count : total;
         return count > 0 ? finished : empty;
       });
     }

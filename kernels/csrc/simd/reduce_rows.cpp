@@ -15,30 +15,38 @@ void reduce_groups(const Matrix& x, Groups groups, Reducer reducer, const Matrix
   const T* values = static_cast<const T*>(x.data);
   const auto* weights = static_cast<const Wide<T>*>(groups.weights);
   const int32_t* ahead = groups.sources + lookahead(columns * sizeof(T));
-  const Wide<T> empty = reducer.empty;
-  T* result = static_cast<T*>(out.data) + groups.first * columns;
+  const Wide<T> starts[] = {Wide<T>(reducer.empty), Op::kIdentity};
+  T* const result = static_cast<T*>(out.data) + groups.first * columns;
+  const bool is_mean = Op::kIsLinear && reducer.kind == Reduce::mean;
 
-  for (int64_t group = 0; group < groups.count; ++group, result += columns) {
-    const int64_t begin = groups.offsets[group], end = groups.offsets[group + 1];
-    const Wide<T> start = begin < end ? Wide<T>(Op::kIdentity) : empty;
-    const Wide<T> divisor = end - begin + (begin == end);
+  // A row of several tiles is finished while it is in cache. One of a single tile need not stop.
+  const int64_t step = (columns & (columns - 1)) || columns > kMostVectors * Lanes ? 2 : groups.count;
+  for (int64_t first = 0; first < groups.count; first += step) {
+    const int64_t last = first + step < groups.count ? first + step : groups.count;
     for_each_tile<T, Lanes, kMostVectors>(columns, [&]<int Count>(int64_t column) SPEEDGATE_INLINE {
-      Vector<Wide<T>, Lanes> totals[Count];
-      SPEEDGATE_UNROLL
-      for (int v = 0; v < Count; ++v) totals[v] = broadcast<Lanes>(start);
-      for (int64_t i = begin; i < end; ++i) {
-        if (Lanes > 1) prefetch<Count * Lanes * sizeof(T)>(values + ahead[i] * columns + column);
-        const T* row = values + groups.sources[i] * columns + column;
+      const T* const tile = values + column;
+      for (int64_t group = first, i = groups.offsets[first]; group < last; ++group) {
+        const int64_t end = groups.offsets[group + 1], size = end - i;
+        Vector<Wide<T>, Lanes> totals[Count];
+        SPEEDGATE_UNROLL
+        for (auto& total : totals) total = broadcast<Lanes>(starts[size > 0]);
+        for (; i < end; ++i) {
+          if (Lanes > 1) prefetch<Count * Lanes * sizeof(T)>(tile + ahead[i] * columns);
+          const T* row = tile + groups.sources[i] * columns;
+          SPEEDGATE_UNROLL
+          for (int v = 0; v < Count; ++v) {
+            const auto value = load<Lanes>(row + v * Lanes);
+            totals[v] = Op::combine(totals[v], Weighted ? value * weights[i] : value);
+          }
+        }
+        if (is_mean) {
+          SPEEDGATE_UNROLL
+          for (auto& total : totals) total /= Wide<T>(size + (size == 0));
+        }
         SPEEDGATE_UNROLL
         for (int v = 0; v < Count; ++v) {
-          const auto value = load<Lanes>(row + v * Lanes);
-          totals[v] = Op::combine(totals[v], Weighted ? value * weights[i] : value);
+          store<Lanes>(result + group * columns + column + v * Lanes, totals[v]);
         }
-      }
-      SPEEDGATE_UNROLL
-      for (int v = 0; v < Count; ++v) {
-        store<Lanes>(result + column + v * Lanes,
-                     Op::kIsLinear ? finish(totals[v], divisor, reducer.kind) : totals[v]);
       }
     });
   }

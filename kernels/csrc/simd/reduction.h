@@ -80,11 +80,6 @@ struct Reduction {
   }
 };
 
-template <class V, class Scalar>
-V finish(V total, Scalar count, Reduce kind) {
-  return kind == Reduce::mean ? total / count : total;
-}
-
 // Calls `call(Reduction<kind>{})` for max, min or prod.
 template <class Call>
 auto with_nonlinear_reduction(Reduce kind, Call call) {
