@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
-NATIVE := $(shell find kernels/csrc -name '*.cpp' -o -name '*.h')
+NATIVE := $(shell find kernels/csrc passes -name '*.cpp' -o -name '*.h')
 
 .PHONY: install run test lint format clean
 

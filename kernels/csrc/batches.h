@@ -25,7 +25,8 @@ template <int Batch = 8, class First, class Last>
 
 // Adds one to the count of each row that is listed.
 inline void count_rows(const int32_t* rows, int64_t size, int32_t* counts) {
-  in_batches(size, [=](int64_t i) { return rows[i]; }, [=](int64_t, int32_t row) { ++counts[row]; });
+  in_batches(
+      size, [=](int64_t i) { return rows[i]; }, [=](int64_t, int32_t row) { ++counts[row]; });
 }
 
 }  // namespace

@@ -23,12 +23,14 @@ void read_index(const Index& index, Range range, int64_t rows, int32_t* out) {
 
 // Marks where each row starts and carries the marks forward, which needs no branch per row.
 void expand(const Ends& ends, Range range, int32_t* out) {
-  const int64_t first = ends.first_row_after([&](int64_t r) { return ends.offset(r) <= range.begin; });
+  const int64_t first =
+      ends.first_row_after([&](int64_t r) { return ends.offset(r) <= range.begin; });
   const int64_t last = ends.first_row_after([&](int64_t r) { return ends.offset(r) < range.end; });
   if (first < 1 || last < first) reject();
   const auto offsets = scratch<int32_t>(last - first + 1);
   ends.read_offsets({first, last}, offsets.get());
-  if (first < last && (offsets[0] < range.begin || offsets[last - first - 1] >= range.end)) reject();
+  if (first < last && (offsets[0] < range.begin || offsets[last - first - 1] >= range.end))
+    reject();
 
   const int64_t size = range.end - range.begin;
   std::fill_n(out, size, 0);

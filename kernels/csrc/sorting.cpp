@@ -79,7 +79,9 @@ class Sorter {
       const auto entries = run(chunk);
       in_batches(
           entries.size(),
-          [=, starts = offsets.get()](int64_t i) { return starts[entries[i].target - first] + rank[i]; },
+          [=, starts = offsets.get()](int64_t i) {
+            return starts[entries[i].target - first] + rank[i];
+          },
           [=, to = sources.get(), weighed = weights.get()](int64_t i, int32_t place) {
             to[place] = entries[i].source;
             if constexpr (kWeighted) weighed[place] = entries[i].weight;

@@ -32,7 +32,8 @@ Pairs EdgeBuffer::read(const Edges& edges, Range range, bool with_targets) {
   const int64_t size = range.end - range.begin;
   std::fill_n(sources_ + size, kLookahead, 0);
   std::fill_n(targets_ + size, kLookahead, 0);
-  return {sources_, targets_, edges.weights ? edges.weights.read(range, sources_, weights_) : nullptr, size};
+  return {sources_, targets_,
+          edges.weights ? edges.weights.read(range, sources_, weights_) : nullptr, size};
 }
 
 void for_each_stretch(const Edges& edges, bool with_targets, int64_t row_bytes, int threads,
@@ -69,7 +70,8 @@ void for_each_group(const Edges& edges, int64_t row_bytes, int threads,
         [&](int64_t row) { return edges.targets.offset(row) < start - row; });
   };
   parallel_for(tasks, threads, [&](int64_t task) {
-    const int64_t first = first_row(task), count = std::max<int64_t>(first_row(task + 1) - first, 0);
+    const int64_t first = first_row(task),
+                  count = std::max<int64_t>(first_row(task + 1) - first, 0);
     const auto memory = scratch<int32_t>(count + 1);
     int32_t* const offsets = memory.get();
     edges.targets.read_offsets({first, first + count}, offsets);

@@ -55,7 +55,11 @@ _ASSERTIONS = frozenset((torch._assert, torch._check))
 # Python code has no schema, but torch's own wrappers and layers go by their operator's name.
 _WRAPPERS = (nn.functional, torch.functional)
 _FUNCTIONAL_FORMS = {
-    **{name.replace("_", ""): function for name, function in vars(nn.functional).items()},
+    **{
+        name.replace("_", ""): function
+        for name, function in vars(nn.functional).items()
+        if not name.endswith("_")
+    },
     "flatten": torch.flatten,
     "identity": torch.ops.aten.alias,
     "unflatten": torch.unflatten,

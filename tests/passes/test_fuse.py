@@ -49,7 +49,7 @@ class Layers(nn.Module):
     def __init__(self):
         super().__init__()
         self.linear, self.norm = nn.Linear(6, 6), nn.BatchNorm1d(6)
-        self.act, self.drop = nn.ReLU6(), nn.Dropout()
+        self.act, self.drop = nn.LeakyReLU(0.3), nn.Dropout()
         self.gain = nn.Parameter(normal(6))
 
     def forward(self, x):

@@ -27,7 +27,9 @@ void accumulate(const Matrix& x, Pairs pairs, const Matrix& out) {
   const int64_t ahead = lookahead(2 * columns * sizeof(T));
 
   const auto find = [&](int64_t i) SPEEDGATE_INLINE { return result + pairs.targets[i] * columns; };
-  in_batches<Lanes == 1 ? 8 : Columns ? 4 : 2>(pairs.size, find, [&](int64_t i, T* totals) SPEEDGATE_INLINE {
+  in_batches<Lanes == 1 ? 8
+             : Columns  ? 4
+                        : 2>(pairs.size, find, [&](int64_t i, T* totals) SPEEDGATE_INLINE {
     if (Lanes > 1) {
       prefetch(values + pairs.sources[i + ahead] * columns, columns * sizeof(T));
       prefetch(find(i + ahead), columns * sizeof(T));

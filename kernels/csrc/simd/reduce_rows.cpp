@@ -20,7 +20,8 @@ void reduce_groups(const Matrix& x, Groups groups, Reducer reducer, const Matrix
   const bool is_mean = Op::kIsLinear && reducer.kind == Reduce::mean;
 
   // A row of several tiles is finished while it is in cache. One of a single tile need not stop.
-  const int64_t step = (columns & (columns - 1)) || columns > kMostVectors * Lanes ? 2 : groups.count;
+  const int64_t step =
+      (columns & (columns - 1)) || columns > kMostVectors * Lanes ? 2 : groups.count;
   for (int64_t first = 0; first < groups.count; first += step) {
     const int64_t last = first + step < groups.count ? first + step : groups.count;
     for_each_tile<T, Lanes, kMostVectors>(columns, [&]<int Count>(int64_t column) SPEEDGATE_INLINE {
