@@ -18,6 +18,15 @@ file(GLOB simd_sources CONFIGURE_DEPENDS ${csrc}/simd/*.cpp)
 # multiply_add in simd/vector.h says why.
 add_compile_options(-ffp-contract=off)
 
+option(SPEEDGATE_SANITIZE "Stop at the first fault that ASan or UBSan finds" OFF)
+if(SPEEDGATE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  # The loops in simd/ are unrolled by hand; -O3 would double the time to compile them for nothing.
+  set(simd_optimisation -O2 -ftree-vectorize)
+endif()
+
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${common_sources})
 target_compile_options(_native PRIVATE -Wall -Wextra)
 install(TARGETS _native LIBRARY DESTINATION speedgate_kernels)
@@ -26,8 +35,7 @@ install(TARGETS _native LIBRARY DESTINATION speedgate_kernels)
 function(add_instruction_set name)
   add_library(simd_${name} OBJECT ${simd_sources})
   target_compile_definitions(simd_${name} PRIVATE SPEEDGATE_ISA=${name})
-  # The loops here are unrolled by hand; -O3 would double the time to compile them for nothing.
-  target_compile_options(simd_${name} PRIVATE -O2 -ftree-vectorize -Wall -Wextra ${ARGN})
+  target_compile_options(simd_${name} PRIVATE ${simd_optimisation} -Wall -Wextra ${ARGN})
   target_link_libraries(_native PRIVATE simd_${name})
 endfunction()
 

@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 NATIVE := $(shell find kernels/csrc passes -name '*.cpp' -o -name '*.h')
 
-.PHONY: install run test lint format clean
+.PHONY: install run test sanitize lint format clean
 
 install: .venv/.built
 
@@ -25,6 +25,17 @@ run: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# Python itself is not instrumented, so the runtime is preloaded, with the library whose exceptions
+# it intercepts. Output is not captured, or a report would die with the process.
+sanitize: install
+	PATH="$(CURDIR)/$(BIN):$$PATH" cmake -S . -B .venv/sanitized -G Ninja --log-level=WARNING \
+		-DSPEEDGATE_SANITIZE=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python" \
+		-Dnanobind_DIR="$$($(BIN)/python -m nanobind --cmake_dir)"
+	$(BIN)/cmake --build .venv/sanitized
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 SANITIZED_BUILD=.venv/sanitized \
+		$(BIN)/python -m pytest -p tests.kernels.sanitized --capture=sys tests/kernels $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

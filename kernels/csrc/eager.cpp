@@ -10,39 +10,41 @@ enum Route { kDirect, kRecorded, kDispatched, kStock };
 
 // Held until the process ends.
 struct {
-  nb::handle tensor, parameter, forward_ad, in_transform, observers[4], grad_enabled, threads;
-  nb::handle level, is_cpu, is_neg, is_conj, requires_grad, new_empty;
+  nb::handle tensor, parameter, forward_ad, in_transform, observers[4], grad_enabled, threads,
+      empty;
+  nb::handle level, is_neg, is_conj, requires_grad, dtype;
 } torch;
 
 void find_torch() {
   const auto import = [](const char* name) { return nb::module_::import_(name); };
-  const auto keep = [](nb::object object) { return object.release(); };
+  const auto core = [&](const char* name) {
+    return nb::getattr(import("torch._C"), name).release();
+  };
   const auto name = [](const char* text) { return nb::handle(PyUnicode_InternFromString(text)); };
-  const auto core = import("torch._C");
-  torch = {keep(import("torch").attr("Tensor")),
-           keep(import("torch.nn").attr("Parameter")),
-           keep(import("torch.autograd.forward_ad")),
-           keep(core.attr("_are_functorch_transforms_active")),
-           {keep(core.attr("_len_torch_dispatch_stack")),
-            keep(core.attr("_is_torch_function_mode_enabled")), keep(core.attr("_is_tracing")),
-            keep(core.attr("_autograd").attr("_profiler_enabled"))},
-           keep(core.attr("is_grad_enabled")),
-           keep(core.attr("get_num_threads")),
-           name("_current_level"),
-           name("is_cpu"),
-           name("is_neg"),
-           name("is_conj"),
-           name("requires_grad"),
-           name("new_empty")};
+  torch = {.tensor = nb::getattr(import("torch"), "Tensor").release(),
+           .parameter = nb::getattr(import("torch.nn"), "Parameter").release(),
+           .forward_ad = import("torch.autograd.forward_ad").release(),
+           .in_transform = core("_are_functorch_transforms_active"),
+           .observers = {core("_len_torch_dispatch_stack"), core("_is_torch_function_mode_enabled"),
+                         core("_is_tracing"),
+                         nb::getattr(core("_autograd"), "_profiler_enabled").release()},
+           .grad_enabled = core("is_grad_enabled"),
+           .threads = core("get_num_threads"),
+           // What Inductor's own code allocates with.
+           .empty = nb::getattr(core("_dynamo").attr("guards"), "_empty_strided_cpu").release(),
+           .level = name("_current_level"),
+           .is_neg = name("is_neg"),
+           .is_conj = name("is_conj"),
+           .requires_grad = name("requires_grad"),
+           .dtype = name("dtype")};
 }
 
 bool is_true(nb::handle value) { return PyObject_IsTrue(value.ptr()) > 0; }
 
 // Whether the tensor is just what its bytes in this process's memory say.
-bool is_plain(nb::handle tensor) {
-  Layout layout;
+bool is_plain(nb::handle tensor, Layout& layout) {
   if (!tensor.type().is(torch.tensor) && !tensor.type().is(torch.parameter)) return false;
-  if (!is_true(tensor.attr(torch.is_cpu)) || !describe(tensor, layout)) return false;
+  if (!describe(tensor, layout)) return false;
   const bool is_complex = layout.dtype.code == uint8_t(nb::dlpack::dtype_code::Complex);
   return !is_true(tensor.attr(torch.is_neg)()) &&
          !(is_complex && is_true(tensor.attr(torch.is_conj)()));
@@ -61,7 +63,9 @@ Route route(const Tensors& tensors, size_t count) {
   for (const nb::handle tensor : tensors) {
     if (count-- == 0) break;
     if (tensor.is_none()) continue;
-    if (!is_plain(tensor)) return kDispatched;
+    Layout layout;
+    if (!is_plain(tensor, layout)) return kDispatched;
+    if (layout.dtype.code == uint8_t(nb::dlpack::dtype_code::Int)) continue;
     requires_grad |= is_true(tensor.attr(torch.requires_grad));
   }
   return requires_grad && is_true(torch.grad_enabled()) ? kRecorded : kDirect;
@@ -69,7 +73,10 @@ Route route(const Tensors& tensors, size_t count) {
 
 const Binding binding([](nb::module_& module) {
   find_torch();
-  module.def("is_plain", &is_plain);
+  module.def("is_plain", [](nb::handle tensor) {
+    Layout layout;
+    return is_plain(tensor, layout);
+  });
   module.def("route",
              [](nb::tuple arguments, size_t count) -> int { return route(arguments, count); });
 });
@@ -82,13 +89,16 @@ bool is_unobserved(std::initializer_list<nb::handle> tensors) {
 
 nb::object new_rows(nb::handle like, int64_t rows) {
   const auto layout = layout_of(like);
-  const auto new_empty = like.attr(torch.new_empty);
-  // torch parses separate sizes faster than a list of them.
-  if (layout.ndim == 1) return new_empty(rows);
-  if (layout.ndim == 2) return new_empty(rows, layout.shape[1]);
-  nb::list shape;
-  for (int d = 0; d < layout.ndim; ++d) shape.append(d ? layout.shape[d] : rows);
-  return new_empty(shape);
+  const auto shape = nb::steal(PyTuple_New(layout.ndim));
+  const auto strides = nb::steal(PyTuple_New(layout.ndim));
+  int64_t stride = 1;
+  for (int d = layout.ndim - 1; d >= 0; --d) {
+    const int64_t size = d ? layout.shape[d] : rows;
+    PyTuple_SetItem(shape.ptr(), d, nb::int_(size).release().ptr());
+    PyTuple_SetItem(strides.ptr(), d, nb::int_(stride).release().ptr());
+    if (d && size) stride *= size;
+  }
+  return torch.empty(shape, strides, like.attr(torch.dtype));
 }
 
 int thread_count() { return nb::cast<int>(torch.threads()); }

@@ -1,7 +1,6 @@
 #include "edges.h"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
 #include "batches.h"
@@ -11,8 +10,6 @@
 
 namespace speedgate {
 namespace {
-
-constexpr int64_t kMaxRows = std::numeric_limits<int32_t>::max() - 1024;
 
 // Python finds the entry and names it.
 [[noreturn]] void reject() { throw std::out_of_range("an index or an offset is out of range"); }
@@ -38,6 +35,7 @@ void expand(const Ends& ends, Range range, int32_t* out) {
       last - first, [&](int64_t i) { return offsets[i] - range.begin; },
       [=](int64_t i, int64_t start) { out[start] = first + i; });
   int32_t current = first - 1;
+#pragma GCC unroll 8
   for (int64_t i = 0; i < size; ++i) out[i] = current = std::max(current, out[i]);
 }
 

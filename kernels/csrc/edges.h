@@ -17,6 +17,9 @@
 
 namespace speedgate {
 
+// Rows and edges are counted in 32 bits, with room to look ahead.
+constexpr int64_t kMaxRows = INT32_MAX - 1024;
+
 // One end of every edge.
 struct Ends {
   enum class Kind {

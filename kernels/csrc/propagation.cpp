@@ -1,6 +1,8 @@
 #include "propagation.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 #include "checks.h"
 #include "huge_pages.h"
@@ -12,15 +14,29 @@ namespace {
 
 constexpr int64_t kStretch = 2048;
 
+constexpr auto kCounting = [] {
+  std::array<int32_t, kStretch + kLookahead> numbers;
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}();
+
 // Combines each edge straight into `out`, on one thread.
 void accumulate(const Matrix& x, const Edges& edges, Reducer reducer, const Matrix& out) {
   const bool needs_counts = reducer.kind != Reduce::sum && reducer.kind != Reduce::prod;
   const auto counts = needs_counts ? scratch<int32_t>(out.rows) : nullptr;
   SPEEDGATE_KERNEL(start_rows)(reducer.kind, counts.get(), out);
+  // Rows of their own need no list: each stretch counts them afresh, in its part of `x`.
+  const bool are_own = edges.sources.kind == Ends::Kind::own && !edges.weights;
+  const Edges read = are_own ? edges.reversed() : edges;
   EdgeBuffer buffer(kStretch);
   for (int64_t begin = 0; begin < edges.size(); begin += kStretch) {
-    const Pairs pairs = buffer.read(edges, {begin, std::min(begin + kStretch, edges.size())}, true);
-    SPEEDGATE_KERNEL(accumulate_rows)(x, pairs, reducer.kind, counts.get(), out);
+    Pairs pairs = buffer.read(read, {begin, std::min(begin + kStretch, edges.size())}, !are_own);
+    Matrix part = x;
+    if (are_own) {
+      pairs = {kCounting.data(), pairs.sources, nullptr, pairs.size};
+      part.data = static_cast<char*>(x.data) + begin * row_bytes(x);
+    }
+    SPEEDGATE_KERNEL(accumulate_rows)(part, pairs, reducer.kind, counts.get(), out);
   }
   if (needs_counts) SPEEDGATE_KERNEL(finish_rows)(reducer, counts.get(), out);
 }

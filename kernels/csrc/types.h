@@ -37,7 +37,7 @@ struct Range {
 constexpr int kLookahead = 64;
 
 // Some edges, checked: edge i runs from row sources[i] to row targets[i]. Both lists go on for
-// kLookahead more valid rows.
+// kLookahead more entries, which are fit only to be prefetched.
 struct Pairs {
   const int32_t* sources;
   const int32_t* targets;

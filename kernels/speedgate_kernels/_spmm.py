@@ -47,6 +47,8 @@ def _shortcut(csr: Tensor, x: Tensor, reduce: str) -> Tensor | None:
     shape, size = csr.shape, x.shape
     if len(shape) != 2 or not 0 < len(size) <= 2 or shape[1] != size[0]:
         return None
+    if (x.requires_grad or csr.requires_grad) and torch.is_grad_enabled():
+        return None
     values, columns, offsets = csr.values(), csr.col_indices(), csr.crow_indices()
     return propagate_shortcut(x, values, columns, offsets, True, None, shape[0], *REDUCERS[reduce])
 

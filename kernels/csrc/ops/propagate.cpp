@@ -59,7 +59,8 @@ nb::object shortcut(nb::handle x, nb::handle weights, nb::handle sources, nb::ha
     const int64_t implied = !to ? from->size : are_offsets ? to->size - 1 : -1;
     int64_t count = implied;
     require((rows.is_none() || (PyLong_CheckExact(rows.ptr()) && nb::try_cast(rows, count))) &&
-                count >= 0 && (implied < 0 || count == implied || !order.is_none()),
+                count >= 0 && count <= kMaxRows &&
+                (implied < 0 || count == implied || !order.is_none()),
             "no such number of rows");
 
     const nb::object out = new_rows(x, count);

@@ -39,10 +39,11 @@ struct Backward {
 
   void weight_gradient(const Matrix& other, const T* target_factors) const {
     T* result = static_cast<T*>(grad_weights->data);
+    const bool in_order = edges.targets.kind == Ends::Kind::compressed;
     for_each_stretch(edges, true, 2 * row_bytes(*x), threads, [&](const Pairs& pairs, Range range) {
       const auto dots = scratch<T>(pairs.size);
       const auto positions = scratch<int32_t>(pairs.size);
-      SPEEDGATE_KERNEL(dot_rows)(*x, pairs, reduce, other, dots.get());
+      SPEEDGATE_KERNEL(dot_rows)(*x, pairs, in_order, reduce, other, dots.get());
       edges.weights.positions.read(range, positions.get());
       for (int64_t i = 0; i < pairs.size; ++i) {
         result[positions[i]] = dots[i] * (target_factors ? target_factors[pairs.targets[i]] : 1);

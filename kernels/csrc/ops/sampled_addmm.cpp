@@ -25,7 +25,7 @@ void sampled_addmm(const Matrix& values, const Matrix& left, const Matrix& right
     for_each_stretch(edges, true, row_bytes(left), threads, [=](const Pairs& pairs, Range range) {
       const T* given = static_cast<const T*>(values.data) + range.begin;
       T* __restrict result = static_cast<T*>(out.data) + range.begin;
-      SPEEDGATE_KERNEL(dot_rows)(right, pairs, Reduce::sum, left, result);
+      SPEEDGATE_KERNEL(dot_rows)(right, pairs, true, Reduce::sum, left, result);
       // As in addmm, a beta of zero leaves the values out even if they are NaN.
       if (scale == 0) {
         for (int64_t i = 0; i < pairs.size; ++i) result[i] *= factor;

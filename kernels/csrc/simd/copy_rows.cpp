@@ -4,13 +4,25 @@
 namespace speedgate {
 namespace {
 
+// A plain memcpy would be split into vectors of 16 bytes on some targets.
+template <int Bytes>
+SPEEDGATE_INLINE inline void copy_bytes(const char* from, char* to) {
+  constexpr int kPart = Bytes < kVectorBytes ? Bytes : kVectorBytes;
+  SPEEDGATE_UNROLL
+  for (int part = 0; part < Bytes; part += kPart) {
+    const auto bits = read_as<Vector<uint8_t, kPart>>(from + part);
+    __builtin_memcpy(to + part, &bits, kPart);
+  }
+}
+
 // Copies rows in pieces of Piece bytes, of which the last may overlap the one before it.
 template <int Piece>
 void copy_pieces(const char* x, int64_t bytes, Pairs pairs, char* out) {
   if (bytes == Piece) {
+#pragma GCC unroll 8
     for (int64_t i = 0; i < pairs.size; ++i) {
       if (Piece >= 16) prefetch<Piece>(x + pairs.sources[i + kLookahead] * int64_t{Piece});
-      __builtin_memcpy(out + i * Piece, x + pairs.sources[i] * int64_t{Piece}, Piece);
+      copy_bytes<Piece>(x + pairs.sources[i] * int64_t{Piece}, out + i * Piece);
     }
     return;
   }
@@ -19,14 +31,8 @@ void copy_pieces(const char* x, int64_t bytes, Pairs pairs, char* out) {
     const char* row = x + pairs.sources[i] * bytes;
     const char* later = x + pairs.sources[i + ahead] * bytes;
     const auto copy = [&](int64_t byte) SPEEDGATE_INLINE {
-      // A plain memcpy of this length is split into vectors of 16 bytes on some targets.
-      constexpr int kPart = Piece < kVectorBytes ? Piece : kVectorBytes;
       prefetch<Piece>(later + byte);
-      SPEEDGATE_UNROLL
-      for (int part = 0; part < Piece; part += kPart) {
-        const auto bits = read_as<Vector<uint8_t, kPart>>(row + byte + part);
-        __builtin_memcpy(out + byte + part, &bits, kPart);
-      }
+      copy_bytes<Piece>(row + byte, out + byte);
     };
     for (int64_t byte = 0; byte < bytes - Piece; byte += Piece) copy(byte);
     copy(bytes - Piece);
@@ -38,6 +44,7 @@ bool narrow(const Entry* __restrict entries, int64_t size, Entry rows, int32_t* 
   // The sign bit of either term marks a bad entry, which lets the loop be vectorised.
   using Bits = std::make_unsigned_t<Entry>;
   Bits bad = 0;
+#pragma GCC unroll 4
   for (int64_t i = 0; i < size; ++i) {
     const Bits entry = entries[i];
     bad |= entry | (Bits(rows - 1) - entry);

@@ -16,8 +16,9 @@ T sum_lanes(Vector<T, Lanes> vector) {
   }
 }
 
-// Columns is the width if the compiler is to know it, or else 0.
-template <class Op, class T, int Lanes, int Columns>
+// Columns is the width if the compiler is to know it, or else 0. InOrder says that the targets
+// rise, so that the hardware prefetches their rows.
+template <class Op, class T, int Lanes, int Columns = Lanes == 1, bool InOrder = false>
 void dot(const Matrix& x, Pairs pairs, const Matrix& other, Wide<T>* out) {
   using V = Vector<Wide<T>, Lanes>;
   using Other = std::conditional_t<Op::kIsLinear, T, Wide<T>>;
@@ -49,15 +50,16 @@ void dot(const Matrix& x, Pairs pairs, const Matrix& other, Wide<T>* out) {
     };
     V even{}, odd{};
     int64_t column = 0;
+#pragma GCC unroll 2
     for (; column + 2 * Lanes <= columns; column += 2 * Lanes) {
       prefetch<2 * Lanes * sizeof(T)>(later_row + column);
-      prefetch<2 * Lanes * sizeof(T)>(later_partner + column);
+      if (!InOrder) prefetch<2 * Lanes * sizeof(T)>(later_partner + column);
       even = add(even, column);
       odd = add(odd, column + Lanes);
     }
     if (column < columns) {
-      prefetch<1>(later_row + columns - 1);
-      prefetch<1>(later_partner + columns - 1);
+      if (Lanes > 1) prefetch<1>(later_row + columns - 1);
+      if (Lanes > 1 && !InOrder) prefetch<1>(later_partner + columns - 1);
       if (column + Lanes <= columns) even = add(even, column);
       if (columns % Lanes) odd = is_new ? add(odd, columns - Lanes) : odd;
     }
@@ -68,15 +70,17 @@ void dot(const Matrix& x, Pairs pairs, const Matrix& other, Wide<T>* out) {
 }  // namespace
 
 template <>
-void dot_rows<kIsa>(const Matrix& x, const Pairs& pairs, Reduce reduce, const Matrix& other,
-                    void* out) {
+void dot_rows<kIsa>(const Matrix& x, const Pairs& pairs, bool in_order, Reduce reduce,
+                    const Matrix& other, void* out) {
   with_vectors(x, [&]<class T, int Lanes>() {
     with_reduction(reduce, [&]<class Op>(Op) {
       auto* products = static_cast<Wide<T>*>(out);
       if constexpr (Op::kIsLinear && Lanes == kLanes<T>) {
-        if (x.columns == 16) return dot<Op, T, Lanes, 16>(x, pairs, other, products);
+        if (in_order && x.columns == 16)
+          return dot<Op, T, Lanes, 16, true>(x, pairs, other, products);
+        if (in_order) return dot<Op, T, Lanes, 0, true>(x, pairs, other, products);
       }
-      dot<Op, T, Lanes, Lanes == 1>(x, pairs, other, products);
+      dot<Op, T, Lanes>(x, pairs, other, products);
     });
   });
 }

@@ -51,8 +51,9 @@ void share_rows(const Matrix& x, const Groups& groups, Reduce reduce, const Matr
 
 // out[i] becomes the dot product of row sources[i] of `x` with row targets[i] of `other`. For max,
 // min and prod, `other` is the table, and the second factor is the edge's part. `out` has the type
-// that the kernel computes with.
+// that the kernel computes with. `in_order` is a hint that the targets rise.
 template <Isa>
-void dot_rows(const Matrix& x, const Pairs& pairs, Reduce reduce, const Matrix& other, void* out);
+void dot_rows(const Matrix& x, const Pairs& pairs, bool in_order, Reduce reduce,
+              const Matrix& other, void* out);
 
 }  // namespace speedgate
