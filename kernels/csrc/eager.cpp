@@ -1,5 +1,8 @@
 #include "eager.h"
 
+#include <algorithm>
+#include <vector>
+
 namespace nb = nanobind;
 
 namespace speedgate {
@@ -71,8 +74,31 @@ Route route(const Tensors& tensors, size_t count) {
   return requires_grad && is_true(torch.grad_enabled()) ? kRecorded : kDirect;
 }
 
+nb::object empty(const Layout& layout, const int64_t* steps, nb::handle dtype) {
+  const auto shape = nb::steal(PyTuple_New(layout.ndim));
+  const auto strides = nb::steal(PyTuple_New(layout.ndim));
+  for (int d = 0; d < layout.ndim; ++d) {
+    PyTuple_SetItem(shape.ptr(), d, nb::int_(layout.shape[d]).release().ptr());
+    PyTuple_SetItem(strides.ptr(), d, nb::int_(steps[d]).release().ptr());
+  }
+  return torch.empty(shape, strides, dtype);
+}
+
+// The result of a pointwise operator, if `a` is contiguous and `b` is too and has its shape, or is
+// a single number; otherwise None.
+nb::object empty_if_aligned(nb::handle a, nb::handle b, nb::handle dtype) {
+  Layout first, second;
+  Matrix unused;
+  const bool aligned = describe(a, first) && describe(b, second) && borrow(first, unused) &&
+                       borrow(second, unused) &&
+                       (second.ndim == 0 || std::equal(first.shape, first.shape + first.ndim,
+                                                       second.shape, second.shape + second.ndim));
+  return aligned ? empty(first, first.strides, dtype) : nb::none();
+}
+
 const Binding binding([](nb::module_& module) {
   find_torch();
+  module.def("empty_if_aligned", &empty_if_aligned);
   module.def("is_plain", [](nb::handle tensor) {
     Layout layout;
     return is_plain(tensor, layout);
@@ -88,17 +114,13 @@ bool is_unobserved(std::initializer_list<nb::handle> tensors) {
 }
 
 nb::object new_rows(nb::handle like, int64_t rows) {
-  const auto layout = layout_of(like);
-  const auto shape = nb::steal(PyTuple_New(layout.ndim));
-  const auto strides = nb::steal(PyTuple_New(layout.ndim));
-  int64_t stride = 1;
-  for (int d = layout.ndim - 1; d >= 0; --d) {
-    const int64_t size = d ? layout.shape[d] : rows;
-    PyTuple_SetItem(shape.ptr(), d, nb::int_(size).release().ptr());
-    PyTuple_SetItem(strides.ptr(), d, nb::int_(stride).release().ptr());
-    if (d && size) stride *= size;
-  }
-  return torch.empty(shape, strides, like.attr(torch.dtype));
+  Layout layout = layout_of(like);
+  std::vector<int64_t> shape(layout.shape, layout.shape + layout.ndim), strides(layout.ndim, 1);
+  shape.at(0) = rows;
+  for (int d = layout.ndim - 1; d > 0; --d)
+    strides[d - 1] = strides[d] * std::max<int64_t>(shape[d], 1);
+  layout.shape = shape.data();
+  return empty(layout, strides.data(), like.attr(torch.dtype));
 }
 
 int thread_count() { return nb::cast<int>(torch.threads()); }

@@ -21,11 +21,11 @@ inline void advise_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] uint
 #endif
 }
 
-// malloc maps a block of 32 MiB or more afresh each time, and faulting it in 4 KiB at a time can
-// cost more than the kernel that fills it.
+// malloc maps a block of 32 MiB or more afresh each time, and often a smaller one too. Faulting it
+// in 4 KiB at a time can cost more than the kernel that fills it.
 inline void prefer_huge_pages(const Matrix& out) {
   const uintptr_t bytes = out.rows * row_bytes(out);
-  if (bytes >= 16 * kHugePage) advise_huge_pages(out.data, bytes);
+  if (bytes >= 2 * kHugePage) advise_huge_pages(out.data, bytes);
 }
 
 }  // namespace speedgate

@@ -29,13 +29,15 @@ def define(
     fake: Callable[..., Any],
     save: Callable[[Any, tuple[Any, ...], Any], None] | None = None,
     backward: Callable[..., Any] | None = None,
+    cpu_and_save: Callable[..., Any] | None = None,
 ) -> Kernel:
     """Register `speedgate::name`, and return the quickest right way to call it, by position.
 
     `cpu` gets dense CPU tensors of any dtype and strides. `stock` does the same work with torch's
     own differentiable operators, on any device, and `fake` only allocates the result. Each checks
     its arguments, since anyone can call the operator. `save` and `backward` are as for
-    `torch.library.register_autograd`. The schema lists its tensors first.
+    `torch.library.register_autograd`. `cpu_and_save(ctx, *arguments)` may do the work of both at
+    less cost. The schema lists its tensors first.
     """
     name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     registered = getattr(torch.ops.speedgate, name).default
@@ -45,7 +47,7 @@ def define(
     recorded = cpu
     if save and backward:
         torch.library.register_autograd(registered, backward, setup_context=save, lib=_LIBRARY)
-        recorded = _recorded(name, cpu, save, backward)
+        recorded = _recorded(name, cpu_and_save or _in_turn(cpu, save), backward)
     tensors = schema.partition("->")[0].count("Tensor")
     routes = (cpu, recorded, registered, stock)
 
@@ -64,18 +66,18 @@ def in_forward_mode() -> bool:
     return forward_ad._current_level >= 0
 
 
-def _recorded(
-    name: str, cpu: Kernel, save: Callable[..., None], backward: Callable[..., Any]
-) -> Kernel:
-    """`cpu`, with its call recorded for autograd."""
-
+def _in_turn(cpu: Callable[..., Any], save: Callable[..., None]) -> Callable[..., Any]:
     def forward(ctx: Any, *arguments: Any) -> Any:
         output = cpu(*arguments)
         save(ctx, arguments, output)
         return output
 
+    return forward
+
+
+def _recorded(name: str, forward: Callable[..., Any], backward: Callable[..., Any]) -> Any:
+    """A function that calls `forward`, and records the call for autograd."""
     methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
     function: Any = type(name.title().replace("_", ""), (torch.autograd.Function,), methods)
     # Function.apply itself only adds support for torch.func, which never comes this way.
-    apply: Kernel = super(torch.autograd.Function, function).apply
-    return apply
+    return super(torch.autograd.Function, function).apply

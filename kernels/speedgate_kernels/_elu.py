@@ -80,7 +80,7 @@ def _fake_backward(grad: Tensor, input: Tensor, alpha: float, is_result: bool) -
 
 def _backward_on_cpu(grad: Tensor, input: Tensor, alpha: float, is_result: bool) -> Tensor:
     dtype = input.dtype
-    if grad.dtype != dtype or alpha < 0:
+    if grad.dtype is not dtype or alpha < 0:
         _check_backward(grad, input, alpha, is_result)
         dtype = torch.result_type(grad, input)
         grad, input = grad.to(dtype), input.to(dtype)

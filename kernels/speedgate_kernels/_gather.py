@@ -31,7 +31,7 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
     Raises IndexError for an entry outside `[0, input.size(dim))`.
     """
-    if dim == 0 and not is_compiling():
+    if dim == 0 and not is_compiling() and isinstance(index, Tensor) and index.ndim == input.ndim:
         out = propagate_shortcut(input, None, index, None, False, None, None, *REDUCERS["sum"])
         if out is not None:
             return out

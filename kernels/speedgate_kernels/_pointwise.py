@@ -7,6 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from speedgate_kernels import _native
+
 _Walk = tuple[tuple[int, int], ...]
 """The size and stride of an operand's dimensions, in the order of the result's, innermost first."""
 
@@ -28,8 +30,7 @@ def line_up(
     a: Tensor, b: Tensor, dtype: torch.dtype
 ) -> tuple[Tensor, tuple[Tensor, _Walk, Tensor, _Walk, Tensor]]:
     """Allocate the result. Also return the native arguments: operands, walks and flat result."""
-    if a.is_contiguous() and (b.dim() == 0 or (a.shape == b.shape and b.is_contiguous())):
-        out = torch.empty_like(a, dtype=dtype)
+    if (out := _native.empty_if_aligned(a, b, dtype)) is not None:
         return out, (a, (), b, (), out)
     shape, strides, walks, extents = _layout(a.shape, a.stride(), b.shape, b.stride())
     out = a.new_empty_strided(shape, strides, dtype=dtype)

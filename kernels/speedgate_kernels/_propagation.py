@@ -15,6 +15,11 @@ def operator(schema: str) -> Callable[[Callable[..., Problem]], Callable[..., Te
     """The first argument is the problem's `x`, and the second its weights if it has any."""
 
     def register(pose: Callable[..., Problem]) -> Callable[..., Tensor]:
+        def cpu_and_save(ctx: Any, *arguments: Any) -> Tensor:
+            problem = pose(*arguments)
+            _save(ctx, problem)
+            return _on_cpu(problem)
+
         return _bridge.define(
             schema,
             cpu=lambda *arguments: _on_cpu(pose(*arguments)),
@@ -22,6 +27,7 @@ def operator(schema: str) -> Callable[[Callable[..., Problem]], Callable[..., Te
             fake=lambda *arguments: _allocate(pose(*arguments)),
             save=lambda ctx, inputs, output: _save(ctx, pose(*inputs)),
             backward=_backward,
+            cpu_and_save=cpu_and_save,
         )
 
     return register
@@ -73,6 +79,10 @@ def _fits(x_rows: int, rows: int, edges: Edges) -> bool:
 
 def _on_cpu(problem: Problem) -> Tensor:
     x, weights, edges, rows, reduce, _, empty, _ = problem
+    kind, usual = REDUCERS[reduce]
+    empty = usual if empty is None else empty
+    if (out := _native.propagate_shortcut(x, weights, *edges, rows, kind, empty)) is not None:
+        return out
     shape = x.shape
     # Rows of any dtype can be copied.
     if not (x.dtype in _bridge.FLOATS or edges.targets is None) or not _fits(shape[0], rows, edges):
@@ -84,8 +94,8 @@ def _on_cpu(problem: Problem) -> Tensor:
             by_rows(x),
             weights if weights is None else _stock.widen(weights).contiguous(),
             _contiguous(edges),
-            KINDS[reduce],
-            REDUCERS[reduce][1] if empty is None else empty,
+            kind,
+            empty,
             out,
             torch.get_num_threads(),
         )
@@ -111,11 +121,22 @@ def _save(ctx: Any, problem: Problem) -> None:
 
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    saved = ctx.saved_tensors
+    compressed, x_rows, reduce, for_x, for_weights = ctx.facts
+    rest = (None,) * (len(ctx.needs_input_grad) - 2)
+    if reduce == "sum" and not for_weights and not torch.compiler.is_compiling():
+        # The commonest gradient is a forward pass along the reversed edges.
+        _, weights, sources, targets, _, *back = saved
+        if back[0] is not None or not compressed:
+            edges = (
+                (back[0], back[1], True, back[2]) if compressed else (targets, sources, False, None)
+            )
+            grad_x = _native.propagate_shortcut(grad, weights, *edges, x_rows, *REDUCERS["sum"])
+            if grad_x is not None:
+                return grad_x, None, *rest
     # Grad mode is on here only if the gradient is itself to be differentiated.
     run = _backward_stock if torch.is_grad_enabled() else _backward_operator
-    grad_x, grad_weights = run(grad, *ctx.saved_tensors, *ctx.facts)
-    *_, for_x, for_weights = ctx.facts
-    rest = (None,) * (len(ctx.needs_input_grad) - 2)
+    grad_x, grad_weights = run(grad, *saved, *ctx.facts)
     return grad_x if for_x else None, grad_weights if for_weights else None, *rest
 
 
@@ -152,7 +173,7 @@ def _backward_on_cpu(grad: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
         arguments
     )
     edges = Edges(sources, targets, compressed, order)
-    if not (grad.dtype in _bridge.FLOATS and grad.numel() and _fits(x_rows, len(grad), edges)):
+    if not (grad.dtype in _bridge.FLOATS and grad.numel() and _fits(x_rows, grad.shape[0], edges)):
         return _backward_stock(grad, *arguments)
     grad_x, grad_weights = _backward_allocate(grad, *arguments)
     wide = _stock.widen(grad_weights)

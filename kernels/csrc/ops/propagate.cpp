@@ -55,7 +55,7 @@ nb::object shortcut(nb::handle x, nb::handle weights, nb::handle sources, nb::ha
     const Layout* like =
         !are_offsets && (sources.is_none() || targets.is_none()) ? &layout : nullptr;
     const auto from = list_of(sources, like), to = list_of(targets, like);
-    require(to || (from && layout_of(sources).ndim == layout.ndim), "not a gather");
+    require(from || to, "no edges");
     const int64_t implied = !to ? from->size : are_offsets ? to->size - 1 : -1;
     int64_t count = implied;
     require((rows.is_none() || (PyLong_CheckExact(rows.ptr()) && nb::try_cast(rows, count))) &&
