@@ -125,19 +125,28 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     compressed, x_rows, reduce, for_x, for_weights = ctx.facts
     rest = (None,) * (len(ctx.needs_input_grad) - 2)
     if reduce == "sum" and not for_weights and not torch.compiler.is_compiling():
-        # The commonest gradient is a forward pass along the reversed edges.
-        _, weights, sources, targets, _, *back = saved
-        if back[0] is not None or not compressed:
-            edges = (
-                (back[0], back[1], True, back[2]) if compressed else (targets, sources, False, None)
-            )
-            grad_x = _native.propagate_shortcut(grad, weights, *edges, x_rows, *REDUCERS["sum"])
-            if grad_x is not None:
-                return grad_x, None, *rest
+        grad_x = _along_reversed_edges(grad, saved, compressed, x_rows)
+        if grad_x is not None:
+            return grad_x, None, *rest
     # Grad mode is on here only if the gradient is itself to be differentiated.
     run = _backward_stock if torch.is_grad_enabled() else _backward_operator
     grad_x, grad_weights = run(grad, *saved, *ctx.facts)
     return grad_x if for_x else None, grad_weights if for_weights else None, *rest
+
+
+def _along_reversed_edges(
+    grad: Tensor, saved: tuple[Tensor | None, ...], compressed: bool, x_rows: int
+) -> Tensor | None:
+    """The gradient of a sum is itself a sum, which the shortcut may serve."""
+    _, weights, sources, targets, order, *reversal = saved
+    if compressed:
+        targets, sources, order = reversal
+        if sources is None:
+            return None
+    kind, empty = REDUCERS["sum"]
+    return _native.propagate_shortcut(
+        grad, weights, targets, sources, compressed, order, x_rows, kind, empty
+    )
 
 
 def transposed_product(grad: Tensor, weights: Tensor, edges: Edges, x_rows: int) -> Tensor:

@@ -113,10 +113,15 @@ class Bench:
     """The processes of one suite. They start when needed and serve case after case."""
 
     def __init__(
-        self, suite: SuiteFile, request: Request, timeout: float | None, poll: Poll
+        self,
+        suite: SuiteFile,
+        request: Request,
+        timeout: float | None,
+        poll: Poll,
+        effort: Effort | None = None,
     ) -> None:
         self._suite, self._request, self._poll = suite, request, poll
-        self._effort = EFFORTS[request.preset]
+        self._effort = effort or EFFORTS[request.preset]
         self._timeout = timeout or self._effort.timeout
         self._children: list[Child] = []
         self._importing: list[Child] = []

@@ -75,7 +75,7 @@ def speedup_tone(baseline: Baseline) -> Tone:
     return Tone.BAD if baseline.high < 1 else Tone.PLAIN
 
 
-def _gigabytes_per_second(variant: Result | Baseline | None) -> float | None:
+def gigabytes_per_second(variant: Result | Baseline | None) -> float | None:
     if variant is None or not variant.value or BYTES not in variant.counters:
         return None
     return variant.counters[BYTES] / variant.value / 1e9
@@ -92,7 +92,7 @@ class _Layout:
     def timing(self, variant: Result | Baseline, tone: Tone = Tone.PLAIN) -> list[Cell]:
         texts = [self.unit.show(variant.value), percent(variant.rsd)]
         if self.with_rates:
-            texts.append(digits(_gigabytes_per_second(variant)))
+            texts.append(digits(gigabytes_per_second(variant)))
         return [Cell(text, tone) for text in texts]
 
 
@@ -165,8 +165,8 @@ def flat_table(run: Run) -> Table:
             *(getattr(result, name) for name in own),
             *(getattr(baseline, name, None) for name in theirs),
             result.message,
-            _gigabytes_per_second(result),
-            _gigabytes_per_second(baseline),
+            gigabytes_per_second(result),
+            gigabytes_per_second(baseline),
         )
         for result in run.results
         for baseline in result.baselines or [None]
