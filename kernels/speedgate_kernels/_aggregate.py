@@ -12,6 +12,7 @@ from speedgate_kernels._edges import (
     Edges,
     Problem,
     Wording,
+    as_size,
     check_index,
     check_list,
     check_range,
@@ -35,10 +36,12 @@ class AggregationPlan:
     for the calls that use the plan.
     """
 
+    # A plan that is first made for an evaluation may be used for training later.
+    @torch.inference_mode(False)
     def __init__(self, edge_index: Tensor, dim_size: int | None = None) -> None:
         _check_edge_index(edge_index, edge_index)
         if dim_size is not None:
-            check_size(dim_size)
+            dim_size = as_size(dim_size)
         self._edge_index = edge_index.as_subclass(Tensor).clone(
             memory_format=torch.contiguous_format
         )
@@ -74,7 +77,6 @@ class AggregationPlan:
         if dim_size is None:
             dim_size = nodes if self._dim_size is None else self._dim_size
         if self._source_rows > nodes or self._target_rows > dim_size:
-            check_size(dim_size)
             check_range(_WORDING.sources, self._edge_index[0], _WORDING.source_rows, nodes)
             check_range(_WORDING.targets, self._edge_index[1], _WORDING.target_rows, dim_size)
         return dim_size
@@ -102,6 +104,8 @@ def aggregate(
     reduce = _reduction.canonical(reduce)
     if not x.dim():
         raise ValueError("x has no dimension to aggregate along")
+    if dim_size is not None:
+        dim_size = as_size(dim_size)
     if isinstance(edge_index, AggregationPlan):
         rows = edge_index._rows_for(x, dim_size)
         edges = edge_index._sorted
@@ -121,6 +125,8 @@ def aggregate(
 
 
 def _check_edge_index(edge_index: Tensor, x: Tensor) -> None:
+    if isinstance(edge_index, Tensor) and edge_index.layout is not torch.strided:
+        raise TypeError(f"edge_index is a {edge_index.layout} tensor: use spmm for a sparse matrix")
     check_index("edge_index", edge_index, x)
     if edge_index.dim() != 2 or edge_index.shape[0] != 2:
         raise ValueError(

@@ -69,10 +69,14 @@ class _Values(torch.autograd.Function):
     def forward(ctx: Any, matrix: Tensor) -> Tensor:
         ctx.save_for_backward(matrix.crow_indices(), matrix.col_indices())
         ctx.shape = matrix.shape
+        # No gradient must stay none: gradcheck cannot read a sparse matrix of zeros.
+        ctx.set_materialize_grads(False)
         return _values(matrix)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
+    def backward(ctx: Any, grad: Tensor | None) -> Tensor | None:
+        if grad is None:
+            return None
         offsets, columns = ctx.saved_tensors
         return assemble(grad.resolve_conj().contiguous(), offsets, columns, ctx.shape)
 
@@ -81,11 +85,12 @@ class _Assemble(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, offsets: Tensor, columns: Tensor, shape: Any) -> Tensor:
         ctx.save_for_backward(offsets, columns)
+        ctx.set_materialize_grads(False)
         return assemble(values.detach(), offsets, columns, shape)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
-        return _sample(grad, *ctx.saved_tensors), None, None, None
+    def backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, None, None, None]:
+        return None if grad is None else _sample(grad, *ctx.saved_tensors), None, None, None
 
 
 def _sample(matrix: Tensor, offsets: Tensor, columns: Tensor) -> Tensor:

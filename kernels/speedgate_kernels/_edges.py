@@ -1,5 +1,6 @@
 """What the graph operators have in common: each moves rows along edges, and reduces them."""
 
+import operator
 from typing import NamedTuple
 
 import torch
@@ -76,6 +77,17 @@ def check_weights(name: str, weights: Tensor, edges: int, x: Tensor) -> None:
         raise TypeError(f"{name} holds {weights.dtype}, but must hold {x.dtype}")
     if weights.device != x.device:
         raise ValueError(f"{name} is on {weights.device}, but must be on {x.device}")
+
+
+def as_size(dim_size: int) -> int:
+    """A caller's `dim_size`, which may be one of numpy's integers or a tensor that holds one."""
+    if not isinstance(dim_size, (int, torch.SymInt)):
+        try:
+            dim_size = operator.index(dim_size)
+        except TypeError:
+            raise TypeError(f"dim_size must be an integer, not {type(dim_size).__name__}") from None
+    check_size(dim_size)
+    return dim_size
 
 
 def check_size(dim_size: int) -> None:

@@ -109,6 +109,7 @@ def _save(ctx: Any, problem: Problem) -> None:
     x, weights, edges, _, reduce, _, _, reversal = problem
     for_weights = weights is not None and weights.requires_grad
     ctx.facts = (edges.compressed, x.shape[0], reduce, x.requires_grad, for_weights)
+    ctx.set_materialize_grads(False)
     # A saved tensor stays in memory and may not be changed in place, so save only what is used.
     ctx.save_for_backward(
         x if for_weights or reduce not in LINEAR else None,
@@ -120,7 +121,9 @@ def _save(ctx: Any, problem: Problem) -> None:
     )
 
 
-def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+def _backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
+    if grad is None:
+        return (None,) * len(ctx.needs_input_grad)
     saved = ctx.saved_tensors
     compressed, x_rows, reduce, for_x, for_weights = ctx.facts
     rest = (None,) * (len(ctx.needs_input_grad) - 2)

@@ -11,6 +11,7 @@ from speedgate_kernels._edges import (
     Edges,
     Problem,
     Wording,
+    as_size,
     check_index,
     check_range,
     check_size,
@@ -45,8 +46,10 @@ def scatter(
     dim %= rank
     check_index("index", index, src)
     if dim_size is None:
-        dim_size = max(int(index.max()) + 1, 0) if index.numel() else 0
+        # Neither int nor max, which torch.export cannot apply to a value that it does not know.
+        dim_size = torch.sym_max(index.max().item() + 1, 0) if index.numel() else 0
         return scatter(src, index, dim, dim_size, reduce)
+    dim_size = as_size(dim_size)
     if reduce == "mean":
         src, _ = _propagation.in_one_dtype(src, None, reduce)
 

@@ -21,6 +21,8 @@ def widen(tensor: Tensor) -> Tensor:
 
 def propagate(problem: Problem) -> Tensor:
     x, weights, edges, rows, reduce, _, empty, _ = problem
+    if x.layout is not torch.strided:
+        raise TypeError(f"the features are a {x.layout} tensor, but must be dense: use to_dense()")
     if edges.targets is None:
         return _pick(x, edges.sources)
     messages = _pick(widen(x), edges.sources)

@@ -111,3 +111,33 @@ def test_an_index_changed_behind_autograds_back_is_still_checked(reduce):
     edges.numpy()[1, 0] = 10**9
     with pytest.raises(IndexError, match="out of range"):
         out.sum().backward()
+
+
+def test_a_plan_made_in_inference_mode_serves_for_training():
+    with torch.inference_mode():
+        plan = AggregationPlan(EDGES.clone())
+    x = X.clone().requires_grad_()
+    aggregate(x, plan).sum().backward()
+    assert x.grad.tolist() == [1, 0, 2, 0]
+
+
+@pytest.mark.parametrize("dim_size", ["mean", 2.0, torch.ones(3)], ids=type)
+def test_another_argument_in_the_place_of_dim_size_is_named(prepare, dim_size):
+    with pytest.raises(TypeError, match="dim_size must be an integer"):
+        aggregate(X, prepare(EDGES), dim_size)
+    with pytest.raises(TypeError, match="dim_size must be an integer"):
+        AggregationPlan(EDGES, dim_size)
+
+
+def test_a_plan_keeps_its_dim_size_if_the_tensor_that_gave_it_changes():
+    size = EDGES.max() + 1
+    plan = AggregationPlan(EDGES, size)
+    size += 1
+    assert aggregate(X, plan).tolist() == [100, 101, 0]
+
+
+def test_sparse_tensors_are_refused_by_name():
+    with pytest.raises(TypeError, match="use spmm"):
+        aggregate(X, torch.eye(4).to_sparse())
+    with pytest.raises(TypeError, match="must be dense"):
+        aggregate(X.to_sparse(), EDGES)

@@ -205,3 +205,10 @@ def test_values_shorter_than_the_indices_are_refused(call):
 def test_the_wrong_kind_of_matrix_is_explained(call, matrix, error, message):
     with pytest.raises(error, match=message):
         call(matrix(), torch.float32)
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_csr, torch.sparse_csc, torch.sparse_coo], ids=str)
+def test_gradcheck_takes_the_sparse_matrix_itself(layout):
+    matrix = torch.tensor([[1.0, 0, 2], [0, 3, 0]]).double().to_sparse(layout=layout)
+    x = torch.arange(6.0).double().view(3, 2).requires_grad_()
+    assert torch.autograd.gradcheck(spmm, (matrix.requires_grad_(), x), masked=True)

@@ -213,3 +213,17 @@ def test_importing_the_kernels_first_loads_only_torchs_openmp():
     code = "import speedgate_kernels; print(open('/proc/self/maps').read())"
     maps = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert len({line.split()[-1] for line in maps.splitlines() if "libgomp" in line}) <= 1
+
+
+def test_a_dim_size_that_is_no_integer_is_named():
+    with pytest.raises(TypeError, match="dim_size must be an integer, not str"):
+        scatter(torch.ones(2), torch.tensor([0, 1]), 0, "mean")
+
+
+def test_an_exported_call_finds_dim_size_anew():
+    class Pool(torch.nn.Module):
+        def forward(self, src, index):
+            return scatter(src, index)
+
+    pool = torch.export.export(Pool(), (torch.ones(2), torch.tensor([0, 1]))).module()
+    assert pool(torch.ones(2), torch.tensor([3, 3])).tolist() == [0, 0, 0, 2]
