@@ -109,11 +109,14 @@ class _ToDense(torch.autograd.Function):
     def forward(ctx: Any, sparse: Tensor) -> Tensor:
         values, compressed, plain, size, ctx.block, by_column = _components(sparse)
         ctx.layout = sparse.layout
+        ctx.set_materialize_grads(False)
         ctx.save_for_backward(compressed, plain)
         return sparse_to_dense(values, compressed, plain, size, ctx.block, by_column)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
+    def backward(ctx: Any, grad: Tensor | None) -> Tensor | None:
+        if grad is None:
+            return None
         mask: Callable[..., Tensor] = _Mask.apply
         return mask(_to_dense(grad), *ctx.saved_tensors, ctx.layout, ctx.block)
 
@@ -133,10 +136,13 @@ class _Mask(torch.autograd.Function):
         values = sparse_values(dense, compressed, plain, block, layout in _BY_COLUMN)
         sparse = _assemble(values, compressed, plain, dense.shape, layout)
         ctx.save_for_backward(sparse)
+        ctx.set_materialize_grads(False)
         return sparse
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
+        if grad is None:
+            return (None,) * 5
         components = _components(ctx.saved_tensors[0].detach())
         ones = torch.ones_like(components[0], dtype=torch.int32)
         is_stored = sparse_to_dense(ones, *components[1:]) != 0
@@ -200,11 +206,12 @@ class _ToSparse(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Tensor:
+        ctx.set_materialize_grads(False)
         return _compress(*arguments)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        return _to_dense(grad), None, None, None, None
+    def backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
+        return None if grad is None else _to_dense(grad), None, None, None, None
 
 
 def _change_layout(

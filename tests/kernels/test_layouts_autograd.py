@@ -114,3 +114,8 @@ def test_compiled_code_follows_the_count_of_entries(function, fullgraph):
 def test_a_meta_tensor_gets_its_dense_shape():
     dense = to_dense(to_sparse_csr(torch.eye(3)).to("meta"))
     assert (dense.shape, dense.device.type) == ((3, 3), "meta")
+
+
+def test_gradcheck_takes_the_sparse_matrix_itself():
+    matrix = torch.tensor([[1.0, 0, 2], [0, 3, 0]]).double().to_sparse_csr().requires_grad_()
+    assert gradcheck(to_dense, matrix, masked=True)
