@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import threading
+import warnings
 from bisect import bisect_left
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from operator import itemgetter, lt
 from typing import Any
 
-from sympy import Expr
+from sympy import Expr, Rational, Symbol, evaluate, symbols
 
 CAPACITY = 32
 """How many recent results of one operation keep their index."""
 SHORTEST = 4
 """A shorter result is quickly indexed again, and is not worth evicting a long one for."""
 
+Operation = Callable[[Any, Any], Any]
 Key = tuple[Any, ...]
 Place = tuple[Key, Hashable]
 """Where an argument sorts, and its slot. Two arguments with one slot are combined."""
@@ -116,6 +118,22 @@ class Chains:
             if len(self._recent) > CAPACITY:
                 self._recent.popitem(last=False)
 
+    def verify(self, ours: Operation, theirs: Operation) -> None:
+        """Stop inserting if a trial chain differs, since insertion relies on private details."""
+        try:
+            difference = _first_difference(ours, theirs)
+        except Exception as error:
+            difference = f"a trial raised {error!r}"
+        if difference:
+            self._place = lambda argument: None
+            self._recent.clear()
+            warnings.warn(
+                f"speedgate_passes cannot speed up this version's {self._kind.__name__}, and calls"
+                f" it instead: {difference}",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+
     def _join(self, long: Expr, short: Expr) -> Index | None:
         if len(long.args) < len(short.args):
             long, short = short, long
@@ -180,3 +198,18 @@ class Chains:
         if len(key_of) < len(keys) or not all(map(lt, keys, keys[1:])):
             return None
         return Index(list(expr.args), keys, key_of)
+
+
+def _first_difference(ours: Operation, theirs: Operation) -> str | None:
+    a, b, c, d, e = symbols("a:e", positive=True, integer=True)
+    with evaluate(True):
+        total = d
+        for term in (b, e, a, Symbol("z"), 3, 2 * c, b, Rational(7, 2), -a, c / 3, a + e):
+            actual, total = ours(total, term), theirs(total, term)
+            if _state(actual) != _state(total):
+                return f"a trial differs at {total}"
+    return None
+
+
+def _state(expr: Expr) -> tuple[Any, ...]:
+    return type(expr), expr.args, hash(expr), getattr(expr, "__dict__", None)

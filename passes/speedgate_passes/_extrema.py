@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from sympy import Expr, Integer, S
+from sympy.core import sorting
 from sympy.core.parameters import global_parameters
-from sympy.core.sorting import _nodes
 from torch.utils._sympy.functions import Max, Min, MinMaxBase
 
 from ._chains import Chains, Place
@@ -24,7 +24,7 @@ def _place(argument: Any) -> Place | None:
     symbol = type(argument) in SYMBOL_TYPES
     if not (symbol or _is_plain(argument)) or argument.is_extended_real is False:
         return None
-    key = (1 if symbol else _nodes(argument), *argument.sort_key())
+    key = (1 if symbol else sorting._nodes(argument), *argument.sort_key())
     return key, key
 
 
@@ -39,6 +39,7 @@ class _Extremum:
     def __init__(self, kind: Any, choose: Any) -> None:
         self._kind, self._choose = kind, choose
         self._chains = Chains(kind, _place, self._combine)
+        self._chains.verify(self.of, kind)
 
     def _combine(self, like: Expr, argument: Expr) -> Expr | None:
         if like.is_Rational:

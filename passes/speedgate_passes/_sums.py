@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from functools import cmp_to_key
 from typing import Any
 
@@ -83,3 +84,6 @@ def linear_sum(left: Any, right: Any) -> Expr | None:
     total.is_commutative = True
     _sums.keep(total, index)
     return total
+
+
+_sums.verify(add, operator.add)

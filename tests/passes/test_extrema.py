@@ -11,7 +11,7 @@ from sympy import Dummy, Float, Rational, Symbol, oo
 from torch.utils._sympy.functions import FloorDiv, Max, Min, Mod
 from torch.utils._sympy.numbers import int_oo
 
-from speedgate_passes import _chains, maximum, minimum
+from speedgate_passes import _chains, _extrema, maximum, minimum
 
 a, b, c, d, e, f = sympy.symbols("a:f", positive=True, integer=True)
 x, y = sympy.symbols("x y")
@@ -156,3 +156,13 @@ def test_threads_can_extend_the_same_maxima():
             assert all(pool.map(work, symbols))
     finally:
         sys.setswitchinterval(interval)
+
+
+@pytest.mark.parametrize(
+    ("name", "other"), [("sorting", None), ("_argset", lambda *arguments: frozenset())]
+)
+def test_other_internals_are_noticed_and_left_to_torch(monkeypatch, name, other):
+    monkeypatch.setattr(_extrema, name, other)
+    with pytest.warns(RuntimeWarning, match="cannot speed up this version's Max"):
+        ours = _extrema._Extremum(Max, max).of
+    reduce(lambda left, right: step(ours, Max, left, right), [c, a, e, b, f, 2 * d, 3, x])

@@ -242,3 +242,11 @@ def test_threads_can_extend_the_same_sums():
 def test_add_does_not_import_torch():
     code = "import sys; from speedgate_passes import add; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_another_order_of_terms_is_noticed_and_left_to_sympy(monkeypatch):
+    monkeypatch.setattr(_sums, "_sums", _chains.Chains(Add, _sums._place, _sums._combine))
+    monkeypatch.setitem(_sums._RANK, Mul, -2)
+    with pytest.warns(RuntimeWarning, match="cannot speed up this version's Add"):
+        _sums._sums.verify(add, Add)
+    assert reduce(add, [a, b, 2 * c, d]).args == (a + b + 2 * c + d).args
