@@ -5,6 +5,7 @@ import operator
 import pickle
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,9 +16,10 @@ from torch.autograd import forward_ad
 from torch.fx import symbolic_trace
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
+from torch.utils._python_dispatch import is_in_any_mode_without_ignore_compile_internals
 
 from speedgate_passes import fuse
-from speedgate_passes._fusion import toolchain
+from speedgate_passes._fusion import formulas, toolchain
 from tests.passes.fusion import (  # noqa: F401
     assert_identical,
     assert_same,
@@ -187,6 +189,38 @@ def test_no_value_of_an_example_is_built_in(call):
     assert_identical(run_fused(fused, x, torch.tensor(0.5)), program(x, torch.tensor(0.5)))
 
 
+@pytest.mark.parametrize(
+    "call",
+    [lambda n, m: torch.mul(n, n), lambda n, m: torch.sub(n, m), lambda n, m: torch.sub(2.0, n)],
+)
+def test_numbers_that_are_equal_in_the_example_are_not_mixed_up(call):
+    gm, x = symbolic_trace(lambda x, n, m: chain(x, call(n, m))), normal(9)
+    assert_identical(run_fused(fuse(gm, [x, 2.0, 2.0]), x, 3.0, 0.5), gm(x, 3.0, 0.5))
+
+
+def test_a_fill_value_that_does_not_fit_is_refused_as_in_eager():
+    gm = symbolic_trace(lambda x, value: x.masked_fill(x > 0, value) * 2)
+    x = torch.ones(9, dtype=torch.int32)
+    with pytest.raises(RuntimeError, match="overflow"):
+        fuse(gm, [x, torch.tensor(3)])(x, torch.tensor(2**40))
+
+
+def test_only_the_cpu_as_default_device_keeps_a_group_fused():
+    fused, x, y = fused_chain(), normal(5, 9), normal(9)
+    with torch.device("cpu"):
+        assert_identical(run_fused(fused, x, y), chain(x, y))
+    with torch.device("meta"):
+        run_unfused(fused, x, y)
+
+
+def test_hooks_on_a_group_are_called():
+    fused, x, y = fused_chain(), normal(5, 9), normal(9)
+    with fused.fused_0.register_forward_hook(lambda group, inputs, outputs: [-outputs[0]]):
+        assert_identical(fused(x, y), -chain(x, y))
+    with fused.fused_0.register_forward_pre_hook(lambda group, inputs: (-x, y)):
+        assert_identical(fused(x, y), chain(-x, y))
+
+
 class Subclass(torch.Tensor):
     pass
 
@@ -277,6 +311,31 @@ def test_threads_may_share_a_module():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a kernel may run on one thread")
+def test_threads_that_fuse_at_once_leave_dynamo_working(monkeypatch):
+    inside, first_done, expression = threading.Barrier(2), threading.Event(), formulas.expression
+
+    def overlap(*arguments):
+        inside.wait(10)
+        if threading.current_thread() is not threading.main_thread():
+            first_done.wait(10)
+        return expression(*arguments)
+
+    def fuse_once_the_other_is_recording():
+        while not inside.n_waiting:
+            time.sleep(0.001)
+        fuse(gm, [x])
+
+    gm, x = symbolic_trace(lambda x: -x), normal(2)
+    monkeypatch.setattr(formulas, "expression", overlap)
+    with ThreadPoolExecutor(1) as pool:
+        second = pool.submit(fuse_once_the_other_is_recording)
+        fuse(gm, [x])
+        first_done.set()
+        second.result()
+    # While this flag is set, torch.compile silently runs everything in eager.
+    assert not is_in_any_mode_without_ignore_compile_internals()
+
+
 def test_kernels_use_torchs_own_threads():
     x, y = normal(600, 600), normal(600)
     fused = fused_chain(x, y)
@@ -349,3 +408,13 @@ def test_a_callers_compiler_may_decline():
 def test_bad_arguments_are_named(gm, examples, message):
     with pytest.raises(TypeError, match=message):
         fuse(gm, examples)
+
+
+def test_a_compiler_given_by_name_is_refused():
+    with pytest.raises(TypeError, match=r"compiler must be a function .* not 'inductor'"):
+        fused_chain(compiler="inductor")
+
+
+def test_an_error_of_the_graph_is_traced_to_the_examples():
+    with pytest.raises(RuntimeError, match="running the graph on example_inputs"):
+        fused_chain(normal(2), normal(3))

@@ -45,6 +45,13 @@ def test_a_library_is_built_once(cache, builds, monkeypatch):
     assert cache.stat().st_mode & 0o777 == 0o700
 
 
+def test_paths_may_hold_spaces(builds, tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", shutil.copy(os.environ["CXX"], str(tmp_path / "my c++")))
+    monkeypatch.setenv("SPEEDGATE_CACHE", str(tmp_path / "my cache"))
+    assert toolchain.load(SOURCE).answer() == answer_in_a_new_process(monkeypatch) == 42
+    assert builds() == 1
+
+
 def test_the_source_the_compiler_the_flags_and_the_cpu_are_in_the_key(builds, monkeypatch):
     toolchain.load(SOURCE)
     assert toolchain.load(SOURCE.replace("42", "7")).answer() == 7

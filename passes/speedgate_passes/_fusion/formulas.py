@@ -61,6 +61,13 @@ def _divide(given: Arguments) -> str | None:
     return modes.get(given.get("rounding_mode"))
 
 
+def _masked_fill(given: Arguments) -> str | None:
+    # Eager checks at each call that a tensor's value fits, where a cast would wrap it.
+    value, dtype = given["value"], given["self"].dtype
+    narrows = isinstance(value, torch.Tensor) and torch.promote_types(value.dtype, dtype) != dtype
+    return None if narrows else "select({mask}, {value}, {self})"
+
+
 def _power(given: Arguments) -> str:
     general = "library_pow({self}, {exponent})"
     exponent = given["exponent"]
@@ -88,7 +95,7 @@ _ANY: dict[str, Formula] = {
     "ones_like": "{one}",
     "full_like": "{fill_value}",
     "where": "select({condition}, {self}, {other})",
-    "masked_fill": "select({mask}, {value}, {self})",
+    "masked_fill": _masked_fill,
     "eq": "{self} == {other}",
     "ne": "{self} != {other}",
 }

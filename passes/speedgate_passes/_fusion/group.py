@@ -10,6 +10,8 @@ from torch._C._dynamo.guards import TensorGuards
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.fx import GraphModule
+from torch.overrides import _get_current_function_mode_stack
+from torch.utils._device import DeviceContext
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from .launch import Kernel, Launcher
@@ -32,7 +34,8 @@ class FusedGroup(nn.Module):
 
     def __call__(self, *inputs: Any) -> Any:
         # Module's own way to `forward` costs as much as a small kernel.
-        if is_dynamo_compiling() or (launch := self.selector.select(self, inputs)) is None:
+        watched = is_dynamo_compiling() or self._forward_hooks or self._forward_pre_hooks
+        if watched or (launch := self.selector.select(self, inputs)) is None:
             return super().__call__(*inputs)
         return launch(*inputs)
 
@@ -125,8 +128,8 @@ def warn_unfused(error: CompileError) -> None:
 def _is_observed() -> bool:
     """Whether something expects to see each operator: a mode, a transform, a tracer or autocast."""
     return bool(
-        (_C._len_torch_dispatch_stack() and _a_mode_listens())
-        or _C._is_torch_function_mode_enabled()
+        (_C._len_torch_dispatch_stack() and _a_dispatch_mode_listens())
+        or (_C._is_torch_function_mode_enabled() and _a_function_mode_listens())
         or _C._are_functorch_transforms_active()
         or _C._is_any_autocast_enabled()
         or _C._is_tracing()
@@ -134,7 +137,13 @@ def _is_observed() -> bool:
     )
 
 
-def _a_mode_listens() -> bool:
+def _a_function_mode_listens() -> bool:
+    # `torch.set_default_device("cpu")` leaves a mode behind that changes nothing.
+    modes = _get_current_function_mode_stack()
+    return not all(type(mode) is DeviceContext and mode.device.type == "cpu" for mode in modes)
+
+
+def _a_dispatch_mode_listens() -> bool:
     # AOT autograd runs each graph's first call under a mode that only looks at custom operators.
     return not all(mode.ignore_compile_internals() for mode in _get_current_dispatch_mode_stack())
 

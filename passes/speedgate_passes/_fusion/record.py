@@ -13,7 +13,7 @@ from torch import Tensor
 from torch._ops import OpOverload
 from torch.fx import Node
 from torch.fx.node import map_arg
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _pop_mode, _push_mode
 
 from . import formulas
 from .program import CPU, Layout, Program, Step, layout_of
@@ -35,8 +35,9 @@ def record(
     """
     layouts = [layout for value in inputs if (layout := _usable(value))]
     numbers = [index for index, value in enumerate(inputs) if not isinstance(value, Tensor)]
-    # A number can only be recognised again if the call has no other.
-    if len(layouts) < len(inputs) or (numbers and (len(node.args) != 2 or node.kwargs)):
+    # A number can only be recognised again if the call's one other argument is a tensor.
+    beside_tensor = len(node.args) == len(inputs) == len(numbers) + 1 == 2 and not node.kwargs
+    if len(layouts) < len(inputs) or (numbers and not beside_tensor):
         return None
     # Two nodes may hold one tensor today and two tomorrow.
     own = [value.detach() if isinstance(value, Tensor) else value for value in inputs]
@@ -70,6 +71,14 @@ class _Recorder(TorchDispatchMode):
         self.steps: list[Step] = []
         self.unread = unread
         """The inputs that are Python numbers, until a step reads them."""
+
+    def __enter__(self) -> None:
+        # The inherited pair also saves and restores flags of the whole process. Two threads can
+        # leave those set, and torch.compile then skips every function.
+        _push_mode(self)
+
+    def __exit__(self, *error: object) -> None:
+        _pop_mode()
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:

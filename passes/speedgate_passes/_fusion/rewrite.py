@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.export import ExportedProgram
 from torch.fx import Graph, GraphModule, Node, Tracer
 
 from .._effects import Effects
@@ -46,12 +47,13 @@ def fuse(
     what the GraphModule `group` does, or None to leave that group alone.
     """
     if not isinstance(gm, GraphModule):
-        raise TypeError(
-            f"fuse takes a torch.fx.GraphModule, not {type(gm).__name__}: trace it first"
-        )
+        remedy = "pass its .module()" if isinstance(gm, ExportedProgram) else "trace it first"
+        raise TypeError(f"fuse takes a torch.fx.GraphModule, not {type(gm).__name__}: {remedy}")
     if not isinstance(example_inputs, list | tuple):
         kind = type(example_inputs).__name__
         raise TypeError(f"example_inputs must be a list or tuple of arguments, not {kind}")
+    if compiler is not None and not callable(compiler):
+        raise TypeError(f"compiler must be a function of a group and its inputs, not {compiler!r}")
     return rewrite(gm, None if are_fake(example_inputs) else example_inputs, compiler)
 
 
@@ -65,7 +67,11 @@ def rewrite(
         survey.read_metadata()
     else:
         _check_arity(fused, examples)
-        survey.run_examples(examples)
+        try:
+            survey.run_examples(examples)
+        except Exception as error:
+            error.add_note("fuse was running the graph on example_inputs, without grad or autocast")
+            raise
     adapts = examples is None
     groups, hazards = _find_groups(fused, survey, adapts, foreign=compiler is not None)
     regions = list(_regions(groups, survey))

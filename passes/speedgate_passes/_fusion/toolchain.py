@@ -97,8 +97,9 @@ def _machine() -> str:
 
 
 def _command() -> list[str]:
+    named = os.environ.get("CXX", "")
     try:
-        chosen = shlex.split(os.environ.get("CXX", ""))
+        chosen = [named] if shutil.which(named) else shlex.split(named)
     except ValueError as error:
         raise CompileError(f"CXX is not a command: {error}") from None
     names = chosen[:1] or ["c++", "g++", "clang++"]
