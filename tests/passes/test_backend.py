@@ -129,6 +129,20 @@ def test_repeated_work_is_done_once():
     assert [event.name for event in profile.events()].count("aten::mm") == 1
 
 
+def test_a_tensor_subclass_keeps_its_type_and_gradient():
+    class Image(torch.Tensor):
+        pass
+
+    def program(x):
+        return (x * 2 + x).tanh()
+
+    x = normal(9).as_subclass(Image).requires_grad_()
+    actual, expected = torch.compile(program, backend="speedgate", fullgraph=True)(x), program(x)
+    assert type(actual) is Image
+    assert_same(actual, expected)
+    assert_same(torch.autograd.grad(actual.sum(), x), torch.autograd.grad(expected.sum(), x))
+
+
 def test_autocast():
     model, x = seeded(lambda: nn.Sequential(nn.Linear(8, 8), nn.SiLU(), nn.Tanh())), normal(3, 8)
     with torch.autocast("cpu"):

@@ -21,7 +21,15 @@ def backend(gm: GraphModule, example_inputs: Sequence[Any], **settings: Any) -> 
     compile_joint = aot_autograd(
         fw_compiler=_compile, partition_fn=_split, keep_inference_input_mutations=True
     )
-    return compile_joint(gm, example_inputs)
+    compiled: Callable[..., Any] = compile_joint(gm, example_inputs)
+    if any(map(_is_subclass, example_inputs)):
+        # AOT autograd checks a graph's first call under a mode that raises on such a tensor.
+        compiled = config.patch(check_custom_op_aliasing=False)(compiled)
+    return compiled
+
+
+def _is_subclass(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and type(value) not in (torch.Tensor, torch.nn.Parameter)
 
 
 def _split(*args: Any, **kwargs: Any) -> tuple[GraphModule, GraphModule]:
