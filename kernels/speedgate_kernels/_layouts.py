@@ -94,7 +94,7 @@ def _to_dense(input: Tensor) -> Tensor:
     if input.layout in _BY_ROW + _BY_COLUMN:
         expand: Callable[..., Tensor] = _ToDense.apply if input.requires_grad else _expand
         return expand(input)
-    _check(input)
+    check_sparse(input)
     return input.to_dense()
 
 
@@ -222,7 +222,7 @@ def _change_layout(
     index_dtype: torch.dtype,
 ) -> Tensor:
     """From one sparse layout to another, by torch's own operator."""
-    _check(input)
+    check_sparse(input)
     if block:
         batch_dim = input.dim() - input.dense_dim() - 2
         _cells.cut(input.shape, batch_dim, block, layout in _BY_COLUMN)
@@ -259,7 +259,7 @@ def _assemble(
     )
 
 
-def _check(input: Tensor) -> None:
+def check_sparse(input: Tensor) -> None:
     """Vouch for a tensor that goes to one of torch's operators, which trust their indices."""
     if input.layout in _BY_ROW + _BY_COLUMN:
         values, compressed, plain, *_ = components = _components(input)

@@ -30,6 +30,12 @@ def sampled_addmm(
         if out is not None:
             return _csr.assemble(out, offsets.clone(), columns.clone(), size)
     values, offsets, columns = _csr.parts("input", input)
+    if not mat1.dtype == mat2.dtype == input.dtype:
+        raise TypeError(
+            f"input, mat1 and mat2 must hold one dtype, not {input.dtype}, {mat1.dtype} and "
+            f"{mat2.dtype}"
+        )
+    beta, alpha = _as_number("beta", beta), _as_number("alpha", alpha)
     left, right = mat1.shape, mat2.shape
     batch = left[:-2]
     if (
@@ -54,6 +60,15 @@ def sampled_addmm(
     )
     out = torch.stack(outs).view(columns.shape) if outs else values.new_empty(columns.shape)
     return _csr.assemble(out, offsets, columns, (*batch, *size[-2:]))
+
+
+def _as_number(name: str, value: object) -> complex:
+    """numpy's scalars and tensors of one constant count, as they do for torch."""
+    if getattr(value, "shape", None) == () and not getattr(value, "requires_grad", False):
+        value = value.item()  # type: ignore[attr-defined]
+    if not isinstance(value, (int, float, complex)):
+        raise TypeError(f"{name} must be a constant number, not {value!r}")
+    return value
 
 
 def _allocate(
@@ -129,13 +144,16 @@ def _on_cpu(
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     _, mat1, mat2, offsets, columns, ctx.beta, ctx.alpha = inputs
+    ctx.set_materialize_grads(False)
     ctx.width = mat2.shape[1]
     ctx.save_for_backward(
         mat1 if mat2.requires_grad else None, mat2 if mat1.requires_grad else None, offsets, columns
     )
 
 
-def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+def _backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
+    if grad is None:
+        return (None,) * 7
     mat1, mat2, offsets, columns = ctx.saved_tensors
     scaled = grad if ctx.alpha == 1 else grad * ctx.alpha.conjugate()
     grad_values = grad * ctx.beta.conjugate() if ctx.needs_input_grad[0] else None

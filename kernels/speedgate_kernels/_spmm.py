@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
-from speedgate_kernels import _csr, _propagation, _reduction
+from speedgate_kernels import _csr, _layouts, _propagation, _reduction
 from speedgate_kernels._edges import Edges, Problem
 from speedgate_kernels._native import propagate_shortcut
 from speedgate_kernels._reduction import REDUCERS
@@ -16,13 +16,14 @@ def spmm(csr: Tensor, x: Tensor, reduce: str = "sum") -> Tensor:
     With "sum" that is `csr @ x`. A row without entries gives 0 (1 for "prod"). A batch of matrices
     broadcasts as in `matmul`. COO and CSC matrices are converted first.
 
-    Raises IndexError or ValueError for a matrix whose indices are not valid.
+    Raises IndexError or ValueError for a matrix whose indices are not valid; for COO, RuntimeError.
     """
     reduce = _reduction.canonical(reduce)
     if csr.layout is torch.sparse_csr and not is_compiling():
         if (out := _shortcut(csr, x, reduce)) is not None:
             return out
     elif csr.layout in (torch.sparse_coo, torch.sparse_csc):
+        _layouts.check_sparse(csr)
         csr = csr.to_sparse_csr()
     values, offsets, columns = _csr.parts("csr", csr)
     rank = x.dim()

@@ -212,3 +212,39 @@ def test_gradcheck_takes_the_sparse_matrix_itself(layout):
     matrix = torch.tensor([[1.0, 0, 2], [0, 3, 0]]).double().to_sparse(layout=layout)
     x = torch.arange(6.0).double().view(3, 2).requires_grad_()
     assert torch.autograd.gradcheck(spmm, (matrix.requires_grad_(), x), masked=True)
+
+
+def test_malformed_coo_and_csc_are_refused_before_torch_converts_them():
+    values, x = torch.ones(3), torch.ones(3, 2)
+    coo = torch.sparse_coo_tensor(
+        [[0, 1, 10**9], [0, 1, 2]], values, (3, 3), check_invariants=False
+    )
+    with pytest.raises(RuntimeError, match="1000000000"):
+        spmm(coo, x)
+    csc = torch.sparse_csc_tensor([0, 3, 2, 3], [0, 1, 2], values, (3, 3), check_invariants=False)
+    with pytest.raises(ValueError, match="decrease"):
+        spmm(csc, x)
+
+
+def test_sampled_addmm_has_a_gradient_for_its_sparse_input():
+    mat1, mat2 = torch.randn(4, 3).double(), torch.randn(3, 5).double()
+
+    def function(given):
+        return sampled_addmm(given, mat1, mat2, beta=torch.tensor(2.0)).to_dense(masked_grad=True)
+
+    assert gradcheck(function, sparse(4, 5).requires_grad_(), masked=True)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"beta": None}, "beta must be a constant number"),
+        ({"alpha": torch.tensor(1.0, requires_grad=True)}, "alpha must be a constant number"),
+        ({"alpha": 1j}, "must be real"),
+        ({"mat2": torch.ones(4, 3).bfloat16()}, "must hold one dtype"),
+    ],
+)
+def test_bad_factors_are_explained(change, message):
+    given = {"input": torch.ones(2, 3).to_sparse_csr(), "mat1": torch.ones(2, 4)}
+    with pytest.raises(TypeError, match=message):
+        sampled_addmm(**given | {"mat2": torch.ones(3, 4).T} | change)

@@ -45,7 +45,8 @@ nb::object shortcut(nb::handle values, nb::handle mat1, nb::handle mat2, nb::han
   if (!is_unobserved({values, mat1, mat2, offsets, columns})) return nb::none();
   return or_none([&]() -> nb::object {
     Layout second = layout_of(mat2);
-    if (second.ndim != 2 || layout_of(mat1).ndim != 2 || layout_of(values).ndim != 1) {
+    if (second.ndim != 2 || layout_of(mat1).ndim != 2 || layout_of(values).ndim != 1 ||
+        layout_of(offsets).ndim != 1 || layout_of(columns).ndim != 1) {
       return nb::none();
     }
     int64_t shape[] = {second.shape[1], second.shape[0]};
@@ -79,7 +80,8 @@ nb::object shortcut(nb::handle values, nb::handle mat1, nb::handle mat2, nb::han
 
 const Binding binding([](nb::module_& module) {
   module.def("sampled_addmm", &sampled_addmm, WithoutGil());
-  module.def("sampled_addmm_shortcut", &shortcut);
+  const auto any = nb::arg().none();
+  module.def("sampled_addmm_shortcut", &shortcut, any, any, any, any, any, any, any, any, any);
 });
 
 }  // namespace
