@@ -20,7 +20,7 @@ add_compile_options(-ffp-contract=off)
 
 option(SPEEDGATE_SANITIZE "Stop at the first fault that ASan or UBSan finds" OFF)
 if(SPEEDGATE_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -Og -g1)
   add_link_options(-fsanitize=address,undefined)
 else()
   # The loops in simd/ are unrolled by hand; -O3 would double the time to compile them for nothing.

@@ -4,13 +4,11 @@ import math
 from dataclasses import dataclass, replace
 
 import torch
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from torch.testing import assert_close
 
 import speedgate_kernels as kernels
+from tests.kernels.common import FLOATS
 
-DTYPES = [torch.float32, torch.float64, torch.bfloat16]
 FOLDS = {
     "sum": torch.sum,
     "mean": torch.mean,
@@ -18,20 +16,6 @@ FOLDS = {
     "min": torch.amin,
     "prod": torch.prod,
 }
-
-
-def examples(count):
-    return settings(
-        max_examples=count,
-        derandomize=True,
-        deadline=None,
-        database=None,
-        suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
-    )
-
-
-def assert_same_bits(actual, expected):
-    assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
 
 
 def plain_scatter(src, index, dim_size, reduce):
@@ -94,7 +78,7 @@ def graphs(draw, specials=(math.nan, math.inf, -math.inf)):
     for special in draw(st.lists(st.sampled_from(specials), max_size=2)) if specials else ():
         x[torch.rand(x.shape, generator=generator) < 0.02] = special
     weights = values(len(pairs)) if draw(st.booleans()) else None
-    return Graph(x, weights, edge_index, rows).to(draw(st.sampled_from(DTYPES)))
+    return Graph(x, weights, edge_index, rows).to(draw(st.sampled_from(FLOATS)))
 
 
 def plain(graph, reduce):

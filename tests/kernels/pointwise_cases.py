@@ -1,25 +1,7 @@
 """What the tests of the pointwise operators share."""
 
 import torch
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from torch.testing import assert_close
-
-FLOATS = [torch.float32, torch.float64, torch.bfloat16]
-
-
-def examples(count):
-    return settings(
-        max_examples=count,
-        derandomize=True,
-        deadline=None,
-        database=None,
-        suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
-    )
-
-
-def assert_same(actual, expected):
-    assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
 
 
 def assert_same_layout(actual, expected):

@@ -7,7 +7,8 @@ from hypothesis import given
 
 import speedgate_kernels
 from speedgate_kernels import _compare, eq, ge, lt
-from tests.kernels.pointwise_cases import FLOATS, assert_same_layout, examples, pairs
+from tests.kernels.common import FLOATS, examples
+from tests.kernels.pointwise_cases import assert_same_layout, pairs
 
 NAMES = ["eq", "ne", "lt", "gt", "le", "ge"]
 NATIVE = [*FLOATS, torch.int32, torch.int64]

@@ -9,7 +9,8 @@ from torch.nn.functional import conv2d
 from torch.testing import assert_close
 
 from speedgate_kernels import _conv, _native, conv2d_hardsigmoid
-from tests.kernels.pointwise_cases import FLOATS, assert_same_layout, examples
+from tests.kernels.common import FLOATS, examples
+from tests.kernels.pointwise_cases import assert_same_layout
 
 needs_onednn = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="no oneDNN")
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")

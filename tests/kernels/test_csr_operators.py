@@ -10,7 +10,7 @@ from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
 
 from speedgate_kernels import sampled_addmm, spmm
-from tests.kernels.graphs import DTYPES, assert_same_bits, examples
+from tests.kernels.common import FLOATS, assert_same_bits, examples
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse (CSR|CSC|BSR)")
 
@@ -67,7 +67,7 @@ def test_spmm_converts_other_layouts(layout):
     shape=st.tuples(st.integers(0, 9), st.integers(0, 9)),
     depth=st.one_of(st.integers(0, 20), st.integers(0, 150)),
     scalars=st.tuples(*[st.sampled_from([1, 0, -0.5, 2])] * 2),
-    dtype=st.sampled_from(DTYPES),
+    dtype=st.sampled_from(FLOATS),
     by_columns=st.booleans(),
     index_type=st.sampled_from([torch.int32, torch.int64]),
 )

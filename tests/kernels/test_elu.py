@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from speedgate_kernels import _native, elu, elu_backward
-from tests.kernels.pointwise_cases import FLOATS, assert_same, assert_same_layout, examples, pairs
+from tests.kernels.common import FLOATS, assert_same_bits, examples
+from tests.kernels.pointwise_cases import assert_same_layout, pairs
 
 ALPHAS = st.sampled_from([1.0, 0.3, 2, 0.0])
 
@@ -56,8 +57,10 @@ def test_is_accurate_from_subnormal_inputs_to_subnormal_slopes(isa, dtype, bound
 def test_every_bfloat16_is_the_rounded_float32_result(isa):
     x = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(torch.bfloat16)
     grad = torch.randn_like(x)
-    assert_same(elu(x, 0.3), elu(x.float(), 0.3).bfloat16())
-    assert_same(elu_backward(grad, x, 0.3), elu_backward(grad.float(), x.float(), 0.3).bfloat16())
+    assert_same_bits(elu(x, 0.3), elu(x.float(), 0.3).bfloat16())
+    assert_same_bits(
+        elu_backward(grad, x, 0.3), elu_backward(grad.float(), x.float(), 0.3).bfloat16()
+    )
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -67,11 +70,11 @@ def test_special_values(isa, dtype):
 
     x = tensor(math.nan, -math.nan, math.inf, -math.inf, 0.0, -0.0, 1e30, -1e30)
     out = elu(x, 512)
-    assert_same(out, tensor(math.nan, math.nan, math.inf, -512, 0, 0, 1e30, -512))
+    assert_same_bits(out, tensor(math.nan, math.nan, math.inf, -512, 0, 0, 1e30, -512))
     assert out[4:6].signbit().tolist() == [False, True]
     slopes = tensor(math.nan, math.nan, 1, 0, 512, 512, 1, 0)
-    assert_same(elu_backward(torch.ones_like(x), x, 512), slopes)
-    assert_same(elu_backward(torch.ones_like(x), out, 512, is_result=True), slopes)
+    assert_same_bits(elu_backward(torch.ones_like(x), x, 512), slopes)
+    assert_same_bits(elu_backward(torch.ones_like(x), out, 512, is_result=True), slopes)
 
 
 def test_a_negative_alpha():

@@ -6,7 +6,7 @@ from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
 
 from speedgate_kernels import gather
-from tests.kernels.graphs import assert_same_bits, examples
+from tests.kernels.common import assert_same_bits, examples
 
 
 @examples(150)

@@ -9,17 +9,15 @@ from hypothesis import given
 from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
 
+from tests.kernels.common import FLOATS, assert_same_bits, examples
 from tests.kernels.graphs import (
-    DTYPES,
     FUSED,
     WAYS,
     Graph,
-    assert_same_bits,
     by_aggregate,
     by_plan,
     by_scatter,
     by_segments,
-    examples,
     graphs,
     plain,
     random_graph,
@@ -61,7 +59,7 @@ def test_a_gradient_that_is_to_be_differentiated_has_the_same_value(reduce, grap
         assert_near(with_gradients(way, graph, reduce, True), with_gradients(way, graph, reduce))
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("reduce", ["sum", "max"])
 def test_every_width_reaches_its_last_column_and_counts_it_once(isa, dtype, reduce):
     edge_index = torch.tensor([[0, 1, 2, 1], [1, 1, 0, 0]])
@@ -130,7 +128,7 @@ def test_dtypes_without_a_native_kernel(way, reduce, dtype):
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", FLOATS)
 def test_strided_inputs(way, dtype):
     graph = random_graph(70, 9, 50, 21, dtype=dtype)
     expected = way(graph, "max")

@@ -4,12 +4,13 @@ import threading
 
 import pytest
 import torch
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import speedgate_kernels
 from speedgate_kernels import _layout_operators, _native, to_dense, to_sparse_bsr, to_sparse_csr
+from tests.kernels.common import examples
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse .* tensor support is in beta")
 
@@ -23,13 +24,7 @@ FLOATS = [torch.float32, torch.float64, torch.bfloat16, torch.float16]
 DTYPES = [*FLOATS, torch.complex64, torch.complex128]
 DTYPES += [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 
-properties = settings(
-    max_examples=40,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
+properties = examples(40)
 
 
 @pytest.fixture(params=LAYOUTS)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from speedgate_kernels import _native, scatter
-from tests.kernels.graphs import DTYPES, assert_same_bits, examples
+from tests.kernels.common import FLOATS, assert_same_bits, examples
 from tests.kernels.graphs import plain_scatter as reference
 
 
@@ -23,7 +23,7 @@ def problems(draw):
     src = torch.randn(len(rows), draw(st.integers(0, 300)), generator=generator)
     for special in draw(st.lists(st.sampled_from([math.nan, math.inf, -math.inf, 0.0]))):
         src[torch.rand(src.shape, generator=generator) < 0.01] = special
-    return src.to(draw(st.sampled_from(DTYPES))), index, dim_size
+    return src.to(draw(st.sampled_from(FLOATS))), index, dim_size
 
 
 @examples(30)
@@ -34,7 +34,7 @@ def test_matches_a_plain_loop(isa, reduce, problem):
     assert_close(scatter(src, index, 0, dim_size, reduce), expected, equal_nan=True)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", FLOATS)
 def test_every_width_reaches_its_last_column(isa, dtype):
     index = torch.tensor([2, 0, 2, 2, 0])
     for width in range(260):
@@ -42,7 +42,7 @@ def test_every_width_reaches_its_last_column(isa, dtype):
         assert_same_bits(scatter(src, index), reference(src, index, 3, "sum"))
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("width", [9, 37, 251])
 def test_large_inputs_give_the_same_bits_on_any_thread_count(
     isa, reduce, dtype, width, set_threads
@@ -78,7 +78,7 @@ def test_bfloat16_rounds_to_nearest_even(isa):
     assert_same_bits(scatter(src, torch.tensor([0, 0]))[0], src[0] + src[1])
 
 
-@pytest.mark.parametrize("dtype", [*DTYPES, torch.float16])
+@pytest.mark.parametrize("dtype", [*FLOATS, torch.float16])
 def test_an_infinite_extremum_is_not_mistaken_for_an_empty_row(dtype):
     src = torch.tensor([-math.inf, math.inf], dtype=dtype)
     for reduce in ("max", "min"):

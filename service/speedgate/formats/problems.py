@@ -1,12 +1,11 @@
 """Word pydantic's findings as one sentence for each field."""
 
-import difflib
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from speedgate.model import Refused
+from speedgate.model import Refused, suggestion
 
 
 class Strict(BaseModel):
@@ -33,9 +32,7 @@ class Strict(BaseModel):
             raise ValueError("a key is given twice, once with - and once with _")
         for key in spelt:
             if key not in cls.model_fields:
-                close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
-                guess = f" Did you mean {close[0]}?" if close else ""
-                raise UnknownKey(key, f"unknown key.{guess} Known: {', '.join(cls.model_fields)}.")
+                raise UnknownKey(key, f"unknown key. {suggestion(str(key), cls.model_fields)}")
         return spelt
 
 

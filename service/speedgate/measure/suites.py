@@ -1,12 +1,11 @@
 """Find suites without importing them."""
 
 import ast
-import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from speedgate.model import Refused
+from speedgate.model import Refused, suggestion
 
 BUILTIN_FOLDER = Path(__file__).parent.parent / "suites"
 BUILTIN_NAMES = ("symbolic", "cse", "partition", "kernels")
@@ -82,7 +81,4 @@ def _find(name: str) -> SuiteFile:
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is not among `known`, and what was probably meant."""
-    names = sorted(known)
-    close = difflib.get_close_matches(name, names, n=1)
-    guess = f" Did you mean {close[0]}?" if close else ""
-    return f"there is no {kind} {name!r}.{guess} Known: {', '.join(names) or 'none'}."
+    return f"there is no {kind} {name!r}. {suggestion(name, sorted(known))}"

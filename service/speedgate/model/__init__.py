@@ -1,7 +1,7 @@
 """The shared words, as frozen dataclasses. docs/architecture.md defines them."""
 
 from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
-from speedgate.model.errors import Conflict, NotFound, Refused
+from speedgate.model.errors import Conflict, NotFound, Refused, suggestion
 from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
 from speedgate.model.results import Base, Baseline, Case, Params, Result, Samples, Status
 from speedgate.model.runs import (
@@ -46,4 +46,5 @@ __all__ = [
     "Suite",
     "Verdict",
     "now",
+    "suggestion",
 ]

@@ -1,5 +1,16 @@
 """Errors whose message is meant for the user: it names the cause and the cure."""
 
+import difflib
+from collections.abc import Iterable
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: what was probably meant, and what is known."""
+    names = list(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    guess = f"Did you mean {close[0]}? " if close else ""
+    return f"{guess}Known: {', '.join(names) or 'none'}."
+
 
 class Refused(Exception):
     """A request that cannot be carried out as given."""
