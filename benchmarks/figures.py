@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("suite", choices=BUILTIN_NAMES)
     parser.add_argument("patterns", nargs="*", default=[""], help="to search each case's label for")
     parser.add_argument("--processes", type=int, default=4)
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
 
     (suite,) = find_suites([options.suite])
     request = Request(suites=(suite.name,), preset=Preset.FULL)

@@ -9,6 +9,12 @@ namespace {
 constexpr int kBytes = kIsa == Isa::baseline ? 16 : 32;
 using Bits = Vector<uint64_t, kBytes / 8>;
 
+// The hardware stops prefetching at the end of each page. Any address is harmless, but is formed as
+// an integer since it may lie past the tensor.
+[[gnu::always_inline]] inline void prefetch_next_page(const char* from) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + 4096));
+}
+
 int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
 uint64_t low_bits(int64_t count) { return count < 64 ? (uint64_t{1} << count) - 1 : ~uint64_t{0}; }
@@ -49,6 +55,7 @@ uint64_t mark_lanes(const char* from, uint64_t mask) {
   constexpr int lanes = kBytes / sizeof(Lane);
   uint64_t zeros = 0;
   for (int i = 0; i < 64 / lanes; ++i) {
+    if (i * kBytes % 64 == 0) prefetch_next_page(from + i * kBytes);
     zeros |= uint64_t{zero_lanes<Lane>(read_as<Bits>(from + i * kBytes) & mask)} << i * lanes;
   }
   return ~zeros;
@@ -98,6 +105,7 @@ uint64_t mark_narrow(const char* from, int64_t count, int64_t span, uint64_t mas
 uint64_t mark_middling(const char* from, int64_t count, int64_t span, uint64_t mask) {
   uint64_t marks = 0;
   for (uint64_t bit = 1; count > 0; --count, bit <<= 1, from += span) {
+    prefetch_next_page(from);
     const Bits seen = read_as<Bits>(from) | read_as<Bits>(from + span - kBytes);
     marks |= bit & -uint64_t{any(seen & mask)};
   }
