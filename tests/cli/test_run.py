@@ -255,7 +255,7 @@ def test_heavy_libraries_stay_unimported(module, forbidden):
         ("symbolic", "long_sum"),
         ("cse", "pass_alone"),
         ("partition", "network"),
-        ("kernels", "small,width=16,reduce=sum"),
+        ("kernels", "aggregate["),
     ],
 )
 def test_a_built_in_suite_runs_and_is_right(sandbox, suite, case):

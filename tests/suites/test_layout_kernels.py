@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from speedgate import FullOnly
 from speedgate.suites import _layout_kernels, kernels
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse .* tensor support is in beta")
@@ -20,7 +21,8 @@ def test_every_baseline_computes_what_the_candidate_does(benchmark, case, monkey
     variants = benchmark(case)
     assert variants.candidate().to_dense().any()
     for baseline in variants.baselines.values():
-        torch.testing.assert_close(variants.candidate(), baseline())
+        call = baseline.value if isinstance(baseline, FullOnly) else baseline
+        torch.testing.assert_close(variants.candidate(), call())
 
 
 def test_an_unknown_case_lists_the_known_parts():

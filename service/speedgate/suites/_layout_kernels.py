@@ -63,12 +63,12 @@ def to_sparse(case: str) -> Variants:
     """From dense to the layout."""
     dense, matrix, layout = _load(case)
     method, arguments = f"to_sparse_{layout}", _arguments(matrix)
-    baselines: dict[str, Callable[[], Tensor]] = {
+    baselines: dict[str, Callable[[], Tensor] | FullOnly] = {
         method: partial(getattr(dense, method), *arguments),
         "nonzero + index": partial(_by_nonzero, dense, matrix, layout),
     }
     if dense.dim() == 2:
-        baselines["through COO"] = lambda: getattr(dense.to_sparse(), method)(*arguments[:-1])
+        baselines["through COO"] = FullOnly(lambda: getattr(dense.to_sparse(), method)(*arguments[:-1]))
     return Variants(
         candidate=partial(getattr(speedgate_kernels, method), dense, *arguments),
         baselines=baselines,

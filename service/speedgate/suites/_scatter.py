@@ -28,9 +28,9 @@ def scatter_vector(graph: str, reduce: str) -> Variants:
 
 
 @benchmark(
-    graph=[FullOnly("small"), "medium", FullOnly("large")],
+    graph=[FullOnly("small"), FullOnly("medium"), FullOnly("large")],
     width=[32],
-    reduce=[FullOnly("sum"), FullOnly("mean"), "max"],
+    reduce=["sum", "mean", "max"],
 )
 def scatter_and_backward(graph: str, width: int, reduce: str) -> Variants:
     return _scatter(graph, width, reduce, backward=True).with_backward()
