@@ -27,7 +27,7 @@ def row(result: Result) -> str:
         for each in result.baselines
     )
     counters = (
-        f"{name} {' / '.join(format(each.counters[name], ",g") for each in (result, *result.baselines))}"
+        f"{name} {' / '.join(format(each.counters[name], ',g') for each in (result, *result.baselines))}"
         for name in result.counters
         if name != "bytes"
     )

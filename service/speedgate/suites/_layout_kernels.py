@@ -68,7 +68,9 @@ def to_sparse(case: str) -> Variants:
         "nonzero + index": partial(_by_nonzero, dense, matrix, layout),
     }
     if dense.dim() == 2:
-        baselines["through COO"] = FullOnly(lambda: getattr(dense.to_sparse(), method)(*arguments[:-1]))
+        baselines["through COO"] = FullOnly(
+            lambda: getattr(dense.to_sparse(), method)(*arguments[:-1])
+        )
     return Variants(
         candidate=partial(getattr(speedgate_kernels, method), dense, *arguments),
         baselines=baselines,
