@@ -26,8 +26,9 @@ def row(result: Result) -> str:
         f"{each.name} {times(each.speedup)} ({digits(each.low)}–{digits(each.high)})"
         for each in result.baselines
     )
+    variants = (result, *result.baselines)
     counters = (
-        f"{name} {' / '.join(format(each.counters[name], ',g') for each in (result, *result.baselines))}"
+        f"{name} {' / '.join(format(each.counters[name], ',g') for each in variants)}"
         for name in result.counters
         if name != "bytes"
     )
