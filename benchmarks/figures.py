@@ -14,7 +14,7 @@ from speedgate.measure.bench import EFFORTS, Bench
 from speedgate.measure.lock import machine_lock
 from speedgate.measure.suites import BUILTIN_NAMES, find_suites
 from speedgate.model import Preset, Request, Result, Status
-from speedgate.report.figures import digits, duration, times
+from speedgate.report.figures import amount, digits, times
 from speedgate.report.runs import gigabytes_per_second
 from speedgate.settings import Settings
 
@@ -32,7 +32,7 @@ def row(result: Result) -> str:
         for name in result.counters
         if name != "bytes"
     )
-    cells = (result.label, duration(result.value), digits(gigabytes_per_second(result)))
+    cells = (result.label, amount(result.value), digits(gigabytes_per_second(result)))
     return f"| {' | '.join(cells)} | {'; '.join(speedups)} | {'; '.join(counters)} |"
 
 

@@ -1,9 +1,12 @@
 import contextlib
+import shutil
 
 import pytest
 
+from speedgate.jobs import Queue
 from speedgate.store import Database
-from tests.support import Sandbox
+from tests.postgres import Postgres
+from tests.support import Sandbox, serving
 
 
 @pytest.fixture
@@ -18,7 +21,49 @@ def shared_sandbox(tmp_path_factory):
         yield opened
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with contextlib.closing(Postgres()) as server:
+        yield server
+
+
+def _migrated(url):
+    with contextlib.closing(Database(url)) as database:
+        Queue(database.url).close()
+
+
+@pytest.fixture(scope="session")
+def new_sqlite(tmp_path_factory):
+    """Makes the URL of an empty, migrated database."""
+    template = tmp_path_factory.mktemp("template") / "test.db"
+    _migrated(f"sqlite:///{template}")
+    return lambda: f"sqlite:///{shutil.copy(template, tmp_path_factory.mktemp('database'))}"
+
+
+@pytest.fixture(scope="session")
+def new_postgresql(postgres):
+    template = postgres.create()
+    _migrated(postgres.url(template))
+    return lambda: postgres.url(postgres.create(template))
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    """Runs its test on both. `@only_sqlite` spares the second where no SQL is at stake."""
+    url = request.getfixturevalue(f"new_{request.param}")()
+    yield url
+    if request.param == "postgresql":
+        request.getfixturevalue("postgres").drop(url)
+
+
 @pytest.fixture
-def database(tmp_path):
-    with contextlib.closing(Database.in_file(tmp_path / "test.db")) as opened:
+def database(database_url):
+    with contextlib.closing(Database(database_url)) as opened:
         yield opened
+
+
+@pytest.fixture
+def api(database):
+    """The API and the pages over `database`, with no worker: far quicker than `sandbox.serve`."""
+    with serving(database) as service:
+        yield service

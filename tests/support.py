@@ -5,13 +5,20 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 from pathlib import Path
 
 import httpx
+import pytest
+import uvicorn
+
+from speedgate.app import create_app
+from speedgate.jobs import Queue
 
 SPEEDGATE = str(Path(sys.executable).with_name("speedgate"))
 IMPORTS = "import os, sys, time\nfrom speedgate import FullOnly, Skip, Variants, benchmark\n"
@@ -21,6 +28,7 @@ WORK_SUITE = "import lib\n@benchmark\ndef work(): return lib.work"
 FOREIGN = re.compile(
     r"SPEEDGATE_|GITHUB_|GITLAB_|GIT_|CI_|CI$|FORCE_COLOR|PYTHONDONTWRITE|.*_proxy$", re.I
 )
+only_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 def eventually(probe, seconds=90):
@@ -147,3 +155,23 @@ class Service:
 
     def ended(self, run_id):
         return self.until(run_id, lambda run: run["status"] not in ("queued", "running"))
+
+
+@contextlib.contextmanager
+def serving(database):
+    """A service on loopback, in a thread of this process."""
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        contextlib.closing(Queue(database.url)) as queue,
+    ):
+        app = create_app(database, queue, None)
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+        thread = threading.Thread(target=server.run, args=([listener.dup()],))
+        thread.start()
+        service = Service(None, f"http://127.0.0.1:{listener.getsockname()[1]}")
+        try:
+            with service.http:
+                yield service
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -12,6 +12,7 @@ from speedgate.cli import app
 from speedgate.formats.config import ConfigDocument, read_config
 from speedgate.formats.policy import RuleDocument
 from speedgate.settings import Settings
+from tests.support import only_sqlite
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,10 +33,11 @@ def test_every_command_and_setting_is_documented():
     assert [name for name in names if name not in page("commands.md")] == []
 
 
+@only_sqlite
 def test_every_route_is_documented(database):
     paths = create_app(database, None, None).openapi()["paths"]
     routes = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
-    assert routes == set(re.findall(r"^\| `((?:GET|POST) /.*?)`", page("service.md"), re.M))
+    assert routes == set(re.findall(r"^\| `((?:GET|POST|PUT|DELETE) /.*?)`", page("api.md"), re.M))
 
 
 def test_every_key_of_the_configuration_is_documented():

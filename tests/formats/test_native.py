@@ -34,7 +34,7 @@ def export(*results, **fields):
         (export(timing(1.0, baseline=50, status=Status.INCORRECT)), "only then"),
         (export(timing(1.0, rsd=0.25)).replace(b"0.25", b"Infinity"), "infinity"),
         (export(timing(1.0, "a\0b")), "NUL"),
-        (export(timing(1.0, unit="bytes")), "only times in seconds"),
+        (export(timing(1e61, unit="bytes")), "beyond 1e60"),
         (export(status=RunStatus.RUNNING), "still running"),
         (export(timing(1.0), testbed=None), "no testbed"),
         (write_export([replace(RUN, date=RUN.date.replace(tzinfo=None))]), "time zone"),

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from speedgate.report.figures import digits, duration, percent
+from speedgate.report.figures import amount, digits, percent
 from speedgate.report.markdown import escape, markdown
 from speedgate.report.runs import flat_table, run_document
 from speedgate.report.spreadsheet import spreadsheet
@@ -99,5 +99,5 @@ def test_figures_have_three_significant_digits():
         "12,300",
         "0",
     ]
-    assert [duration(each) for each in (990e-9, 1.1e-6, 61)] == ["990 ns", "1.10 µs", "61.0 s"]
+    assert [amount(each) for each in (990e-9, 1.1e-6, 61)] == ["990 ns", "1.10 µs", "61.0 s"]
     assert [percent(each, "+") for each in (-1e-9, 0.111, 3.83)] == ["+0.0%", "+11.1%", "+383%"]

@@ -20,7 +20,10 @@ from tests.records import run_of, timing, untimed
 
 def test_the_migrations_build_the_schema(database):
     with database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        options = {"include_name": lambda name, kind, _: kind != "table" or name in metadata.tables}
+        assert (
+            compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
+        )
 
 
 def test_a_run_comes_back_whole_and_is_stored_once(database):
@@ -46,7 +49,10 @@ def test_a_job_is_queued_only_if_its_transaction_commits(database):
         enqueue_and_fail()
     with database.write() as connection:
         queue.enqueue(connection, 2, "default")
-        jobs = connection.scalars(sa.text("SELECT workflow_uuid FROM workflow_status")).all()
+        schema = "dbos." * (connection.dialect.name == "postgresql")
+        jobs = connection.scalars(
+            sa.text(f"SELECT workflow_uuid FROM {schema}workflow_status")
+        ).all()
     assert jobs == ["run-2"]
 
 

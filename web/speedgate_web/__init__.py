@@ -2,16 +2,17 @@
 
 from fastapi import FastAPI
 
-from speedgate.store import Database
 from speedgate_web import assets, errors
 from speedgate_web.pages import run, runs
 
-PAGES = (runs.router, run.router)
+PAGES = (
+    runs.router,
+    run.router,
+)
 
 
-def mount(app: FastAPI, database: Database) -> None:
+def mount(app: FastAPI) -> None:
     """Add the pages to the service."""
-    app.state.database = database
     for router in (*PAGES, assets.router):
         app.include_router(router, include_in_schema=False)
     errors.install(app)

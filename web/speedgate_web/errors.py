@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from speedgate.formats.problems import problems, sentence
 from speedgate.model import NotFound, Refused
+from speedgate_web import links
 from speedgate_web.rendering import render
 
 
@@ -25,7 +26,8 @@ def error_page(request: Request, error: Refused | RequestValidationError) -> Res
 def install(app: FastAPI) -> None:
     @app.exception_handler(HTTPStatus.NOT_FOUND)
     async def unrouted(request: Request, error: HTTPException) -> Response:
-        if request.url.path.startswith("/api/"):
+        links.enter(request)
+        if request.url.path.startswith(links.link("/api/")):
             return await http_exception_handler(request, error)
         return _no_page(request)
 

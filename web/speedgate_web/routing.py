@@ -9,6 +9,7 @@ from fastapi.routing import APIRoute
 
 from speedgate.model import Refused
 from speedgate.store import Database
+from speedgate_web import links
 from speedgate_web.errors import error_page
 
 
@@ -19,6 +20,7 @@ class PageRoute(APIRoute):
         handler = super().get_route_handler()
 
         async def handle(request: Request) -> Response:
+            links.enter(request)
             try:
                 return await handler(request)
             except (Refused, RequestValidationError) as error:
@@ -32,7 +34,7 @@ def page_router() -> APIRouter:
 
 
 async def _database(request: Request) -> Database:
-    return cast(Database, request.app.state.database)
+    return cast(Database, request.state.database)
 
 
 DatabaseIn = Annotated[Database, Depends(_database)]

@@ -9,9 +9,16 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from speedgate.api import errors, gates, imports, runs
 from speedgate.api.access import Access
 from speedgate.api.context import DatabaseIn
+from speedgate.api.projects import Projects
 from speedgate.formats.native import MAX_BYTES
 from speedgate.jobs import Queue
 from speedgate.store import Database
+
+ROUTES = (
+    runs,
+    gates,
+    imports,
+)
 
 
 def create_api(database: Database, queue: Queue, token: str | None) -> FastAPI:
@@ -22,13 +29,14 @@ def create_api(database: Database, queue: Queue, token: str | None) -> FastAPI:
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    api.state.database, api.state.queue = database, queue
-    for router in (runs.router, gates.router, imports.router):
-        api.include_router(router, prefix="/api/v1", responses=errors.RESPONSES)
+    api.state.queue = queue
+    for module in ROUTES:
+        api.include_router(module.router, prefix="/api/v1", responses=errors.RESPONSES)
     api.get("/healthz", tags=["service"])(health)
     errors.install(api)
     api.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BYTES)
     api.add_middleware(Access, token=token)
+    api.add_middleware(Projects, database=database)
     return api
 
 

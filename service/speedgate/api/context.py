@@ -9,7 +9,7 @@ from speedgate.store import Database
 
 
 async def _database(request: Request) -> Database:
-    database: Database = request.app.state.database
+    database: Database = request.state.database
     return database
 
 

@@ -33,10 +33,12 @@ def list_suites(database: DatabaseIn) -> list[Suite]:
 
 
 @router.post("/runs", status_code=202)
-def submit_run(body: Submission, database: DatabaseIn, queue: QueueIn, response: Response) -> Run:
+def submit_run(
+    body: Submission, database: DatabaseIn, queue: QueueIn, request: HttpRequest, response: Response
+) -> Run:
     """Queue a run. Its results appear case by case."""
     run = submit.submit(database, queue, body.request())
-    response.headers["Location"] = f"/api/v1/runs/{run.id}"
+    response.headers["Location"] = f"{request.scope['root_path']}/api/v1/runs/{run.id}"
     return run
 
 

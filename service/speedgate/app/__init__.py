@@ -20,7 +20,7 @@ from speedgate.usecases.worker import Offer, Worker
 
 def create_app(database: Database, queue: Queue, token: str | None) -> FastAPI:
     app = create_api(database, queue, token)
-    speedgate_web.mount(app, database)
+    speedgate_web.mount(app)
     return app
 
 

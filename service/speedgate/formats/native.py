@@ -12,12 +12,14 @@ from typing import Any, Literal, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from speedgate.formats.problems import problems, sentence
-from speedgate.model import Refused, Result, Run, Status
+from speedgate.model import SECONDS, Refused, Result, Run, Status
 
 T = TypeVar("T")
 
 MAX_BYTES = 64 * 2**20
 MAX_LABEL = 250
+LATER_FIELDS: dict[str, Any] = {"tool": None, "direction": "lower", "exact": False}
+"""Fields that stored digests were made without. They count only where they differ from these."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,12 @@ def write_export(runs: Sequence[Run]) -> bytes:
 
 def digest(run: Run) -> str:
     """Equal for two uploads of one run, whichever ids it has had, with or without its samples."""
-    text = json.dumps(to_json(replace(run.without_samples(), id=0)), sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()
+    document = to_json(replace(run.without_samples(), id=0))
+    for part in (document, *document["results"]):
+        for name, default in LATER_FIELDS.items():
+            if name in part and part[name] == default:
+                del part[name]
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
 
 
 def read_export(data: bytes) -> tuple[Run, ...]:
@@ -98,8 +104,6 @@ def _faults(run: Run) -> Iterator[str]:
 
 
 def _result_faults(result: Result) -> Iterator[str]:
-    if result.unit != "s":
-        yield f'is in {result.unit!r}, but only times in seconds ("s") are supported'
     if (result.status is Status.OK) != (result.value is not None):
         yield "must have a value if its status is ok, and only then"
     if result.baselines and result.status is not Status.OK:
@@ -109,9 +113,12 @@ def _result_faults(result: Result) -> Iterator[str]:
     pairs = result.base.log_ratios if result.base else ()
     if len(pairs) == 1 or any(abs(each) > 100 for each in pairs):
         yield "needs two or more log ratios, each between -100 and 100"
-    figures = [result.value, result.low, result.high, result.yardstick]
-    figures += [x for b in result.baselines for x in (b.value, b.speedup, b.low, b.high)]
-    if any(figure is not None and not 1e-60 < figure < 1e60 for figure in figures):
+    figures = [each for each in (result.value, result.low, result.high) if each is not None]
+    if any(abs(figure) > 1e60 for figure in figures):
+        yield "has a value beyond 1e60"
+    positive = [figure for figure in figures if figure and result.unit == SECONDS]
+    positive += [x for b in result.baselines for x in (b.value, b.speedup, b.low, b.high)]
+    if any(x is not None and not 1e-60 < x < 1e60 for x in (*positive, result.yardstick)):
         yield "has a time or a speedup that is not a positive number"
 
 

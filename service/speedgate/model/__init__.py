@@ -3,10 +3,24 @@
 from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
 from speedgate.model.errors import Conflict, NotFound, Refused, suggestion
 from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
-from speedgate.model.results import Base, Baseline, Case, Params, Result, Samples, Status
+from speedgate.model.results import (
+    BYTES,
+    SECONDS,
+    TIME,
+    Base,
+    Baseline,
+    Case,
+    Direction,
+    Params,
+    Quantity,
+    Result,
+    Samples,
+    Status,
+)
 from speedgate.model.runs import (
     DEFAULT_BRANCH,
     DEFAULT_POOL,
+    DEFAULT_PROJECT,
     Preset,
     Request,
     Revision,
@@ -15,22 +29,30 @@ from speedgate.model.runs import (
     Suite,
     now,
 )
+from speedgate.model.series import Point, Series
 
 __all__ = [
+    "BYTES",
     "DEFAULT_BRANCH",
     "DEFAULT_POOL",
+    "DEFAULT_PROJECT",
+    "SECONDS",
+    "TIME",
     "Base",
     "Baseline",
     "Bisection",
     "Case",
     "CaseNoise",
     "Conflict",
+    "Direction",
     "NotFound",
     "Outcome",
     "Params",
+    "Point",
     "Policy",
     "Preset",
     "Probe",
+    "Quantity",
     "Refused",
     "Report",
     "Request",
@@ -42,6 +64,7 @@ __all__ = [
     "RunStatus",
     "Samples",
     "SelfTest",
+    "Series",
     "Status",
     "Suite",
     "Verdict",

@@ -4,7 +4,7 @@ import fnmatch
 from dataclasses import dataclass
 from enum import StrEnum
 
-from speedgate.model.results import Case
+from speedgate.model.results import Case, Direction, Quantity
 from speedgate.model.runs import DEFAULT_BRANCH
 
 
@@ -72,11 +72,10 @@ class Policy:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row(Case):
+class Row(Quantity):
     """The gate's verdict on one result."""
 
-    metric: str = "time"
-    unit: str = "s"
+    direction: Direction = Direction.LOWER
     verdict: Verdict
     rule: str
     warning: bool = False

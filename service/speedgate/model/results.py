@@ -7,7 +7,11 @@ from enum import StrEnum
 Params = dict[str, bool | int | float | str | None]
 
 Samples = tuple[tuple[float, ...], ...]
-"""Seconds per call: one inner tuple for each process, one number for each turn in it."""
+"""One inner tuple for each process, one number for each turn in it; times are seconds per call."""
+
+TIME = "time"
+SECONDS = "s"
+BYTES = "bytes"
 
 
 class Status(StrEnum):
@@ -19,6 +23,13 @@ class Status(StrEnum):
     @property
     def broken(self) -> bool:
         return self in (Status.INCORRECT, Status.FAILED)
+
+
+class Direction(StrEnum):
+    """Which values of a metric are better."""
+
+    LOWER = "lower"
+    HIGHER = "higher"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +61,26 @@ class Case:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Quantity(Case):
+    """One metric of a case."""
+
+    metric: str = TIME
+    unit: str = SECONDS
+
+    @property
+    def title(self) -> str:
+        """The case's id, with the metric unless that is its time."""
+        return self.case_id if self.metric == TIME else f"{self.case_id} ({self.metric})"
+
+    @property
+    def quantity_key(self) -> str:
+        """Equal for the results of one series, whatever their testbeds."""
+        return f"{self.key}\n{self.metric}\n{self.unit}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Baseline:
-    """One baseline's median time, and the candidate's speedup over it with a 95% interval."""
+    """One baseline's median, and the candidate's speedup over it with a 95% interval."""
 
     name: str
     value: float
@@ -75,11 +104,12 @@ class Base:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result(Case):
+class Result(Quantity):
     """One case and metric in a run. Only an `ok` result has a value or baselines."""
 
-    metric: str = "time"
-    unit: str = "s"
+    direction: Direction = Direction.LOWER
+    exact: bool = False
+    """A count that has no noise, so any difference is real."""
     status: Status
     message: str | None = None
     """Why the status is not `ok`, or a caution about a result that is."""

@@ -8,6 +8,7 @@ from speedgate.model.results import Result
 
 DEFAULT_BRANCH = "main"
 DEFAULT_POOL = "default"
+DEFAULT_PROJECT = "default"
 
 
 def now() -> datetime:
@@ -90,6 +91,8 @@ class Run(Request, Revision):
     status: RunStatus
     message: str | None = None
     """Why the run failed, or what it is doing or waiting for."""
+    tool: str | None = None
+    """The tool whose file it was read from; None if speedgate measured it."""
     testbed: str | None = None
     environment: dict[str, str] = field(default_factory=dict)
     """The machine, and the versions of Python and of the libraries that were imported."""

@@ -4,7 +4,13 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
+from speedgate.model import BYTES, SECONDS
+
+MULTIPLES = {
+    SECONDS: (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)),
+    BYTES: (("GiB", 2.0**30), ("MiB", 2.0**20), ("KiB", 2.0**10), ("bytes", 1.0)),
+    f"{BYTES}/s": (("GB/s", 1e9), ("MB/s", 1e6), ("kB/s", 1e3), ("bytes/s", 1.0)),
+}
 
 
 def digits(value: float | None) -> str:
@@ -34,21 +40,31 @@ def count(number: int, noun: str) -> str:
 
 
 @dataclass(frozen=True)
-class TimeUnit:
+class Scale:
+    """The multiple of a unit in which a column is written."""
+
     name: str
-    seconds: float
+    size: float
 
     @classmethod
-    def fitting(cls, values: Iterable[float | None]) -> "TimeUnit":
-        """The largest unit in which the smallest value is at least 0.1."""
-        least = min((value for value in values if value), default=1.0)
-        return cls(*next((unit for unit in TIME_UNITS if least >= unit[1] / 10), TIME_UNITS[-1]))
+    def fitting(cls, values: Iterable[float | None], unit: str = SECONDS) -> "Scale":
+        """The largest multiple in which the smallest value is at least 0.1."""
+        multiples = MULTIPLES.get(unit, ((unit, 1.0),))
+        least = min((abs(value) for value in values if value), default=1.0)
+        return cls(*next((each for each in multiples if least >= each[1] / 10), multiples[-1]))
 
-    def show(self, value: float | None) -> str:
-        return "" if value is None else digits(value / self.seconds)
+    def show(self, value: float | None, *, exact: bool = False) -> str:
+        """An `exact` count keeps all its digits, unless it is written in a multiple."""
+        if value is None:
+            return ""
+        whole = exact and self.size == 1 and value == round(value) and abs(value) < 1e15
+        return f"{value:,.0f}" if whole else digits(value / self.size)
+
+    def heading(self, title: str) -> str:
+        return f"{title} ({self.name})" if self.name not in ("", title) else title
 
 
-def duration(seconds: float) -> str:
-    """One time with its unit."""
-    unit = TimeUnit.fitting([seconds / 10])
-    return f"{unit.show(seconds)} {unit.name}"
+def amount(value: float, unit: str = SECONDS) -> str:
+    """One value with its unit."""
+    scale = Scale.fitting([value / 10], unit)
+    return f"{scale.show(value)} {scale.name}".rstrip()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from speedgate.model import Outcome, Report, Row, Verdict
-from speedgate.report.figures import TimeUnit, count, percent
+from speedgate.report.figures import Scale, count, percent
 from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
 
 OUTCOME_TONES = {
@@ -47,7 +47,7 @@ def _tone(row: Row) -> Tone:
 
 
 def _table(title: str, rows: Sequence[Row], *, folded: bool) -> Table:
-    unit = TimeUnit.fitting(value for row in rows for value in (row.base, row.head))
+    unit = Scale.fitting(value for row in rows for value in (row.base, row.head))
     figures = (f"base ({unit.name})", f"head ({unit.name})", "change", "interval", "detectable")
     return Table(
         title=title,

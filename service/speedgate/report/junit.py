@@ -3,7 +3,7 @@
 import xml.etree.ElementTree as ET
 
 from speedgate.model import Outcome, Report, Row, Verdict
-from speedgate.report.figures import duration, percent
+from speedgate.report.figures import amount, percent
 from speedgate.report.gates import interval
 from speedgate.report.text import printable
 
@@ -28,12 +28,14 @@ def junit(report: Report) -> str:
 
 
 def _case(row: Row) -> ET.Element:
-    case = ET.Element("testcase", classname=printable(row.suite), name=printable(row.label))
+    name = row.title.removeprefix(f"{row.suite}/")
+    case = ET.Element("testcase", classname=printable(row.suite), name=printable(name))
     first = str(row.verdict)
-    if row.change is not None and row.base and row.head:
+    if row.change is not None and row.base is not None and row.head is not None:
         first += (
-            f": {duration(row.base)} to {duration(row.head)}, {percent(row.change, '+')} "
-            f"({interval(row.low, row.high)}), detectable {percent(row.detectable)}"
+            f": {amount(row.base, row.unit)} to {amount(row.head, row.unit)}, "
+            f"{percent(row.change, '+')} ({interval(row.low, row.high)}), "
+            f"detectable {percent(row.detectable)}"
         )
     text = printable("\n".join(filter(None, [first, row.message, row.rule, row.reproduce])))
     if row.blocks:

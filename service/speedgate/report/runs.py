@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from speedgate.model import Baseline, Result, Run, RunStatus, Status
-from speedgate.report.figures import TimeUnit, count, digits, duration, percent, times
+from speedgate.model import TIME, Baseline, Direction, Result, Run, RunStatus, Status
+from speedgate.report.figures import Scale, amount, count, digits, percent, times
 from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
 
 TONES = {
@@ -16,7 +16,7 @@ TONES = {
     Status.SKIPPED: Tone.MUTED,
 }
 
-BYTES = "bytes"
+TRAFFIC = "bytes"
 """The counter that is shown as GB/s."""
 
 
@@ -38,7 +38,8 @@ def where(run: Run) -> str:
     commit = f" at {run.commit[:10]}" if run.commit else ""
     changes = " with uncommitted changes" if run.dirty else ""
     base = f", paired with {run.base[:10]}" if run.paired and run.base else ""
-    return f"{run.branch}{commit}{changes}{base}; {run.preset} preset; {run.testbed}"
+    how = f"from {run.tool}" if run.tool else f"{run.preset} preset"
+    return f"{run.branch}{commit}{changes}{base}; {how}; {run.testbed}"
 
 
 def tally(results: Sequence[Result]) -> str:
@@ -46,26 +47,27 @@ def tally(results: Sequence[Result]) -> str:
         return ""
     statuses = Counter(each.status for each in results)
     parts = [f"{statuses[status]} {status}" for status in Status if statuses[status]]
-    return f"{count(len(results), 'case')}: {', '.join(parts)}"
+    noun = "case" if len({each.metric for each in results}) == 1 else "result"
+    return f"{count(len(results), noun)}: {', '.join(parts)}"
 
 
 def progress_line(result: Result) -> str:
     if result.value is None:
-        return f"{result.case_id}: {result.status}"
+        return f"{result.title}: {result.status}"
     best = result.headline
     against = f", {times(best.speedup)} over {best.name}" if best else ""
     pairs = result.base.log_ratios if result.base else ()
     if pairs:
         against += f" ({len(pairs)} pairs)"
-    return f"{result.case_id}: {duration(result.value)}{against}"
+    return f"{result.title}: {amount(result.value, result.unit)}{against}"
 
 
 def speedup_tables(results: Sequence[Result]) -> tuple[Table, ...]:
-    """One table for each suite."""
-    suites: dict[str, list[Result]] = {}
+    """One table for each suite, metric and unit."""
+    groups: dict[tuple[str, str, str], list[Result]] = {}
     for result in results:
-        suites.setdefault(result.suite, []).append(result)
-    return tuple(_suite_table(name, members) for name, members in suites.items())
+        groups.setdefault((result.suite, result.metric, result.unit), []).append(result)
+    return tuple(map(_suite_table, groups.values()))
 
 
 def speedup_tone(baseline: Baseline) -> Tone:
@@ -76,32 +78,42 @@ def speedup_tone(baseline: Baseline) -> Tone:
 
 
 def gigabytes_per_second(variant: Result | Baseline | None) -> float | None:
-    if variant is None or not variant.value or BYTES not in variant.counters:
+    if variant is None or not variant.value or TRAFFIC not in variant.counters:
         return None
-    return variant.counters[BYTES] / variant.value / 1e9
+    return variant.counters[TRAFFIC] / variant.value / 1e9
 
 
 @dataclass(frozen=True)
 class _Layout:
     """What the rows of one suite's table share."""
 
-    unit: TimeUnit
+    unit: Scale
     counters: Sequence[str]
     with_rates: bool
 
     def timing(self, variant: Result | Baseline, tone: Tone = Tone.PLAIN) -> list[Cell]:
-        texts = [self.unit.show(variant.value), percent(variant.rsd)]
+        exact = isinstance(variant, Result) and variant.exact
+        texts = [self.unit.show(variant.value, exact=exact), percent(variant.rsd)]
         if self.with_rates:
             texts.append(digits(gigabytes_per_second(variant)))
         return [Cell(text, tone) for text in texts]
 
 
-def _suite_table(suite: str, results: Sequence[Result]) -> Table:
+def _suite_table(results: Sequence[Result]) -> Table:
+    first = results[0]
+    suite = first.suite if first.metric == TIME else f"{first.suite}, {first.metric}"
+    if first.direction is Direction.HIGHER:
+        suite += " (higher is better)"
     baselines = [baseline for each in results for baseline in each.baselines]
-    unit = TimeUnit.fitting([*(each.value for each in results), *(b.value for b in baselines)])
+    values = [*(each.value for each in results), *(each.value for each in baselines)]
+    unit = Scale.fitting(values, first.unit)
     counted = dict.fromkeys(name for each in results for name in each.counters)
-    layout = _Layout(unit, [name for name in counted if name != BYTES], BYTES in counted)
-    titles = (f"time ({unit.name})", "RSD", *["GB/s"] * layout.with_rates)
+    layout = _Layout(unit, [name for name in counted if name != TRAFFIC], TRAFFIC in counted)
+    titles = (
+        unit.heading(TIME if first.metric == TIME else "value"),
+        "RSD",
+        *["GB/s"] * layout.with_rates,
+    )
     timing = [Column(title, numeric=True) for title in titles]
     interval = Column("95% interval", numeric=True)
     if baselines:

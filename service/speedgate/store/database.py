@@ -1,9 +1,11 @@
 """Open and migrate the database, and hand out transactions."""
 
 import contextlib
+import copy
+import hashlib
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,16 +15,17 @@ from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
 
-from speedgate.model import Refused
+from speedgate.model import DEFAULT_PROJECT, Refused
 
 BUSY_SECONDS = 30
 MIGRATION_LOCK = 0x5EED6A7E
 
 
 class Database:
-    """SQLite or PostgreSQL, migrated to the current schema."""
+    """SQLite or PostgreSQL, migrated to the current schema, as one project sees it."""
 
     def __init__(self, url: str) -> None:
+        self.project = DEFAULT_PROJECT
         self._engine = _engine(url)
         self.url = self._engine.url.render_as_string(hide_password=False)
         try:
@@ -36,6 +39,12 @@ class Database:
     def in_file(cls, path: Path) -> Self:
         return cls(sa.URL.create("sqlite", database=str(path)).render_as_string())
 
+    def within(self, project: str) -> Self:
+        """Another project's view, over the same connections."""
+        view = copy.copy(self)
+        view.project = project
+        return view
+
     @contextlib.contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """One consistent view."""
@@ -44,7 +53,7 @@ class Database:
                 connection.exec_driver_sql("BEGIN")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
-            yield connection
+            yield connection.execution_options(project=self.project)
 
     @contextlib.contextmanager
     def write(self) -> Iterator[sa.Connection]:
@@ -52,7 +61,7 @@ class Database:
             if self._engine.name == "sqlite":
                 # A transaction that starts by reading cannot wait for the write lock later.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
+            yield connection.execution_options(project=self.project)
 
     def ping(self) -> None:
         with self.read() as connection:
@@ -98,6 +107,31 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.05)
+
+
+def project_of(connection: sa.Connection) -> str:
+    """Every query keeps to this project, or to the ids that such a query gave."""
+    project: str = connection.get_execution_options()["project"]
+    return project
+
+
+def scoped(connection: sa.Connection, digest: str) -> str:
+    """A digest that differs between projects. The default project's are left as they are."""
+    project = project_of(connection)
+    return digest if project == DEFAULT_PROJECT else f"{project}:{digest}"
+
+
+def take_turns(connection: sa.Connection, topic: str) -> None:
+    """Wait for the project's other transactions on this topic. SQLite's writers always do."""
+    if connection.dialect.name == "postgresql":
+        digest = hashlib.sha256(scoped(connection, topic).encode()).digest()
+        key = int.from_bytes(digest[:8], signed=True)
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.literal(key, sa.BigInteger))))
+
+
+def among(column: sa.ColumnElement[Any], values: Collection[Any]) -> sa.ColumnElement[bool]:
+    """`column IN values`, for more values than a statement may have parameters."""
+    return column.in_(sa.bindparam(None, list(values), expanding=True, literal_execute=True))
 
 
 def insert(connection: sa.Connection, table: sa.Table) -> Any:

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from speedgate.model import Result, Run, RunStatus
 from speedgate.store import results, runs
 from speedgate.store.schema import result, run, series
+from speedgate.store.series import key as series_key
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class History:
     """The finished runs of `branch` that precede `head`, or that reach up to its base commit."""
 
     def __init__(self, connection: sa.Connection, head: Run, branch: str) -> None:
-        self._connection, self._head = connection, head
+        self._connection, self._head, self._branch = connection, head, branch
         self._on_branch = sa.and_(
             run.c.branch == branch,
             run.c.status == RunStatus.FINISHED,
@@ -45,8 +46,12 @@ class History:
         query = (
             sa.select(result.c.id, run.c.id, run.c.commit)
             .select_from(result.join(series).join(run))
-            .where(series.c.key == results.series_key(of), series.c.testbed == self._head.testbed)
+            .where(
+                series.c.key == series_key(self._connection, of),
+                series.c.testbed == self._head.testbed,
+            )
             .where(self._eligible, result.c.date <= self._date, result.c.value.is_not(None))
+            .where(result.c.branch == self._branch)
             .order_by(result.c.date.desc(), result.c.run_id.desc())
             .limit(size)
         )
@@ -64,7 +69,10 @@ class History:
         query = (
             sa.select(series.c.testbed)
             .select_from(result.join(series).join(run))
-            .where(series.c.key == results.series_key(of), series.c.testbed != self._head.testbed)
+            .where(
+                series.c.key == series_key(self._connection, of),
+                series.c.testbed != self._head.testbed,
+            )
             .where(self._on_branch)
         )
         testbed: str | None = self._connection.scalar(query.limit(1))

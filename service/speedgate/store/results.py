@@ -1,6 +1,5 @@
-"""Results, with their series, baselines and raw samples."""
+"""Results, with their baselines and raw samples."""
 
-import hashlib
 import struct
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,38 +8,40 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from speedgate.model import Base, Baseline, Result, Run, Samples, Status
-from speedgate.store import database
-from speedgate.store.schema import baseline, detail, result, sample, series
+from speedgate.model import Base, Direction, Result, Run, Samples, Status
+from speedgate.store import baselines, database, series
+from speedgate.store.schema import baseline, detail, result, sample
+from speedgate.store.schema import series as series_table
 
-SERIES_COLUMNS = ("suite", "name", "params", "metric", "unit")
-RESULT_COLUMNS = ("value", "low", "high", "rsd", "yardstick", "source")
-
-
-def series_key(of: Result) -> str:
-    """Names a result's series, together with its testbed."""
-    return hashlib.sha256(f"{of.key}\n{of.metric}\n{of.unit}".encode()).hexdigest()[:32]
+RESULT_COLUMNS = ("value", "low", "high", "rsd", "yardstick", "source", "exact")
 
 
-def add(connection: sa.Connection, run: Run, new: Result) -> None:
-    values = {name: getattr(new, name) for name in RESULT_COLUMNS}
-    statement = result.insert().values(
-        run_id=run.id,
-        series_id=_intern(connection, new, run.testbed),
-        date=run.date,
-        status=new.status,
-        **values,
-    )
-    key = {"result_id": connection.execute(statement.returning(result.c.id)).scalar_one()}
-    if new.baselines:
-        connection.execute(baseline.insert(), [key | asdict(each) for each in new.baselines])
-    if new.samples:
-        packed = [{"variant": name, "packed": _pack(each)} for name, each in new.samples.items()]
-        connection.execute(sample.insert(), [key | each for each in packed])
-    if new.message or new.counters or new.base:
-        base = new.base and asdict(new.base)
-        extras = {"message": new.message, "counters": new.counters, "base": base}
-        connection.execute(detail.insert(), key | extras)
+def add(connection: sa.Connection, run: Run, new: Sequence[Result]) -> None:
+    if not new:
+        return
+    owners = series.intern(connection, new, run.testbed)
+    place = {"run_id": run.id, "date": run.date, "branch": None if run.paired else run.branch}
+    rows = [
+        {name: getattr(each, name) for name in RESULT_COLUMNS}
+        | {"series_id": owner, "status": each.status, "higher": each.direction is Direction.HIGHER}
+        | place
+        for each, owner in zip(new, owners, strict=True)
+    ]
+    inserted = connection.execute(result.insert().returning(result.c.series_id, result.c.id), rows)
+    ids: dict[int, int] = dict(inserted.all())
+    sides: dict[sa.Table, list[dict[str, Any]]] = defaultdict(list)
+    for each, owner in zip(new, owners, strict=True):
+        key = {"result_id": ids[owner]}
+        for one in each.baselines:
+            sides[baseline].append(key | vars(one))
+        for variant, samples in each.samples.items():
+            sides[sample].append(key | {"variant": variant, "packed": _pack(samples)})
+        if each.message or each.counters or each.base:
+            base = each.base and asdict(each.base)
+            extras = {"message": each.message, "counters": each.counters, "base": base}
+            sides[detail].append(key | extras)
+    for table, values in sides.items():
+        connection.execute(table.insert(), values)
 
 
 def of_run(connection: sa.Connection, run_id: int, *, samples: bool = False) -> tuple[Result, ...]:
@@ -48,7 +49,7 @@ def of_run(connection: sa.Connection, run_id: int, *, samples: bool = False) -> 
 
 
 def by_id(connection: sa.Connection, ids: Sequence[int]) -> dict[int, Result]:
-    return _where(connection, result.c.id.in_(ids), samples=False)
+    return _where(connection, database.among(result.c.id, ids), samples=False)
 
 
 def tally(connection: sa.Connection, run_ids: Sequence[int]) -> dict[int, dict[Status, int]]:
@@ -61,25 +62,9 @@ def tally(connection: sa.Connection, run_ids: Sequence[int]) -> dict[int, dict[S
     return counts
 
 
-def _intern(connection: sa.Connection, of: Result, testbed: str | None) -> int:
-    identity = {"key": series_key(of), "testbed": testbed}
-    lookup = sa.select(series.c.id).filter_by(**identity)
-    if (known := connection.scalar(lookup)) is not None:
-        return int(known)
-    values = identity | {name: getattr(of, name) for name in SERIES_COLUMNS}
-    connection.execute(database.insert(connection, series).values(values).on_conflict_do_nothing())
-    return int(connection.execute(lookup).scalar_one())
-
-
 def _where(
     connection: sa.Connection, chosen: sa.ColumnElement[bool], samples: bool
 ) -> dict[int, Result]:
-    baselines: dict[int, list[Baseline]] = defaultdict(list)
-    query = baseline.select().join(result).where(chosen).order_by(baseline.c.value)
-    for row in connection.execute(query).mappings():
-        values = dict(row)
-        baselines[values.pop("result_id")].append(Baseline(**values))
-
     raw: dict[int, dict[str, Samples]] = defaultdict(dict)
     if samples:
         for owner, variant, packed in connection.execute(
@@ -87,20 +72,26 @@ def _where(
         ):
             raw[owner][variant] = _unpack(packed)
 
-    joined = result.join(series).outerjoin(detail)
+    plain = (*series_table.c[series.COLUMNS], *result.c[RESULT_COLUMNS], detail.c.message)
+    names = [column.name for column in plain]
     query = (
-        sa.select(*result.c, *series.c[SERIES_COLUMNS], *detail.c).select_from(joined).where(chosen)
+        sa.select(*result.c["id", "status", "higher"], *detail.c["counters", "base"], *plain)
+        .select_from(result.join(series_table).outerjoin(detail))
+        .where(chosen)
     )
+    rows = connection.execute(query.order_by(result.c.id)).all()
+    theirs = baselines.of_results(connection, [row[0] for row in rows])
     return {
-        row["id"]: Result(
-            **{name: row[name] for name in (*SERIES_COLUMNS, *RESULT_COLUMNS, "message")},
-            status=Status(row["status"]),
-            counters=row["counters"] or {},
-            baselines=tuple(baselines[row["id"]]),
-            base=row["base"] and _base(row["base"]),
-            samples=raw[row["id"]],
+        owner: Result(
+            **dict(zip(names, values, strict=True)),
+            status=Status(status),
+            direction=Direction.HIGHER if higher else Direction.LOWER,
+            counters=counters or {},
+            baselines=theirs.get(owner, ()),
+            base=base and _base(base),
+            samples=raw[owner],
         )
-        for row in connection.execute(query.order_by(result.c.id)).mappings()
+        for owner, status, higher, counters, base, *values in rows
     }
 
 

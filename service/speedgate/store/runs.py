@@ -20,7 +20,9 @@ def insert(
 ) -> tuple[int, bool]:
     """The run's id, and whether it is new: no two runs have the same digest."""
     values = {name: getattr(run, name) for name in COLUMNS}
-    statement = database.insert(connection, table).values(**values, owner=owner, digest=digest)
+    digest = digest and database.scoped(connection, digest)
+    values |= {"owner": owner, "digest": digest, "project": database.project_of(connection)}
+    statement = database.insert(connection, table).values(values)
     created = connection.scalar(statement.on_conflict_do_nothing().returning(table.c.id))
     if created is not None:
         return created, True
@@ -54,7 +56,16 @@ def newest(
 
 
 def where(connection: sa.Connection, query: sa.Select[Any]) -> list[Run]:
-    return [_run(row) for row in connection.execute(query).mappings()]
+    """Those of the query's runs that are the project's."""
+    ours = query.where(table.c.project == database.project_of(connection))
+    return [_run(row) for row in connection.execute(ours).mappings()]
+
+
+def project_of(connection: sa.Connection, run_id: int) -> str:
+    """For workers, which serve every project."""
+    query = sa.select(table.c.project).where(table.c.id == run_id)
+    project: str = connection.execute(query).scalar_one()
+    return project
 
 
 def update(connection: sa.Connection, run_id: int, **values: Any) -> bool:
@@ -76,9 +87,9 @@ def measured_here(connection: sa.Connection, created: datetime) -> list[Run]:
     )
 
 
-def owned_by(connection: sa.Connection, owner: str) -> list[Run]:
-    """The runs under way that a command line began while it held the lock `owner`."""
-    return where(connection, table.select().where(UNDER_WAY, table.c.owner == owner))
+def owned_by(connection: sa.Connection, owner: str) -> list[int]:
+    """The runs under way, of any project, that a command line began under the lock `owner`."""
+    return list(connection.scalars(sa.select(table.c.id).where(UNDER_WAY, table.c.owner == owner)))
 
 
 def _run(row: sa.RowMapping) -> Run:

@@ -4,6 +4,8 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+from speedgate.model import DEFAULT_PROJECT
+
 
 class Moment(sa.TypeDecorator[datetime]):
     """A time in UTC. SQLite would otherwise drop the zone."""
@@ -28,6 +30,10 @@ metadata = sa.MetaData(
         "uq": "uq_%(table_name)s_%(column_0_name)s",
     }
 )
+
+
+def project_column() -> sa.Column[str]:
+    return sa.Column("project", sa.Text, nullable=False, server_default=DEFAULT_PROJECT)
 
 
 def _result_key() -> sa.Column[int]:
@@ -71,7 +77,10 @@ run = sa.Table(
     sa.Column("owner", sa.Text),
     # The digest of an imported run, so that a repeated upload is stored once.
     sa.Column("digest", sa.Text, unique=True),
-    sa.Index("ix_run_history", "branch", "testbed", "date", "id"),
+    sa.Column("tool", sa.Text),
+    project_column(),
+    sa.Index("ix_run_project", "project", "id"),
+    sa.Index("ix_run_history", "project", "branch", "testbed", "date", "id"),
     sa.Index("ix_run_commit", "commit"),
     sa.Index("ix_run_created", "created"),
     sa.Index("ix_run_status", "status"),
@@ -82,7 +91,7 @@ series = sa.Table(
     "series",
     metadata,
     sa.Column("id", Key, primary_key=True),
-    # A digest of the case, metric and unit: parameters can be too long for an index.
+    # A digest of the project, case, metric and unit: parameters can be too long for an index.
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("testbed", sa.Text, nullable=False),
     sa.Column("suite", sa.Text, nullable=False),
@@ -90,7 +99,9 @@ series = sa.Table(
     sa.Column("params", sa.JSON, nullable=False),
     sa.Column("metric", sa.Text, nullable=False),
     sa.Column("unit", sa.Text, nullable=False),
+    project_column(),
     sa.UniqueConstraint("key", "testbed"),
+    sa.Index("ix_series_project", "project", "id"),
 )
 
 result = sa.Table(
@@ -99,7 +110,6 @@ result = sa.Table(
     sa.Column("id", Key, primary_key=True),
     sa.Column("run_id", sa.ForeignKey("run.id"), nullable=False),
     sa.Column("series_id", sa.ForeignKey("series.id"), nullable=False),
-    # The run's date again, so that one index gives a series' history in order.
     sa.Column("date", Moment, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("value", sa.Double),
@@ -108,8 +118,13 @@ result = sa.Table(
     sa.Column("rsd", sa.Double),
     sa.Column("yardstick", sa.Double),
     sa.Column("source", sa.Text),
+    # The run's branch and date again, so that one index gives a series' history in order.
+    # The results of paired runs, which enter no history, have no branch.
+    sa.Column("branch", sa.Text),
+    sa.Column("higher", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("exact", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.UniqueConstraint("run_id", "series_id"),
-    sa.Index("ix_result_history", "series_id", "date", "run_id", "value", "low", "high"),
+    sa.Index("ix_result_history", "series_id", "branch", "date", "run_id", "value"),
 )
 
 baseline = sa.Table(

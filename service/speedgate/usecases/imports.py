@@ -8,6 +8,7 @@ from speedgate.formats import native
 from speedgate.formats.requests import Labels
 from speedgate.model import Run
 from speedgate.store import Database, results, runs
+from speedgate.store.database import take_turns
 from speedgate.usecases.runs import load
 
 
@@ -15,6 +16,7 @@ def import_runs(database: Database, file: bytes, labels: Labels) -> list[Run]:
     """Store all of a file's runs or none. One that is already there is not stored again."""
     incoming = [labels.applied(run) for run in native.read_export(file)]
     with database.write() as connection:
+        take_turns(connection, "import")  # Two files may share series and runs, in any order.
         return [_store(connection, run) for run in incoming]
 
 
@@ -24,6 +26,6 @@ def _store(connection: sa.Connection, run: Run) -> Run:
         if native.digest(original := load(connection, candidate.id)) == digest:
             return original
     run_id, new = runs.insert(connection, run, digest=digest)
-    for result in run.results if new else ():
-        results.add(connection, replace(run, id=run_id), result)
+    if new:
+        results.add(connection, replace(run, id=run_id), run.results)
     return load(connection, run_id)

@@ -80,7 +80,7 @@ class Job:
             }
             if not runs.update(connection, run.id, done=run.done + 1, **environments):
                 raise Cancelled
-            results.add(connection, run, result)
+            results.add(connection, run, [result])
         self.watcher.measured(result)
 
     def end(self, status: RunStatus, message: str | None = None) -> None:
@@ -125,8 +125,8 @@ def local_job(
 def fail_abandoned(database: Database, settings: Settings) -> None:
     """Call it with the machine's lock: a command that was measuring under it is dead."""
     with database.write() as connection:
-        for run in runs.owned_by(connection, _owner(settings)):
-            runs.end(connection, run.id, RunStatus.FAILED, "the command measuring it was killed")
+        for run_id in runs.owned_by(connection, _owner(settings)):
+            runs.end(connection, run_id, RunStatus.FAILED, "the command measuring it was killed")
 
 
 def _owner(settings: Settings) -> str:

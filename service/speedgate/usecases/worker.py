@@ -21,7 +21,7 @@ from speedgate.model import Refused, Result, Run, now
 from speedgate.report.runs import progress_line
 from speedgate.report.text import printable
 from speedgate.settings import Settings
-from speedgate.store import Database, workers
+from speedgate.store import Database, runs, workers
 from speedgate.usecases import measuring, paired
 from speedgate.usecases.job import Job, fail_abandoned
 from speedgate.usecases.runs import read_run
@@ -77,15 +77,17 @@ class Worker:
                     pass
 
     def _job(self, run_id: int, step: jobs.Step) -> None:
-        job = Job(self._database, self._settings, run_id, Log(), self._stopping)
+        with self._database.read() as connection:
+            database = self._database.within(runs.project_of(connection, run_id))
+        job = Job(database, self._settings, run_id, Log(), self._stopping)
         with self._busy, job.ending():
             job.poll()
             holder = f"a speedgate worker measuring run {run_id}"
             with machine_lock(self._settings.lock, holder, job.tell, job.poll):
                 fail_abandoned(self._database, self._settings)
                 log.info("Run %s: started", run_id)
-                self._measure(job, read_run(self._database, run_id), step)
-        log.info("Run %s: %s", run_id, read_run(self._database, run_id).status)
+                self._measure(job, read_run(database, run_id), step)
+        log.info("Run %s: %s", run_id, read_run(database, run_id).status)
 
     def _measure(self, job: Job, run: Run, step: jobs.Step) -> None:
         if run.repository is None:

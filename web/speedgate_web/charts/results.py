@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from speedgate.model import Result
-from speedgate.report.figures import duration, times
+from speedgate.model import SECONDS, Result
+from speedgate.report.figures import amount, times
 from speedgate.report.runs import speedup_tone
 from speedgate_web.charts import Chart
 from speedgate_web.charts.intervals import Point, interval_figure
@@ -22,13 +22,13 @@ def result_charts(results: Sequence[Result]) -> list[Chart]:
     timings = [
         Point(each.case_id, each.value, each.low or each.value, each.high or each.value)
         for each in results
-        if each.value and not each.baselines
+        if each.value and each.unit == SECONDS and not each.baselines
     ]
     charts = []
     if speedups:
         charts.append(_chart("speedups", "Speedup over the fastest baseline", speedups, times, 1))
     if timings:
-        charts.append(_chart("times", "Time of the cases without a baseline", timings, duration))
+        charts.append(_chart("times", "Time of the cases without a baseline", timings, amount))
     return charts
 
 

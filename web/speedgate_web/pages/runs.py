@@ -1,7 +1,6 @@
 """The list of runs."""
 
 from typing import Annotated
-from urllib.parse import urlencode
 
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field, field_validator
@@ -10,6 +9,7 @@ from speedgate.formats.policy import Name
 from speedgate.model import RunStatus
 from speedgate.store import Database
 from speedgate.usecases.runs import list_runs, tally_results
+from speedgate_web.links import link
 from speedgate_web.rendering import render, render_live
 from speedgate_web.routing import DatabaseIn, page_router
 
@@ -32,9 +32,7 @@ class View(BaseModel):
         return value or None
 
     def url(self, path: str = "/", **changes: object) -> str:
-        values = self.model_dump() | changes
-        query = urlencode({key: value for key, value in values.items() if value is not None})
-        return f"{path}?{query}" if query else path
+        return link(path, **self.model_dump() | changes)
 
 
 @router.get("/")

@@ -1,0 +1,43 @@
+"""Add metrics other than time, projects, and what history and teams need."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def upgrade() -> None:
+    _add_projects()
+    _add_metrics()
+
+
+def _project() -> sa.Column[str]:
+    return sa.Column("project", sa.Text, nullable=False, server_default="default")
+
+
+def _add_projects() -> None:
+    for table in ("run", "series"):
+        op.add_column(table, _project())
+        op.create_index(f"ix_{table}_project", table, ["project", "id"])
+    op.drop_index("ix_run_history", "run")
+    op.create_index("ix_run_history", "run", ["project", "branch", "testbed", "date", "id"])
+
+
+def _add_metrics() -> None:
+    op.add_column("run", sa.Column("tool", sa.Text))
+    op.add_column("result", sa.Column("branch", sa.Text))
+    for flag in ("higher", "exact"):
+        op.add_column(
+            "result", sa.Column(flag, sa.Boolean, nullable=False, server_default=sa.false())
+        )
+    op.drop_index("ix_result_history", "result")
+    op.execute(
+        "UPDATE result SET branch = "
+        "(SELECT branch FROM run WHERE run.id = result.run_id AND NOT paired)"
+    )
+    op.create_index(
+        "ix_result_history", "result", ["series_id", "branch", "date", "run_id", "value"]
+    )

@@ -1,0 +1,94 @@
+"""Series: their interned identities, and their points."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from speedgate.model import Direction, Point, Quantity, RunStatus, Series
+from speedgate.store import baselines, database
+from speedgate.store.runs import LARGEST_ID
+from speedgate.store.schema import result, run
+from speedgate.store.schema import series as table
+
+COLUMNS = ("suite", "name", "params", "metric", "unit")
+
+
+def key(connection: sa.Connection, of: Quantity) -> str:
+    """Names a series, together with its testbed."""
+    return database.scoped(connection, hashlib.sha256(of.quantity_key.encode()).hexdigest()[:32])
+
+
+def ids(connection: sa.Connection, of: Sequence[Quantity], testbed: str | None) -> list[int | None]:
+    """Each quantity's series, or None if the testbed has never had it."""
+    keys = [key(connection, each) for each in of]
+    query = sa.select(table.c.key, table.c.id).where(
+        database.among(table.c.key, keys), table.c.testbed == testbed
+    )
+    known = dict(connection.execute(query).all())
+    return [known.get(each) for each in keys]
+
+
+def intern(connection: sa.Connection, of: Sequence[Quantity], testbed: str | None) -> list[Any]:
+    """The ids of these quantities' series, new where need be."""
+    found = ids(connection, of, testbed)
+    place = {"testbed": testbed, "project": database.project_of(connection)}
+    new = [
+        {name: getattr(each, name) for name in COLUMNS} | place | {"key": key(connection, each)}
+        for each, known in zip(of, found, strict=True)
+        if known is None
+    ]
+    if not new:
+        return found
+    connection.execute(database.insert(connection, table).on_conflict_do_nothing(), new)
+    return ids(connection, of, testbed)
+
+
+def get(connection: sa.Connection, series_id: int) -> Series | None:
+    if not 0 < series_id <= LARGEST_ID:
+        return None
+    found = where(connection, table.select().where(table.c.id == series_id))
+    return found[0] if found else None
+
+
+def where(connection: sa.Connection, query: sa.Select[Any]) -> list[Series]:
+    """Those of the query's series that are the project's."""
+    ours = query.where(table.c.project == database.project_of(connection))
+    return [
+        Series(**{name: row[name] for name in (*COLUMNS, "id", "testbed")})
+        for row in connection.execute(ours).mappings()
+    ]
+
+
+def points(connection: sa.Connection, series_id: int, branch: str, limit: int) -> list[Point]:
+    """The latest values from the branch's finished runs, in commit order."""
+    figures = result.c["value", "low", "high", "exact", "source", "date"]
+    query = (
+        sa.select(result.c.id, result.c.higher, run.c.id, run.c.commit, run.c.dirty, *figures)
+        .select_from(result.join(run))
+        .where(result.c.series_id == series_id, result.c.branch == branch)
+        .where(result.c.value.is_not(None), run.c.status == RunStatus.FINISHED)
+        .order_by(result.c.date.desc(), result.c.run_id.desc())
+        .limit(limit)
+    )
+    rows = connection.execute(query).all()
+    theirs = baselines.of_results(connection, [row[0] for row in rows])
+    return [
+        Point(
+            run=run_id,
+            commit=commit,
+            dirty=dirty,
+            date=date,
+            value=value,
+            low=low,
+            high=high,
+            direction=Direction.HIGHER if higher else Direction.LOWER,
+            exact=exact,
+            source=source,
+            baselines=theirs.get(owner, ()),
+        )
+        for owner, higher, run_id, commit, dirty, value, low, high, exact, source, date in rows[
+            ::-1
+        ]
+    ]
