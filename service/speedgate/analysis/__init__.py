@@ -1,1 +1,3 @@
-"""Pure functions from samples to intervals and verdicts. docs/method.md explains them."""
+from speedgate.analysis.steps import change_points
+
+__all__ = ["change_points"]

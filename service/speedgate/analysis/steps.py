@@ -1,0 +1,208 @@
+"""Find the level shifts of a series. docs/detection.md explains the method."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+Values = NDArray[np.float64]
+
+SHORTEST = 3
+"""Fewer values than this at a level are a spike."""
+BRIEF = 5
+"""Fewer than this, after which the series goes back, are a burst of spikes."""
+LASTING = 16
+"""From this many values on, a level may overlap its neighbour and still be told from it."""
+CONTEXT = 60
+"""How many values on each side of a step bear on it."""
+PENALTY = 7.0
+"""What a proposed step costs, in log likelihood."""
+RANK_SCORE = 4.0
+"""In standard deviations: the rank statistic of two levels that overlap."""
+CLEAR = 3.5
+"""In standard deviations: the least gap between two levels that do not."""
+WANDER = 0.03
+"""How far even a quiet machine strays for a while."""
+STILL = 20
+"""In standard deviations: a step that counts even if it is smaller than WANDER."""
+CHANCE = 1e-4
+"""How unlikely noise must be to give such a gap, or flapping such a stay, at any one place."""
+FINEST = 1e-4
+"""The noise that even a constant series is taken to have."""
+MOST_LEVELS = 256
+
+
+def change_points(values: Iterable[float | None]) -> list[int]:
+    """The first index of each new level, in order.
+
+    None, NaN and infinities are gaps: they keep their indices and count for nothing.
+    """
+    given = np.array([math.nan if each is None else each for each in values], dtype=float)
+    places = np.flatnonzero(np.isfinite(given))
+    if len(places) < 2 * SHORTEST or given[places].min() == given[places].max():
+        return []
+    series = _relative(given[places])
+    noise = _noise(series)
+    starts = _pruned(series, _proposed(series, noise))
+    if (calm := _without_flapping(series, starts)) != starts:
+        starts = _pruned(series, calm)
+    return [int(places[start]) for start in _placed(series, noise, starts)]
+
+
+def _relative(values: Values) -> Values:
+    """Logarithms; or, with a zero or a negative value, what is as good as them far from zero."""
+    if values.min() > 0:
+        return np.log(values)
+    scaled = values / np.abs(values).max()
+    knee = max(np.median(np.abs(scaled[scaled != 0])), 1e-12) / 10
+    return np.arcsinh(scaled / knee)
+
+
+def _noise(series: Values) -> Values:
+    """The standard deviation around each value, from differences, which a step hardly touches."""
+    jumps = np.abs(np.diff(series, prepend=series[1]))
+    windows = sliding_window_view(np.pad(jumps, 10, mode="reflect"), 21)
+    local = np.partition(windows, 13, axis=1)[:, 13] / 1.35
+    noise: Values = np.maximum(local, max(np.median(local) / 2, FINEST))
+    return noise
+
+
+def _misfit(series: Values, noise: Values, levels: Values) -> Values:
+    """Each value's cost at each level, under Student's t: a spike's cost is bounded."""
+    scaled = (series[:, None] - levels) / noise[:, None]
+    return np.minimum(2.5 * np.log1p(scaled * scaled / 4), 0.9 * PENALTY)
+
+
+def _proposed(series: Values, noise: Values) -> list[int]:
+    """The starts of the cheapest sequence of levels, by dynamic programming: often too many."""
+    levels = np.unique(series)
+    levels = levels[:: math.ceil(len(levels) / MOST_LEVELS)]
+    total = np.zeros(len(levels))
+    best, moved = [], []
+    for costs in _misfit(series, noise, levels):
+        best.append(total.argmin())
+        ceiling = total[best[-1]] + PENALTY
+        moved.append(total > ceiling)
+        total = np.minimum(total, ceiling) + costs
+    level, starts = total.argmin(), []
+    for index in range(len(series) - 1, 0, -1):
+        if moved[index][level]:
+            level = best[index]
+            starts.append(index)
+    return starts[::-1]
+
+
+def _pruned(series: Values, starts: list[int]) -> list[int]:
+    """Join the two least distinct neighbours, until every step holds."""
+    bounds = [0, *starts, len(series)]
+    strengths = [_strength(series, *bounds[at : at + 3]) for at in range(len(starts))]
+    while strengths and min(strengths) < 1:
+        weakest = strengths.index(min(strengths))
+        del bounds[weakest + 1], strengths[weakest]
+        for at in range(max(weakest - 1, 0), min(weakest + 1, len(strengths))):
+            strengths[at] = _strength(series, *bounds[at : at + 3])
+    return bounds[1:-1]
+
+
+def _without_flapping(series: Values, starts: list[int]) -> list[int]:
+    """Three excursions in a row (away, back, away) are one level."""
+    levels = [_Level.of(series, *each) for each in itertools.pairwise([0, *starts, len(series)])]
+    within: set[int] = set()
+    for excursions, group in itertools.groupby(levels, lambda each: _is_excursion(series, each)):
+        _, *rest = group
+        if excursions and len(rest) >= 2:
+            within.update(each.start for each in rest)
+    return [start for start in starts if start not in within]
+
+
+@dataclass(frozen=True)
+class _Level:
+    values: Values
+    """Sorted."""
+    start: int
+    end: int
+
+    @classmethod
+    def of(cls, series: Values, start: int, end: int) -> "_Level":
+        return cls(np.sort(series[start:end]), start, end)
+
+    def __len__(self) -> int:
+        return self.end - self.start
+
+    @property
+    def centre(self) -> float:
+        return float(self.values[len(self) // 2] + self.values[(len(self) - 1) // 2]) / 2
+
+    @property
+    def spread(self) -> float:
+        """As a standard deviation, from the deviation that four values in five stay within."""
+        deviations = np.sort(np.abs(self.values - self.centre))
+        return float(deviations[min(len(self) * 4 // 5, len(self) - 1)]) / 1.28
+
+
+def _strength(series: Values, start: int, step: int, end: int) -> float:
+    """The evidence for a step between two neighbours, over what it needs: 1 or more holds."""
+    before = _Level.of(series, max(start, step - CONTEXT), step)
+    after = _Level.of(series, step, min(end, step + CONTEXT))
+    short, long = sorted((before, after), key=len)
+    gap = abs(after.centre - before.centre)
+    # Among steps that cannot hold, the smallest goes first, so a spike joins the nearer side.
+    hopeless = gap / (1 + gap)
+    excursion = _is_excursion(series, short)
+    if len(short) < (BRIEF if excursion else SHORTEST):
+        return hopeless - 1
+    if len(short) < LASTING and _flaps(series, short, long):
+        return hopeless
+
+    count = len(short) + len(long)
+    pooled = math.sqrt(sum(len(each) * each.spread**2 for each in (short, long)) / count)
+    noise = max(pooled, short.spread / 2, FINEST)
+    # The spread of a few values may be small by luck, which Student's t allows for.
+    needed = float(stdtrit(count - 2, 1 - CHANCE)) * math.sqrt(1 / len(short) + 1 / len(long))
+    size = gap / min(WANDER, STILL * noise)
+    clear = min(gap / (max(needed, CLEAR) * noise), size)
+    if excursion:
+        return clear * len(short) / (2 * LASTING)
+    return max(clear, min(_rank_score(before, after) / RANK_SCORE, size))
+
+
+def _is_excursion(series: Values, level: _Level) -> bool:
+    """Whether the series goes back to where it was, before this level has lasted."""
+    if len(level) >= LASTING or level.start == 0 or level.end == len(series):
+        return False
+    earlier = _Level.of(series, max(0, level.start - BRIEF), level.start).centre
+    later = _Level.of(series, level.end, min(len(series), level.end + BRIEF)).centre
+    return abs(later - earlier) < min(abs(level.centre - earlier), abs(level.centre - later))
+
+
+def _flaps(series: Values, level: _Level, other: _Level) -> bool:
+    """Whether `other` keeps visiting this level, so that a stay of this length is no news."""
+    reach = abs(level.centre - other.centre) / 3
+    visits = np.abs(series[other.start : other.end] - level.centre) < reach
+    longest = max(map(len, visits.tobytes().split(b"\0")))
+    return len(level) <= 2 * longest or bool(visits.mean() ** len(level) > CHANCE)
+
+
+def _rank_score(before: _Level, after: _Level) -> float:
+    """Mann and Whitney's statistic, in standard deviations."""
+    sides = (np.searchsorted(before.values, after.values, side) for side in ("left", "right"))
+    pairs = len(before) * len(after)
+    wins = sum(int(ranks.sum()) for ranks in sides) / 2
+    return abs(wins - pairs / 2) / math.sqrt(pairs * (len(before) + len(after) + 1) / 12)
+
+
+def _placed(series: Values, noise: Values, starts: list[int]) -> list[int]:
+    """Move each step to where it best parts its final two levels."""
+    bounds = [0, *starts, len(series)]
+    centres = np.array([_Level.of(series, *each).centre for each in itertools.pairwise(bounds)])
+    for at in range(1, len(bounds) - 1):
+        span = slice(bounds[at - 1], bounds[at + 1])
+        costs = _misfit(series[span], noise[span], centres[at - 1 : at + 1])
+        lead = np.cumsum(costs[:, 0] - costs[:, 1])[SHORTEST - 1 : -SHORTEST]
+        bounds[at] = span.start + SHORTEST + int(lead.argmin())
+    return bounds[1:-1]
