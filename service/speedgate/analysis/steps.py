@@ -60,14 +60,17 @@ def _relative(values: Values) -> Values:
         return np.log(values)
     scaled = values / np.abs(values).max()
     knee = max(np.median(np.abs(scaled[scaled != 0])), 1e-12) / 10
-    return np.arcsinh(scaled / knee)
+    bent: Values = np.arcsinh(scaled / knee)
+    return bent
 
 
 def _noise(series: Values) -> Values:
     """The standard deviation around each value, from differences, which a step hardly touches."""
     jumps = np.abs(np.diff(series, prepend=series[1]))
     windows = sliding_window_view(np.pad(jumps, 10, mode="reflect"), 21)
-    local = np.partition(windows, 13, axis=1)[:, 13] / 1.35
+    ranked = np.sort(windows, axis=1)
+    # The upper tercile is the steadier estimate, but spikes reach it before they reach the median.
+    local = np.minimum(ranked[:, 13] / 1.35, 2 * ranked[:, 10])
     noise: Values = np.maximum(local, max(np.median(local) / 2, FINEST))
     return noise
 
