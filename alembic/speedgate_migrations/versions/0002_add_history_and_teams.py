@@ -12,6 +12,7 @@ KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 def upgrade() -> None:
     _add_projects()
     _add_metrics()
+    _add_acceptances()
 
 
 def _project() -> sa.Column[str]:
@@ -40,4 +41,25 @@ def _add_metrics() -> None:
     )
     op.create_index(
         "ix_result_history", "result", ["series_id", "branch", "date", "run_id", "value"]
+    )
+
+
+def _add_acceptances() -> None:
+    op.create_table(
+        "acceptance",
+        sa.Column("id", KEY, primary_key=True),
+        _project(),
+        sa.Column("run_id", KEY, sa.ForeignKey("run.id"), nullable=False),
+        sa.Column("series_id", KEY, sa.ForeignKey("series.id"), nullable=False),
+        sa.Column("branch", sa.Text, nullable=False),
+        sa.Column("reason", sa.Text, nullable=False),
+        sa.Column("created", sa.DateTime, nullable=False),
+        sa.Column("direction", sa.Text, nullable=False),
+        sa.Column("base", sa.Double),
+        sa.Column("head", sa.Double, nullable=False),
+        sa.Column("change", sa.Double),
+        sa.Column("speedup", sa.Double),
+        sa.UniqueConstraint("run_id", "series_id"),
+        sa.Index("ix_acceptance_branch", "project", "branch", "created"),
+        sa.Index("ix_acceptance_series", "series_id"),
     )

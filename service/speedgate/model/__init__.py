@@ -1,5 +1,6 @@
 """The shared words, as frozen dataclasses. docs/architecture.md defines them."""
 
+from speedgate.model.acceptances import Acceptance
 from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
 from speedgate.model.errors import Conflict, NotFound, Refused, suggestion
 from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
@@ -38,6 +39,7 @@ __all__ = [
     "DEFAULT_PROJECT",
     "SECONDS",
     "TIME",
+    "Acceptance",
     "Base",
     "Baseline",
     "Bisection",

@@ -169,6 +169,26 @@ report = sa.Table(
     sa.Index("ix_report_run", "run_id"),
 )
 
+acceptance = sa.Table(
+    "acceptance",
+    metadata,
+    sa.Column("id", Key, primary_key=True),
+    project_column(),
+    sa.Column("run_id", sa.ForeignKey("run.id"), nullable=False),
+    sa.Column("series_id", sa.ForeignKey("series.id"), nullable=False),
+    sa.Column("branch", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("created", Moment, nullable=False),
+    sa.Column("direction", sa.Text, nullable=False),
+    sa.Column("base", sa.Double),
+    sa.Column("head", sa.Double, nullable=False),
+    sa.Column("change", sa.Double),
+    sa.Column("speedup", sa.Double),
+    sa.UniqueConstraint("run_id", "series_id"),
+    sa.Index("ix_acceptance_branch", "project", "branch", "created"),
+    sa.Index("ix_acceptance_series", "series_id"),
+)
+
 worker = sa.Table(
     "worker",
     metadata,

@@ -1,0 +1,90 @@
+"""Accepted regressions."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from speedgate.model import Acceptance, Direction, now
+from speedgate.model.acceptances import LIFETIME
+from speedgate.store import database, series
+from speedgate.store.runs import LARGEST_ID
+from speedgate.store.schema import acceptance as table
+from speedgate.store.schema import series as series_table
+
+COLUMNS = ("branch", "reason", "created", "direction", "base", "head", "change", "speedup")
+LEEWAY = 1.25
+"""How much larger than the accepted step the same step may measure on the base branch."""
+
+
+def add(connection: sa.Connection, new: Sequence[Acceptance]) -> None:
+    """They are all of one run. One that it already has is replaced."""
+    owners = series.ids(connection, new, new[0].testbed)
+    same = sa.and_(table.c.run_id == new[0].run, database.among(table.c.series_id, owners))
+    connection.execute(table.delete().where(same))
+    place = {"run_id": new[0].run, "project": database.project_of(connection)}
+    rows = [
+        {name: getattr(each, name) for name in COLUMNS} | place | {"series_id": owner}
+        for each, owner in zip(new, owners, strict=True)
+    ]
+    connection.execute(table.insert(), rows)
+
+
+def remove(connection: sa.Connection, ids: Collection[int]) -> None:
+    connection.execute(table.delete().where(database.among(table.c.id, ids)))
+
+
+def of_run(connection: sa.Connection, run_id: int) -> list[Acceptance]:
+    return _where(connection, table.c.run_id == run_id)
+
+
+def in_force(connection: sa.Connection, branch: str) -> list[Acceptance]:
+    return _where(connection, table.c.branch == branch, table.c.created >= now() - LIFETIME)
+
+
+def newest(
+    connection: sa.Connection, limit: int, *, before: int | None = None, branch: str | None = None
+) -> list[Acceptance]:
+    chosen = [table.c.id < min(before or LARGEST_ID, LARGEST_ID)]
+    if branch is not None:
+        chosen.append(table.c.branch == branch)
+    return _where(connection, *chosen, limit=limit)
+
+
+def of_step(
+    connection: sa.Connection, series_id: int, before: float, after: float
+) -> Acceptance | None:
+    """A recent acceptance, on any branch and testbed, of a step as large as this one."""
+    key = sa.select(series_table.c.key).where(series_table.c.id == series_id).correlate(None)
+    recent = _where(
+        connection, series_table.c.key == key.scalar_subquery(), table.c.created >= now() - LIFETIME
+    )
+    return next((each for each in recent if _explains(each, before, after)), None)
+
+
+def _explains(accepted: Acceptance, before: float, after: float) -> bool:
+    if accepted.base is None:
+        return False
+    step, allowed = after - before, accepted.head - accepted.base
+    if before and accepted.base:
+        step, allowed = step / abs(before), allowed / abs(accepted.base)
+    return allowed != 0 and 0 < step / allowed <= LEEWAY
+
+
+def _where(
+    connection: sa.Connection, *chosen: sa.ColumnElement[bool], limit: int | None = None
+) -> list[Acceptance]:
+    """Latest first."""
+    names = series_table.c[(*series.COLUMNS, "testbed")]
+    query = (
+        sa.select(table.c.id, table.c.run_id.label("run"), *table.c[COLUMNS], *names)
+        .select_from(table.join(series_table))
+        .where(table.c.project == database.project_of(connection), *chosen)
+    )
+    rows = connection.execute(query.order_by(table.c.id.desc()).limit(limit)).mappings()
+    return [_acceptance(dict(row)) for row in rows]
+
+
+def _acceptance(values: dict[str, Any]) -> Acceptance:
+    values["direction"] = Direction(values["direction"])
+    return Acceptance(**values)
