@@ -13,6 +13,7 @@ def upgrade() -> None:
     _add_projects()
     _add_metrics()
     _add_acceptances()
+    _add_alerts()
 
 
 def _project() -> sa.Column[str]:
@@ -62,4 +63,70 @@ def _add_acceptances() -> None:
         sa.UniqueConstraint("run_id", "series_id"),
         sa.Index("ix_acceptance_branch", "project", "branch", "created"),
         sa.Index("ix_acceptance_series", "series_id"),
+    )
+
+
+def _add_alerts() -> None:
+    def link(name: str, table: str, *, key: bool = False) -> sa.Column[int]:
+        return sa.Column(name, KEY, sa.ForeignKey(f"{table}.id"), nullable=False, primary_key=key)
+
+    op.create_table(
+        "alert",
+        sa.Column("id", KEY, primary_key=True),
+        _project(),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("triage", sa.Text, nullable=False),
+        sa.Column("reason", sa.Text),
+        sa.Column("muted_until", sa.DateTime),
+        sa.Column("branch", sa.Text, nullable=False),
+        link("good", "run"),
+        link("bad", "run"),
+        sa.Column("bisect", sa.Text),
+        sa.Column("series_count", sa.Integer, nullable=False),
+        sa.Column("created", sa.DateTime, nullable=False),
+        sa.Column("updated", sa.DateTime, nullable=False),
+        sa.Column("notify_at", sa.DateTime),
+        sa.Column("attempts", sa.Integer, nullable=False, server_default="0"),
+        sa.Index("ix_alert_project", "project", "id"),
+        sa.Index("ix_alert_state", "project", "state", "id"),
+        sa.Index("ix_alert_muted", "muted_until"),
+        sa.Index("ix_alert_notify", "notify_at"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "shift",
+        link("alert_id", "alert", key=True),
+        sa.Column("rank", sa.Integer, primary_key=True),
+        link("series_id", "series"),
+        sa.Column("direction", sa.Text, nullable=False),
+        sa.Column("source", sa.Text),
+        sa.Column("before", sa.Double, nullable=False),
+        sa.Column("after", sa.Double, nullable=False),
+        sa.Column("change", sa.Double),
+        link("good", "run"),
+        link("bad", "run"),
+        sa.Column("ended", sa.Text),
+        sa.Index("ix_shift_series", "series_id", "alert_id"),
+    )
+    op.create_table(
+        "due",
+        sa.Column("id", KEY, primary_key=True),
+        _project(),
+        sa.Column("branch", sa.Text, nullable=False),
+        link("run_id", "run"),
+        sa.Column("marked", sa.DateTime, nullable=False),
+        sa.Index("ix_due_branch", "branch", "project", "id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "origin",
+        link("series_id", "series", key=True),
+        sa.Column("branch", sa.Text, primary_key=True),
+        sa.Column("runs", sa.JSON, nullable=False),
+    )
+    op.create_table("pin", link("series_id", "series", key=True), link("run_id", "run", key=True))
+    op.execute(
+        "INSERT INTO due (project, branch, run_id, marked) SELECT project, branch, id, created "
+        "FROM run WHERE status = 'finished' AND NOT paired AND NOT dirty ORDER BY id"
     )

@@ -1,6 +1,7 @@
 """The shared words, as frozen dataclasses. docs/architecture.md defines them."""
 
 from speedgate.model.acceptances import Acceptance
+from speedgate.model.alerts import Action, Alert, AlertKind, AlertState, Ending, Landmark, Shift
 from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
 from speedgate.model.errors import Conflict, NotFound, Refused, suggestion
 from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
@@ -40,6 +41,10 @@ __all__ = [
     "SECONDS",
     "TIME",
     "Acceptance",
+    "Action",
+    "Alert",
+    "AlertKind",
+    "AlertState",
     "Base",
     "Baseline",
     "Bisection",
@@ -47,6 +52,8 @@ __all__ = [
     "CaseNoise",
     "Conflict",
     "Direction",
+    "Ending",
+    "Landmark",
     "NotFound",
     "Outcome",
     "Params",
@@ -67,6 +74,7 @@ __all__ = [
     "Samples",
     "SelfTest",
     "Series",
+    "Shift",
     "Status",
     "Suite",
     "Verdict",

@@ -189,6 +189,79 @@ acceptance = sa.Table(
     sa.Index("ix_acceptance_series", "series_id"),
 )
 
+alert = sa.Table(
+    "alert",
+    metadata,
+    sa.Column("id", Key, primary_key=True),
+    project_column(),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("triage", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("muted_until", Moment),
+    sa.Column("branch", sa.Text, nullable=False),
+    sa.Column("good", sa.ForeignKey("run.id"), nullable=False),
+    sa.Column("bad", sa.ForeignKey("run.id"), nullable=False),
+    sa.Column("bisect", sa.Text),
+    sa.Column("series_count", sa.Integer, nullable=False),
+    sa.Column("created", Moment, nullable=False),
+    sa.Column("updated", Moment, nullable=False),
+    # When the webhook is next to be tried; NULL once it has heard, or if it need not.
+    sa.Column("notify_at", Moment),
+    sa.Column("attempts", sa.Integer, nullable=False, server_default="0"),
+    sa.Index("ix_alert_project", "project", "id"),
+    sa.Index("ix_alert_state", "project", "state", "id"),
+    sa.Index("ix_alert_muted", "muted_until"),
+    sa.Index("ix_alert_notify", "notify_at"),
+    sqlite_autoincrement=True,
+)
+
+shift = sa.Table(
+    "shift",
+    metadata,
+    sa.Column("alert_id", sa.ForeignKey("alert.id"), primary_key=True),
+    sa.Column("rank", sa.Integer, primary_key=True),
+    sa.Column("series_id", sa.ForeignKey("series.id"), nullable=False),
+    sa.Column("direction", sa.Text, nullable=False),
+    sa.Column("source", sa.Text),
+    sa.Column("before", sa.Double, nullable=False),
+    sa.Column("after", sa.Double, nullable=False),
+    sa.Column("change", sa.Double),
+    sa.Column("good", sa.ForeignKey("run.id"), nullable=False),
+    sa.Column("bad", sa.ForeignKey("run.id"), nullable=False),
+    sa.Column("ended", sa.Text),
+    sa.Index("ix_shift_series", "series_id", "alert_id"),
+)
+
+# The runs whose series have yet to be examined for alerts on a branch.
+due = sa.Table(
+    "due",
+    metadata,
+    sa.Column("id", Key, primary_key=True),
+    project_column(),
+    sa.Column("branch", sa.Text, nullable=False),
+    sa.Column("run_id", sa.ForeignKey("run.id"), nullable=False),
+    sa.Column("marked", Moment, nullable=False),
+    sa.Index("ix_due_branch", "branch", "project", "id"),
+    sqlite_autoincrement=True,
+)
+
+# A series' own first level on a branch, which drift is measured from unless there is a pin.
+origin = sa.Table(
+    "origin",
+    metadata,
+    sa.Column("series_id", sa.ForeignKey("series.id"), primary_key=True),
+    sa.Column("branch", sa.Text, primary_key=True),
+    sa.Column("runs", sa.JSON, nullable=False),
+)
+
+pin = sa.Table(
+    "pin",
+    metadata,
+    sa.Column("series_id", sa.ForeignKey("series.id"), primary_key=True),
+    sa.Column("run_id", sa.ForeignKey("run.id"), primary_key=True),
+)
+
 worker = sa.Table(
     "worker",
     metadata,
