@@ -12,6 +12,7 @@ KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 def upgrade() -> None:
     _add_projects()
     _add_metrics()
+    _add_profiles()
     _add_acceptances()
     _add_alerts()
 
@@ -42,6 +43,16 @@ def _add_metrics() -> None:
     )
     op.create_index(
         "ix_result_history", "result", ["series_id", "branch", "date", "run_id", "value"]
+    )
+
+
+def _add_profiles() -> None:
+    for flag in ("profile", "memory"):
+        op.add_column("run", sa.Column(flag, sa.Boolean, nullable=False, server_default=sa.false()))
+    op.create_table(
+        "profile",
+        sa.Column("result_id", KEY, sa.ForeignKey("result.id"), primary_key=True),
+        sa.Column("variants", sa.JSON, nullable=False),
     )
 
 

@@ -42,6 +42,8 @@ def compare(
     preset: options.PresetOption = Preset.QUICK,
     filter: options.Filter = None,
     overrides: options.Set = None,
+    profile: options.Profile = False,
+    memory: options.Memory = False,
     python: Python = None,
     base_python: Annotated[
         str | None, Option(metavar="PATH", help="Run the base side in this interpreter instead.")
@@ -175,6 +177,8 @@ def _project(given: dict[str, Any]) -> Project:
             preset=given["preset"],
             filter=given["filter"],
             overrides=options.parse_overrides(given["overrides"]),
+            profile=given.get("profile", False),
+            memory=given.get("memory", False),
             paired=True,
             threshold=policy.threshold,
             options=tuple(

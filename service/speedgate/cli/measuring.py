@@ -16,6 +16,8 @@ def run(
     preset: options.PresetOption = Preset.QUICK,
     filter: options.Filter = None,
     overrides: options.Set = None,
+    profile: options.Profile = False,
+    memory: options.Memory = False,
     timeout: options.Timeout = None,
     testbed: options.Testbed = None,
     branch: options.Branch = None,
@@ -43,6 +45,8 @@ def run(
         preset=preset,
         filter=filter,
         overrides=options.parse_overrides(overrides),
+        profile=profile,
+        memory=memory,
     )
     with workspace(settings) as place:
         with Progress() as progress:

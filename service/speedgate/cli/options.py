@@ -21,6 +21,8 @@ Set = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Replace a parameter's values. Repeat it for more."),
 ]
+Profile = Annotated[bool, Option("--profile", help="Record where each variant's time goes.")]
+Memory = Annotated[bool, Option("--memory", help="Measure each case's peak memory too.")]
 Timeout = Annotated[
     float | None,
     Option(metavar="SECONDS", help="Limit each set-up, check and call. Default: 60; full, 600."),

@@ -25,7 +25,7 @@ class Remote:
         return from_json(list[Suite], self._ask("GET", "suites"))
 
     def submit(self, submission: Submission) -> Run:
-        body = submission.model_dump(mode="json", exclude_none=True)
+        body = submission.model_dump(mode="json", exclude_defaults=True)
         return from_json(Run, self._ask("POST", "runs", json=body))
 
     def read(self, run_id: int, *, samples: bool = False) -> Run:

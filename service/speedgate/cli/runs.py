@@ -24,6 +24,8 @@ def submit(
     ] = None,
     preset: options.PresetOption = Preset.QUICK,
     filter: options.Filter = None,
+    profile: options.Profile = False,
+    memory: options.Memory = False,
     pool: options.Pool = DEFAULT_POOL,
     repository: Annotated[
         str | None,
@@ -49,6 +51,7 @@ def submit(
 
     given = {"suites": suites or [], "preset": preset, "filter": filter or None, "pool": pool}
     given |= {"repository": repository, "head": head, "base": base, "threshold": threshold}
+    given |= {"profile": profile, "memory": memory}
     backend = connect(server)
     run = backend.submit(Submission.read(given))
     if not waiting:

@@ -18,7 +18,13 @@ T = TypeVar("T")
 
 MAX_BYTES = 64 * 2**20
 MAX_LABEL = 250
-LATER_FIELDS: dict[str, Any] = {"tool": None, "direction": "lower", "exact": False}
+LATER_FIELDS: dict[str, Any] = {
+    "tool": None,
+    "direction": "lower",
+    "exact": False,
+    "profile": False,
+    "memory": False,
+}
 """Fields that stored digests were made without. They count only where they differ from these."""
 
 

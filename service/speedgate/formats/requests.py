@@ -37,6 +37,8 @@ class Submission(Strict):
     suites: list[Name] = Field(default=[], max_length=100)
     preset: Preset = Preset.QUICK
     filter: Name | None = Field(default=None, description="Only cases whose id contains this text")
+    profile: bool = Field(default=False, description="Record where each variant's time goes")
+    memory: bool = Field(default=False, description="Measure each case's peak memory too")
     pool: str = DEFAULT_POOL
     repository: Name | None = Field(default=None, description="As registered on a worker")
     head: Ref | None = None
@@ -50,6 +52,8 @@ class Submission(Strict):
             suites=tuple(self.suites),
             preset=self.preset,
             filter=self.filter,
+            profile=self.profile,
+            memory=self.memory,
             pool=check_pool(self.pool),
         )
         if self.repository is not None:

@@ -53,6 +53,10 @@ class Request:
     """Only cases whose id contains this text."""
     overrides: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Parameter values that replace the suites' own."""
+    profile: bool = False
+    """Each variant is profiled too."""
+    memory: bool = False
+    """Each case's peak memory is measured too."""
     pool: str | None = None
     """None for a run measured by the command line itself."""
     paired: bool = False

@@ -78,6 +78,8 @@ run = sa.Table(
     # The digest of an imported run, so that a repeated upload is stored once.
     sa.Column("digest", sa.Text, unique=True),
     sa.Column("tool", sa.Text),
+    sa.Column("profile", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("memory", sa.Boolean, nullable=False, server_default=sa.false()),
     project_column(),
     sa.Index("ix_run_project", "project", "id"),
     sa.Index("ix_run_history", "project", "branch", "testbed", "date", "id"),
@@ -157,6 +159,14 @@ sample = sa.Table(
     sa.Column("variant", sa.Text, primary_key=True),
     # For each process: a count as uint32, then that many float64, all little-endian.
     sa.Column("packed", sa.LargeBinary, nullable=False),
+)
+
+profile = sa.Table(
+    "profile",
+    metadata,
+    _result_key(),
+    # Each variant's profiles, which are always read together.
+    sa.Column("variants", sa.JSON, nullable=False),
 )
 
 report = sa.Table(
