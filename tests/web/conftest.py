@@ -1,3 +1,5 @@
+import contextlib
+import re
 import shutil
 
 import pytest
@@ -11,38 +13,8 @@ FLAGS = [
     "--no-first-run",
 ]
 
-STEPS = """
-def await_file(name):
-    while not os.path.exists(os.path.join(os.path.dirname(__file__), name)):
-        time.sleep(0.05)
 
-@benchmark
-def first():
-    return Variants(lambda: 499500, {"loop": lambda: sum(range(1000))})
-
-@benchmark
-def wrong():
-    await_file("go-on")
-    return Variants(lambda: 0, {"loop": lambda: sum(range(1000))})
-
-@benchmark
-def bare():
-    return lambda: sum(range(1000))
-
-@benchmark
-def last():
-    await_file("finish")
-    raise Skip("not today")
-"""
-
-
-@pytest.fixture(scope="module")
-def service(shared_sandbox):
-    """Serves the suite `steps`, which waits for the files `go-on` and `finish`."""
-    return shared_sandbox.serve("--suite", shared_sandbox.suite("steps.py", STEPS))
-
-
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
     if path is None:
@@ -53,20 +25,30 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, service):
-    """Fails its test on any console error, and on any request that is not for the service."""
+def browse(browser):
+    """Opens a page on a service; a console error, or a request to another host, fails the test."""
     faults = []
 
     def stop(route):
         faults.append(f"a request for {route.request.url}")
         route.abort()
 
-    with browser.new_context(base_url=service.url) as context:
-        context.route(lambda url: not url.startswith(f"{service.url}/"), stop)
+    def open_page(service, **options):
+        context = stack.enter_context(browser.new_context(base_url=service.url, **options))
+        context.route(re.compile(f"^(?!{re.escape(service.url)}/)"), stop)
         context.on("weberror", lambda error: faults.append(error.error))
         context.on("console", lambda line: line.type == "error" and faults.append(line.text))
         opened = context.new_page()
         opened.set_default_timeout(60_000)
         opened.faults = faults
-        yield opened
+        return opened
+
+    with contextlib.ExitStack() as stack:
+        yield open_page
     assert faults == []
+
+
+@pytest.fixture
+def page(api, browse):
+    """A page on the `api` service. Mark its test `only_sqlite`, or it runs twice."""
+    return browse(api)

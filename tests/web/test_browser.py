@@ -7,6 +7,41 @@ from tests.web.samples import HOSTILE, broken, finished, timed, upload
 
 PHONE = {"width": 375, "height": 320}
 
+STEPS = """
+def await_file(name):
+    while not os.path.exists(os.path.join(os.path.dirname(__file__), name)):
+        time.sleep(0.05)
+
+@benchmark
+def first():
+    return Variants(lambda: 499500, {"loop": lambda: sum(range(1000))})
+
+@benchmark
+def wrong():
+    await_file("go-on")
+    return Variants(lambda: 0, {"loop": lambda: sum(range(1000))})
+
+@benchmark
+def bare():
+    return lambda: sum(range(1000))
+
+@benchmark
+def last():
+    await_file("finish")
+    raise Skip("not today")
+"""
+
+
+@pytest.fixture(scope="module")
+def service(shared_sandbox):
+    """Serves the suite `steps`, which waits for the files `go-on` and `finish`."""
+    return shared_sandbox.serve("--suite", shared_sandbox.suite("steps.py", STEPS))
+
+
+@pytest.fixture
+def page(service, browse):
+    return browse(service)
+
 
 def row(page, name):
     return page.locator("#results tr", has=page.get_by_role("cell", name=name, exact=True))
@@ -115,5 +150,5 @@ def test_a_chart_follows_the_colour_scheme_and_fits_a_phone(page, service):
 
 def test_the_api_documentation_renders_offline(page):
     page.goto("/")
-    page.get_by_role("navigation").get_by_role("link", name="API").click()
+    page.get_by_role("navigation", name="Site").get_by_role("link", name="API").click()
     expect(page.locator('[data-path="/api/v1/runs/{id}/cancel"]')).to_be_visible()

@@ -6,10 +6,18 @@ from urllib.parse import urlencode
 from fastapi import Request
 
 _root = ContextVar("root", default="")
+_path = ContextVar("path", default="/")
 
 
 def enter(request: Request) -> None:
-    _root.set(request.scope["root_path"])
+    root = request.scope["root_path"]
+    _root.set(root)
+    _path.set(request.scope["path"].removeprefix(root))
+
+
+def section() -> str:
+    """The first step of the page's path: /runs for /runs/7/why."""
+    return "/" + _path.get().removeprefix("/").partition("/")[0]
 
 
 def link(path: str, /, **query: object) -> str:

@@ -15,7 +15,7 @@ from speedgate.report.runs import TONES
 from speedgate.report.tables import Tone
 from speedgate.report.text import printable
 from speedgate_web.assets import asset_url
-from speedgate_web.links import link
+from speedgate_web.links import link, section
 
 POLICY = (
     "default-src 'self'",
@@ -64,7 +64,12 @@ templates = jinja2.Environment(
 )
 templates.filters.update(foldable=_foldable, moment=_moment)
 templates.globals.update(
-    asset_url=asset_url, link=link, elapsed=_elapsed, RUN_TONES=RUN_TONES, RESULT_TONES=RESULT_TONES
+    asset_url=asset_url,
+    link=link,
+    section=section,
+    elapsed=_elapsed,
+    RUN_TONES=RUN_TONES,
+    RESULT_TONES=RESULT_TONES,
 )
 
 

@@ -18,12 +18,16 @@ class Tone(StrEnum):
 class Column:
     title: str
     numeric: bool = False
+    sort: str | None = None
+    """The value of a page's `sort` parameter that a first click on the title asks for."""
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str = ""
     tone: Tone = Tone.PLAIN
+    link: str | None = None
+    """A page's address within the project, such as /series/7. Only HTML shows it."""
 
 
 @dataclass(frozen=True)

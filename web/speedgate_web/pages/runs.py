@@ -36,6 +36,7 @@ class View(BaseModel):
 
 
 @router.get("/")
+@router.get("/runs")
 def runs_page(view: Annotated[View, Query()], request: Request, database: DatabaseIn) -> Response:
     # Asked first, so that a run ending meanwhile cannot be left on the page as running.
     live = _any_under_way(database)
