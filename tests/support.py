@@ -164,6 +164,7 @@ def serving(database):
         socket.create_server(("127.0.0.1", 0)) as listener,
         contextlib.closing(Queue(database.url)) as queue,
     ):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         app = create_app(database, queue, None)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=([listener.dup()],))

@@ -48,6 +48,10 @@ def serve(settings: Settings, host: str, port: int, offer: Offer | None, *, demo
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise Refused(f"cannot listen on {host}:{port}: {error.strerror}. Try --port.") from None
+    # Connections inherit this. asyncio sets it only on sockets of its own making, and without it
+    # a response's body waits 40 ms for the client to acknowledge the headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
