@@ -158,14 +158,14 @@ class Service:
 
 
 @contextlib.contextmanager
-def serving(database):
+def serving(database, **options):
     """A service on loopback, in a thread of this process."""
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
         contextlib.closing(Queue(database.url)) as queue,
     ):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        app = create_app(database, queue, None)
+        app = create_app(database, queue, None, **options)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=([listener.dup()],))
         thread.start()

@@ -1,11 +1,22 @@
 """Settings, each read from the environment variable SPEEDGATE_<NAME>."""
 
+import re
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from speedgate.model import Refused
+
+
+def _commit_url(template: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#\\{}@]+/\S*\{commit\}\S*", template):
+        raise ValueError("write an address such as https://github.com/OWNER/REPO/commit/{commit}")
+    return template
+
+
+CommitUrl = Annotated[str, AfterValidator(_commit_url)]
 
 
 class Settings(BaseSettings):
@@ -18,6 +29,7 @@ class Settings(BaseSettings):
     server: str | None = None
     token: str | None = None
     testbed: str | None = None
+    commit_url: CommitUrl | None = None
     timeout: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     # Not TMPDIR, which differs between the users and CI jobs of one machine.
     lock: Path = Path("/tmp/speedgate.lock")

@@ -11,8 +11,9 @@ PAGES = (
 )
 
 
-def mount(app: FastAPI) -> None:
+def mount(app: FastAPI, commit_url: str | None) -> None:
     """Add the pages to the service."""
+    app.state.commit_url = commit_url
     for router in (*PAGES, assets.router):
         app.include_router(router, include_in_schema=False)
     errors.install(app)

@@ -1,11 +1,12 @@
 """Addresses within the project that a page belongs to."""
 
 from contextvars import ContextVar
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import Request
 
 _root = ContextVar("root", default="")
+_commit_url: ContextVar[str | None] = ContextVar("commit_url", default=None)
 _path = ContextVar("path", default="/")
 
 
@@ -13,6 +14,7 @@ def enter(request: Request) -> None:
     root = request.scope["root_path"]
     _root.set(root)
     _path.set(request.scope["path"].removeprefix(root))
+    _commit_url.set(request.app.state.commit_url)
 
 
 def section() -> str:
@@ -25,3 +27,9 @@ def link(path: str, /, **query: object) -> str:
     given = {name: value for name, value in query.items() if value is not None}
     text = urlencode(given, doseq=True)
     return f"{_root.get()}{path}{'?' * bool(text)}{text}"
+
+
+def commit_link(commit: str) -> str | None:
+    """The commit's page at the repository's host, if the operator has named one."""
+    template = _commit_url.get()
+    return template and template.replace("{commit}", quote(commit, safe=""))

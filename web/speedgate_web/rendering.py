@@ -15,7 +15,8 @@ from speedgate.report.runs import TONES
 from speedgate.report.tables import Tone
 from speedgate.report.text import printable
 from speedgate_web.assets import asset_url
-from speedgate_web.links import link, section
+from speedgate_web.charts.sparkline import sparkline
+from speedgate_web.links import commit_link, link, section
 
 POLICY = (
     "default-src 'self'",
@@ -66,6 +67,8 @@ templates.filters.update(foldable=_foldable, moment=_moment)
 templates.globals.update(
     asset_url=asset_url,
     link=link,
+    commit_link=commit_link,
+    sparkline=sparkline,
     section=section,
     elapsed=_elapsed,
     RUN_TONES=RUN_TONES,

@@ -18,9 +18,11 @@ from speedgate.usecases import open_database, runs, submit
 from speedgate.usecases.worker import Offer, Worker
 
 
-def create_app(database: Database, queue: Queue, token: str | None) -> FastAPI:
+def create_app(
+    database: Database, queue: Queue, token: str | None, *, commit_url: str | None = None
+) -> FastAPI:
     app = create_api(database, queue, token)
-    speedgate_web.mount(app)
+    speedgate_web.mount(app, commit_url)
     return app
 
 
@@ -38,7 +40,7 @@ def serve(settings: Settings, host: str, port: int, offer: Offer | None, *, demo
             submit.submit(database, queue, Request(suites=BUILTIN_NAMES))
         if offer is not None:
             stack.enter_context(Worker(database, settings, offer).working())
-        app = create_app(database, queue, settings.token)
+        app = create_app(database, queue, settings.token, commit_url=settings.commit_url)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         print(f"speedgate is at {url} (API docs: {url}/docs). Ctrl-C stops it.", flush=True)
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)

@@ -14,6 +14,8 @@ class Chart:
     caption: str
     figure: dict[str, Any]
     """Plotly's `data` and `layout`. A trace's `meta` is the tone that gives it its colour."""
+    script: str | None = None
+    """A module in static/ that adds behaviour: charts.js calls its `prepare` and `attach`."""
 
 
 def literal(text: str) -> str:

@@ -6,6 +6,7 @@ const CONFIG = {
   modeBarButtons: [["toImage"]],
 };
 const CHARACTER_WIDTH = 0.61; // in ems, on average, in a wide font
+const FILL_OPACITY = "26"; // follows a colour's six hexadecimal digits
 const narrow = matchMedia("(max-width: 48rem)");
 const dark = matchMedia("(prefers-color-scheme: dark)");
 const drawn = new WeakMap();
@@ -29,12 +30,14 @@ function paint({ data, layout }) {
   const style = getComputedStyle(document.body);
   const colour = (name) => style.getPropertyValue(`--${name}`);
   for (const trace of data) {
-    for (const part of [trace.marker, trace.line, trace.error_x, trace.error_y]) {
-      if (part) part.color = colour(trace.meta);
+    const tone = colour(trace.meta ?? "plain");
+    for (const part of [trace.marker, trace.line, trace.error_x, trace.error_y, trace.textfont]) {
+      if (part) part.color = tone;
     }
+    if (trace.fill) trace.fillcolor = tone + FILL_OPACITY;
   }
   const font = { family: style.fontFamily, size: narrow.matches ? 11 : 12, color: colour("plain") };
-  const axis = { gridcolor: colour("rule"), automargin: true };
+  const axis = { gridcolor: colour("rule"), zerolinecolor: colour("rule"), automargin: true };
   layout.template = {
     layout: {
       font,
@@ -44,7 +47,7 @@ function paint({ data, layout }) {
       yaxis: axis,
       hoverlabel: { font, bgcolor: colour("panel"), bordercolor: colour("muted"), align: "left" },
       modebar: { bgcolor: "transparent", color: colour("muted"), activecolor: colour("plain") },
-      shapedefaults: { line: { color: colour("muted"), width: 1 } },
+      shapedefaults: { line: { color: colour("muted"), width: 1 }, fillcolor: colour("warn") + FILL_OPACITY },
     },
   };
 }
@@ -73,7 +76,10 @@ function fitRows(layout) {
 }
 
 async function draw(holder) {
-  if (!(await loadPlotly(holder.dataset.plotly))) return;
+  const { plotly, script } = holder.dataset;
+  const [loaded, extension] = await Promise.all([loadPlotly(plotly), script && import(script)]);
+  // What is folded away has no width, and is drawn when it is unfolded.
+  if (!loaded || !holder.clientWidth) return;
   const state = [holder.clientWidth, dark.matches, holder.dataset.figure].join();
   if (drawn.get(holder) === state) return;
   drawn.set(holder, state);
@@ -81,7 +87,10 @@ async function draw(holder) {
   paint(figure);
   figure.layout.width = holder.clientWidth;
   if (figure.layout.meta?.rows) fitRows(figure.layout);
-  await Plotly.react(holder.firstElementChild, figure.data, figure.layout, CONFIG);
+  const plot = holder.firstElementChild;
+  extension?.prepare(figure, plot);
+  await Plotly.react(plot, figure.data, figure.layout, CONFIG);
+  extension?.attach(plot);
 }
 
 function drawAll() {
@@ -89,6 +98,7 @@ function drawAll() {
 }
 
 document.addEventListener("refreshed", drawAll);
+document.addEventListener("toggle", drawAll, true);
 dark.addEventListener("change", drawAll);
 addEventListener("resize", drawAll);
 drawAll();
