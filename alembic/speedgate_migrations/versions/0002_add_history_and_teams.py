@@ -12,6 +12,7 @@ KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 def upgrade() -> None:
     _add_projects()
     _add_metrics()
+    _add_idempotency_keys()
     _add_profiles()
     _add_acceptances()
     _add_alerts()
@@ -44,6 +45,11 @@ def _add_metrics() -> None:
     op.create_index(
         "ix_result_history", "result", ["series_id", "branch", "date", "run_id", "value"]
     )
+
+
+def _add_idempotency_keys() -> None:
+    op.add_column("run", sa.Column("idempotency_key", sa.Text))
+    op.create_index("ix_run_idempotency", "run", ["idempotency_key"], unique=True)
 
 
 def _add_profiles() -> None:

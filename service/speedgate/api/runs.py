@@ -1,5 +1,6 @@
 """Suites and runs."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -10,11 +11,12 @@ from speedgate.api.context import DatabaseIn, QueueIn
 from speedgate.formats.policy import Name
 from speedgate.formats.problems import Strict
 from speedgate.formats.requests import Submission
-from speedgate.model import Run, RunStatus, Suite
+from speedgate.formats.selection import PAGE_SIZE, PageNumber, Selection
+from speedgate.model import Run, RunStatus, StoredResult, Suite
 from speedgate.report.markdown import markdown
 from speedgate.report.runs import flat_table, run_document
 from speedgate.report.spreadsheet import spreadsheet
-from speedgate.usecases import runs, submit, suites
+from speedgate.usecases import rerun, results, runs, submit, suites
 
 router = APIRouter(tags=["runs"])
 
@@ -24,6 +26,15 @@ class Page(Strict):
     before: int | None = Field(None, ge=1, description="Only runs with a lower id")
     branch: Name | None = None
     status: RunStatus | None = None
+
+
+class ResultsPage(Selection, Strict):
+    page: PageNumber = 1
+    limit: int = Field(PAGE_SIZE, ge=1, le=500)
+
+
+class ReportQuery(Selection):
+    format: Literal["markdown", "md", "csv"] = "markdown"
 
 
 @router.get("/suites")
@@ -37,7 +48,10 @@ def submit_run(
     body: Submission, database: DatabaseIn, queue: QueueIn, request: HttpRequest, response: Response
 ) -> Run:
     """Queue a run. Its results appear case by case."""
-    run = submit.submit(database, queue, body.request())
+    return _located(submit.submit(database, queue, body.request()), request, response)
+
+
+def _located(run: Run, request: HttpRequest, response: Response) -> Run:
     response.headers["Location"] = f"{request.scope['root_path']}/api/v1/runs/{run.id}"
     return run
 
@@ -60,6 +74,29 @@ def read_run(id: int, database: DatabaseIn, samples: bool = False) -> Run:
     return runs.read_run(database, id, samples=samples)
 
 
+@router.get("/runs/{id}/results")
+def list_results(
+    id: int, query: Annotated[ResultsPage, Query()], database: DatabaseIn
+) -> results.Listing:
+    """One page of a run's results, filtered and sorted."""
+    run = runs.read_run(database, id)
+    return results.listing(database, run, query.of(run.results), query.page, query.limit)
+
+
+@router.get("/runs/{id}/results/{series}")
+def read_result(id: int, series: int, database: DatabaseIn) -> StoredResult:
+    """The run's result in one series, with its raw samples if they are kept."""
+    return results.read_result(database, id, series)
+
+
+@router.post("/runs/{id}/rerun", status_code=202)
+def repeat_run(
+    id: int, database: DatabaseIn, queue: QueueIn, request: HttpRequest, response: Response
+) -> Run:
+    """Queue the same request again. 409 says why no worker could measure it."""
+    return _located(rerun.rerun(database, queue, id), request, response)
+
+
 @router.post("/runs/{id}/cancel")
 def cancel_run(id: int, database: DatabaseIn) -> Run:
     """Stop a queued or running run. Its results so far stay."""
@@ -71,12 +108,11 @@ def cancel_run(id: int, database: DatabaseIn) -> Run:
     response_class=Response,
     responses={200: {"content": {"text/markdown": {}, "text/csv": {}}}},
 )
-def report_run(
-    id: int, database: DatabaseIn, format: Literal["markdown", "md", "csv"] = "markdown"
-) -> Response:
-    """The speedup tables."""
+def report_run(id: int, query: Annotated[ReportQuery, Query()], database: DatabaseIn) -> Response:
+    """The speedup tables, filtered and sorted."""
     run = runs.read_run(database, id)
-    if format != "csv":
+    run = replace(run, results=tuple(query.of(run.results)))
+    if query.format != "csv":
         return Response(markdown(run_document(run)), media_type="text/markdown")
     download = {"Content-Disposition": f'attachment; filename="speedgate-run-{run.id}.csv"'}
     return Response(spreadsheet(flat_table(run)), media_type="text/csv", headers=download)

@@ -17,6 +17,7 @@ from speedgate.model.results import (
     Quantity,
     Result,
     Samples,
+    Standing,
     Status,
 )
 from speedgate.model.runs import (
@@ -31,7 +32,7 @@ from speedgate.model.runs import (
     Suite,
     now,
 )
-from speedgate.model.series import Point, Series
+from speedgate.model.series import Point, Series, StoredResult
 
 __all__ = [
     "BYTES",
@@ -75,7 +76,9 @@ __all__ = [
     "SelfTest",
     "Series",
     "Shift",
+    "Standing",
     "Status",
+    "StoredResult",
     "Suite",
     "Verdict",
     "now",

@@ -32,6 +32,14 @@ class Direction(StrEnum):
     HIGHER = "higher"
 
 
+class Standing(StrEnum):
+    """How the candidate compares with a baseline; a tie while the interval holds 1."""
+
+    FASTER = "faster"
+    TIE = "tie"
+    SLOWER = "slower"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Case:
     """A benchmark with one value for each parameter."""
@@ -90,6 +98,12 @@ class Baseline:
     rsd: float | None = None
     counters: dict[str, float] = field(default_factory=dict)
 
+    @property
+    def standing(self) -> Standing:
+        if self.low > 1:
+            return Standing.FASTER
+        return Standing.SLOWER if self.high < 1 else Standing.TIE
+
 
 @dataclass(frozen=True, kw_only=True)
 class Base:
@@ -134,3 +148,13 @@ class Result(Quantity):
     def headline(self) -> Baseline | None:
         """The fastest baseline."""
         return self.baselines[0] if self.baselines else None
+
+    @property
+    def speedup(self) -> float | None:
+        """Over the fastest baseline. The ratios of a metric other than time are no speedups."""
+        return self.baselines[0].speedup if self.baselines and self.metric == TIME else None
+
+    @property
+    def standing(self) -> Standing | None:
+        """Against the fastest baseline, where there is a speedup."""
+        return self.baselines[0].standing if self.speedup else None

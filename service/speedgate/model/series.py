@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from speedgate.model.results import Baseline, Direction, Quantity
+from speedgate.model.results import Baseline, Direction, Quantity, Result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,6 +12,13 @@ class Series(Quantity):
 
     id: int
     testbed: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredResult(Result):
+    """A result, and the id of the series that it belongs to."""
+
+    series: int
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,12 +2,14 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
-from speedgate.model import TIME, Baseline, Direction, Result, Run, RunStatus, Status
+from speedgate.model import TIME, Baseline, Direction, Result, Run, RunStatus, Standing, Status
 from speedgate.report.figures import Scale, amount, count, digits, percent, times
 from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
+
+R = TypeVar("R", bound=Result)
 
 TONES = {
     Status.OK: Tone.WARN,
@@ -15,6 +17,7 @@ TONES = {
     Status.FAILED: Tone.BAD,
     Status.SKIPPED: Tone.MUTED,
 }
+STANDING_TONES = {Standing.FASTER: Tone.GOOD, Standing.TIE: Tone.PLAIN, Standing.SLOWER: Tone.BAD}
 
 TRAFFIC = "bytes"
 """The counter that is shown as GB/s."""
@@ -56,6 +59,8 @@ def progress_line(result: Result) -> str:
         return f"{result.title}: {result.status}"
     best = result.headline
     against = f", {times(best.speedup)} over {best.name}" if best else ""
+    if best and result.speedup is None:
+        against = f", against {amount(best.value, result.unit)} for {best.name}"
     pairs = result.base.log_ratios if result.base else ()
     if pairs:
         against += f" ({len(pairs)} pairs)"
@@ -63,18 +68,24 @@ def progress_line(result: Result) -> str:
 
 
 def speedup_tables(results: Sequence[Result]) -> tuple[Table, ...]:
-    """One table for each suite, metric and unit."""
-    groups: dict[tuple[str, str, str], list[Result]] = {}
+    return tuple(Layout(group).table(group) for group in groups(results).values())
+
+
+def groups(results: Iterable[R]) -> dict[tuple[str, str, str], list[R]]:
+    """The results of each table: one suite, metric and unit."""
+    found: dict[tuple[str, str, str], list[R]] = {}
     for result in results:
-        groups.setdefault((result.suite, result.metric, result.unit), []).append(result)
-    return tuple(map(_suite_table, groups.values()))
+        found.setdefault((result.suite, result.metric, result.unit), []).append(result)
+    return found
+
+
+def geomean_speedup(results: Iterable[Result]) -> float | None:
+    speedups = [speedup for each in results if (speedup := each.speedup)]
+    return statistics.geometric_mean(speedups) if speedups else None
 
 
 def speedup_tone(baseline: Baseline) -> Tone:
-    """Plain where the interval holds 1: a tie."""
-    if baseline.low > 1:
-        return Tone.GOOD
-    return Tone.BAD if baseline.high < 1 else Tone.PLAIN
+    return STANDING_TONES[baseline.standing]
 
 
 def gigabytes_per_second(variant: Result | Baseline | None) -> float | None:
@@ -83,81 +94,94 @@ def gigabytes_per_second(variant: Result | Baseline | None) -> float | None:
     return variant.counters[TRAFFIC] / variant.value / 1e9
 
 
-@dataclass(frozen=True)
-class _Layout:
-    """What the rows of one suite's table share."""
+class Layout:
+    """The title, unit and columns that suit one group of results, whichever of them are shown."""
 
-    unit: Scale
-    counters: Sequence[str]
-    with_rates: bool
+    def __init__(self, group: Sequence[Result]) -> None:
+        first = group[0]
+        baselines = [baseline for each in group for baseline in each.baselines]
+        values = [*(each.value for each in group), *(each.value for each in baselines)]
+        counted = dict.fromkeys(name for each in group for name in each.counters)
+        self._unit = Scale.fitting(values, first.unit)
+        self._counters = [name for name in counted if name != TRAFFIC]
+        self._with_rates = TRAFFIC in counted
+        self._with_baselines = bool(baselines)
+        self.title = _title(group)
+        self.columns = self._columns(timed=first.metric == TIME)
 
-    def timing(self, variant: Result | Baseline, tone: Tone = Tone.PLAIN) -> list[Cell]:
-        exact = isinstance(variant, Result) and variant.exact
-        texts = [self.unit.show(variant.value, exact=exact), percent(variant.rsd)]
-        if self.with_rates:
+    def table(self, shown: Sequence[Result]) -> Table:
+        rows = tuple(row for each in shown for row in self.rows(each))
+        return Table(self.title, self.columns, rows, remarks(shown))
+
+    def rows(self, result: Result) -> list[tuple[Cell, ...]]:
+        """The first row has the fastest baseline; the others are muted."""
+        return [(*row, *[Cell()] * (len(self.columns) - len(row))) for row in self._rows(result)]
+
+    def _columns(self, *, timed: bool) -> tuple[Column, ...]:
+        heading = self._unit.heading(TIME if timed else "value")
+        rates = [Column("GB/s", numeric=True)] * self._with_rates
+        theirs = [
+            Column("baseline"),
+            Column(heading, numeric=True),
+            Column("RSD", numeric=True),
+            *rates,
+            Column("speedup" if timed else "ratio", numeric=True, sort="-speedup"),
+        ]
+        return (
+            Column("case", sort="case"),
+            Column(heading, numeric=True, sort="-value"),
+            Column("RSD", numeric=True, sort="-rsd"),
+            *rates,
+            *(theirs if self._with_baselines else ()),
+            *(Column(name, numeric=True) for name in ("95% interval", *self._counters)),
+        )
+
+    def _timing(
+        self, variant: Result | Baseline, tone: Tone = Tone.PLAIN, *, exact: bool
+    ) -> list[Cell]:
+        texts = [self._unit.show(variant.value, exact=exact), percent(variant.rsd)]
+        if self._with_rates:
             texts.append(digits(gigabytes_per_second(variant)))
         return [Cell(text, tone) for text in texts]
 
+    def _rows(self, result: Result) -> Iterator[list[Cell]]:
+        if result.value is None:
+            yield [Cell(result.label), Cell(result.status, TONES[result.status])]
+            return
+        show, counters = self._unit.show, self._counters
+        own = [Cell(result.label), *self._timing(result, exact=result.exact)]
+        if not result.baselines:
+            interval = "" if result.low is None else f"{show(result.low)}–{show(result.high)}"
+            rest = [Cell()] * (len(own) + 2) if self._with_baselines else [Cell(interval)]
+            yield own + rest + [Cell(_figure(result.counters.get(name))) for name in counters]
+        for baseline in result.baselines:
+            first = baseline is result.headline
+            tone = Tone.PLAIN if first else Tone.MUTED
+            pairs = [(result.counters.get(name), baseline.counters.get(name)) for name in counters]
+            yield [
+                *(own if first else [Cell()] * len(own)),
+                Cell(baseline.name, tone),
+                *self._timing(baseline, tone, exact=result.exact),
+                Cell(times(baseline.speedup), speedup_tone(baseline) if first else tone),
+                Cell(f"{digits(baseline.low)}–{digits(baseline.high)}", tone),
+                *(Cell(" vs ".join(filter(None, map(_figure, pair))), tone) for pair in pairs),
+            ]
 
-def _suite_table(results: Sequence[Result]) -> Table:
-    first = results[0]
+
+def remarks(results: Iterable[Result]) -> tuple[Remark, ...]:
+    return tuple(
+        Remark(each.label, each.message, TONES[each.status]) for each in results if each.message
+    )
+
+
+def _title(group: Sequence[Result]) -> str:
+    first = group[0]
     suite = first.suite if first.metric == TIME else f"{first.suite}, {first.metric}"
     if first.direction is Direction.HIGHER:
         suite += " (higher is better)"
-    baselines = [baseline for each in results for baseline in each.baselines]
-    values = [*(each.value for each in results), *(each.value for each in baselines)]
-    unit = Scale.fitting(values, first.unit)
-    counted = dict.fromkeys(name for each in results for name in each.counters)
-    layout = _Layout(unit, [name for name in counted if name != TRAFFIC], TRAFFIC in counted)
-    titles = (
-        unit.heading(TIME if first.metric == TIME else "value"),
-        "RSD",
-        *["GB/s"] * layout.with_rates,
-    )
-    timing = [Column(title, numeric=True) for title in titles]
-    interval = Column("95% interval", numeric=True)
-    if baselines:
-        rest = [Column("baseline"), *timing, Column("speedup", numeric=True), interval]
-    else:
-        rest = [interval]
-    counters = [Column(name, numeric=True) for name in layout.counters]
-    columns = (Column("case"), *timing, *rest, *counters)
-    rows = [row for each in results for row in _rows(each, layout, bool(baselines))]
-
-    headlines = [each.headline.speedup for each in results if each.headline]
-    mean = statistics.geometric_mean(headlines) if len(headlines) > 1 else None
-    return Table(
-        title=f"{suite}: geomean {times(mean)} over the fastest baseline" if mean else suite,
-        columns=columns,
-        rows=tuple((*row, *[Cell()] * (len(columns) - len(row))) for row in rows),
-        remarks=tuple(
-            Remark(each.label, each.message, TONES[each.status]) for each in results if each.message
-        ),
-    )
-
-
-def _rows(result: Result, layout: _Layout, with_baselines: bool) -> Iterator[list[Cell]]:
-    """The first row has the fastest baseline; the others are muted."""
-    if result.value is None:
-        yield [Cell(result.label), Cell(result.status, TONES[result.status])]
-        return
-    unit, counters = layout.unit, layout.counters
-    own = [Cell(result.label), *layout.timing(result)]
-    if not result.baselines:
-        interval = f"{unit.show(result.low)}–{unit.show(result.high)}" if result.low else ""
-        rest = [Cell()] * (len(own) + 2) if with_baselines else [Cell(interval)]
-        yield own + rest + [Cell(_figure(result.counters.get(name))) for name in counters]
-    for baseline in result.baselines:
-        tone = Tone.PLAIN if baseline is result.headline else Tone.MUTED
-        figures = [(result.counters.get(name), baseline.counters.get(name)) for name in counters]
-        yield [
-            *(own if baseline is result.headline else [Cell()] * len(own)),
-            Cell(baseline.name, tone),
-            *layout.timing(baseline, tone),
-            Cell(times(baseline.speedup), speedup_tone(baseline) if tone is Tone.PLAIN else tone),
-            Cell(f"{digits(baseline.low)}–{digits(baseline.high)}", tone),
-            *(Cell(" vs ".join(filter(None, map(_figure, pair))), tone) for pair in figures),
-        ]
+    if sum(each.speedup is not None for each in group) < 2:
+        return suite
+    return f"{suite}: geomean {times(geomean_speedup(group))} over the fastest baseline"
 
 
 def _figure(value: float | None) -> str:

@@ -52,6 +52,12 @@ def by_id(connection: sa.Connection, ids: Sequence[int]) -> dict[int, Result]:
     return _where(connection, database.among(result.c.id, ids), samples=False)
 
 
+def in_series(connection: sa.Connection, run_id: int, series_id: int) -> Result | None:
+    """The run's result in that series, with its samples."""
+    chosen = sa.and_(result.c.run_id == run_id, result.c.series_id == series_id)
+    return next(iter(_where(connection, chosen, samples=True).values()), None)
+
+
 def tally(connection: sa.Connection, run_ids: Sequence[int]) -> dict[int, dict[Status, int]]:
     """How many results of each status these runs hold."""
     columns = (result.c.run_id, result.c.status)

@@ -16,18 +16,25 @@ UNDER_WAY = table.c.status.in_([RunStatus.QUEUED, RunStatus.RUNNING])
 
 
 def insert(
-    connection: sa.Connection, run: Run, *, owner: str | None = None, digest: str | None = None
+    connection: sa.Connection,
+    run: Run,
+    *,
+    owner: str | None = None,
+    digest: str | None = None,
+    key: str | None = None,
 ) -> tuple[int, bool]:
-    """The run's id, and whether it is new: no two runs have the same digest."""
+    """The run's id, and whether it is new: no two runs have the same digest or idempotency key."""
     values = {name: getattr(run, name) for name in COLUMNS}
     digest = digest and database.scoped(connection, digest)
-    values |= {"owner": owner, "digest": digest, "project": database.project_of(connection)}
+    key = key and database.scoped(connection, key)
+    values |= {"owner": owner, "digest": digest, "idempotency_key": key}
+    values |= {"project": database.project_of(connection)}
     statement = database.insert(connection, table).values(values)
     created = connection.scalar(statement.on_conflict_do_nothing().returning(table.c.id))
     if created is not None:
         return created, True
-    known = sa.select(table.c.id).where(table.c.digest == digest)
-    return connection.execute(known).scalar_one(), False
+    same = table.c.idempotency_key == key if key else table.c.digest == digest
+    return connection.execute(sa.select(table.c.id).where(same)).scalar_one(), False
 
 
 def get(connection: sa.Connection, run_id: int) -> Run | None:

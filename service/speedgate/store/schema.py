@@ -77,6 +77,8 @@ run = sa.Table(
     sa.Column("owner", sa.Text),
     # The digest of an imported run, so that a repeated upload is stored once.
     sa.Column("digest", sa.Text, unique=True),
+    # What a submitter sends again with a repeated request, so that it is queued once.
+    sa.Column("idempotency_key", sa.Text),
     sa.Column("tool", sa.Text),
     sa.Column("profile", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("memory", sa.Boolean, nullable=False, server_default=sa.false()),
@@ -86,6 +88,7 @@ run = sa.Table(
     sa.Index("ix_run_commit", "commit"),
     sa.Index("ix_run_created", "created"),
     sa.Index("ix_run_status", "status"),
+    sa.Index("ix_run_idempotency", "idempotency_key", unique=True),
     sqlite_autoincrement=True,
 )
 

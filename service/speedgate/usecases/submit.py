@@ -1,5 +1,6 @@
 """Queue runs of the suites that workers can measure."""
 
+import hashlib
 from dataclasses import replace
 
 from speedgate.jobs import Queue
@@ -10,17 +11,26 @@ from speedgate.usecases.runs import load
 from speedgate.usecases.suites import list_suites
 
 
-def submit(database: Database, queue: Queue, request: Request) -> Run:
+def submit(database: Database, queue: Queue, request: Request, key: str | None = None) -> Run:
+    """The same request with the same `key` again gives the run that it gave before."""
+    check_offered(database, request)
+    pool = request.pool or DEFAULT_POOL
+    request = replace(request, suites=tuple(dict.fromkeys(request.suites)), pool=pool)
+    key = key and hashlib.sha256(repr((key, request)).encode()).hexdigest()
+    with database.write() as connection:
+        run = Run(**vars(request), status=RunStatus.QUEUED)
+        run_id, new = runs.insert(connection, run, key=key)
+        if new:
+            queue.enqueue(connection, run_id, pool)
+        return load(connection, run_id)
+
+
+def check_offered(database: Database, request: Request) -> None:
     pool = request.pool or DEFAULT_POOL
     if request.repository is None:
         _check_suites(database, pool, request.suites)
     else:  # Its suites are known only once it has been fetched.
         _check_repository(database, pool, request.repository)
-    request = replace(request, suites=tuple(dict.fromkeys(request.suites)), pool=pool)
-    with database.write() as connection:
-        run_id, _ = runs.insert(connection, Run(**vars(request), status=RunStatus.QUEUED))
-        queue.enqueue(connection, run_id, pool)
-        return load(connection, run_id)
 
 
 def _check_suites(database: Database, pool: str, wanted: tuple[str, ...]) -> None:
