@@ -9,6 +9,7 @@ from speedgate.report.figures import amount, digits, percent
 from speedgate.report.markdown import escape, markdown
 from speedgate.report.runs import flat_table, run_document
 from speedgate.report.spreadsheet import spreadsheet
+from speedgate.report.tables import Cell, Column, Table
 from speedgate.report.terminal import terminal
 from tests.records import run_of, timing, untimed
 
@@ -89,6 +90,13 @@ def test_no_formula_reaches_a_spreadsheet():
     text = spreadsheet(flat_table(run_of(untimed("failed", HOSTILE, "\t@SUM(1)\nmore"))))
     (row,) = csv.DictReader(io.StringIO(text))
     assert (row["case"], row["message"]) == (f"'{HOSTILE}", "'\t@SUM(1)\nmore")
+
+
+def test_a_negative_number_stays_a_number_in_a_spreadsheet():
+    numbers, formulas = ["-3", "-0.25", "-1.5e-07"], ["-1+1", "-1e", "-A1", "-1\n=A1", "+1", "-"]
+    rows = tuple((Cell(text),) for text in numbers + formulas)
+    found = csv.reader(io.StringIO(spreadsheet(Table("", (Column("=title"),), rows))))
+    assert [text for (text,) in found] == ["'=title", *numbers, *(f"'{each}" for each in formulas)]
 
 
 def test_figures_have_three_significant_digits():

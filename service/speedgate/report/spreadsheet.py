@@ -2,18 +2,22 @@
 
 import csv
 import io
+import re
 
 from speedgate.report.tables import Table
+
+NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
 
 
 def spreadsheet(table: Table) -> str:
     output = io.StringIO()
     writer = csv.writer(output)
-    writer.writerow(column.title for column in table.columns)
+    writer.writerow(_inert(column.title) for column in table.columns)
     writer.writerows([_inert(cell.text) for cell in row] for row in table.rows)
     return output.getvalue()
 
 
 def _inert(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    formula = text.lstrip().startswith(("=", "+", "-", "@")) and not NEGATIVE.fullmatch(text)
+    return f"'{text}" if formula else text
