@@ -28,6 +28,8 @@ class Cell:
     tone: Tone = Tone.PLAIN
     link: str | None = None
     """A page's address within the project, such as /series/7. Only HTML shows it."""
+    tags: tuple["Cell", ...] = ()
+    """Small words that follow the text. Only HTML shows them."""
 
 
 @dataclass(frozen=True)
