@@ -12,6 +12,7 @@ KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 def upgrade() -> None:
     _add_projects()
     _add_metrics()
+    _index_branches()
     _add_idempotency_keys()
     _add_profiles()
     _add_acceptances()
@@ -60,6 +61,10 @@ def _add_profiles() -> None:
         sa.Column("result_id", KEY, sa.ForeignKey("result.id"), primary_key=True),
         sa.Column("variants", sa.JSON, nullable=False),
     )
+
+
+def _index_branches() -> None:
+    op.create_index("ix_run_branch", "run", ["project", "branch", "date", "id"])
 
 
 def _add_acceptances() -> None:

@@ -85,6 +85,7 @@ run = sa.Table(
     project_column(),
     sa.Index("ix_run_project", "project", "id"),
     sa.Index("ix_run_history", "project", "branch", "testbed", "date", "id"),
+    sa.Index("ix_run_branch", "project", "branch", "date", "id"),
     sa.Index("ix_run_commit", "commit"),
     sa.Index("ix_run_created", "created"),
     sa.Index("ix_run_status", "status"),
