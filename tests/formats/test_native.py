@@ -3,7 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from speedgate.formats.native import MAX_BYTES, read_export, to_json, write_export
+from speedgate.formats.native import MAX_BYTES, to_json, write_export
+from speedgate.formats.readers import runs_of
+from speedgate.formats.requests import Labels
 from speedgate.model import Refused, RunStatus, Status
 from tests.records import run_of, timing
 
@@ -13,7 +15,7 @@ RUN = run_of(timing(1.0, "naïve", baseline=2.0))
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_run_printed_as_json_reads_back_however_the_shell_saved_it(encoding):
     text = json.dumps(to_json(RUN), indent=2, ensure_ascii=False).replace("\n", "\r\n")
-    assert read_export(text.encode(encoding)) == (RUN,)
+    assert runs_of(text.encode(encoding), Labels()) == [RUN]
 
 
 def export(*results, **fields):
@@ -23,10 +25,10 @@ def export(*results, **fields):
 @pytest.mark.parametrize(
     ("data", "says"),
     [
-        (b"", "cannot read it as JSON"),
-        (b"[" * 100_000, "cannot read it as JSON"),
+        (b"", "it is empty"),
+        (b"[" * 100_000, "nested past the limit of 200"),
         (write_export([RUN])[:-9], "line 1 column"),
-        (b'{"benchmarks": []}', "not a speedgate export"),
+        (b'{"runs": []}', "in no format"),
         (b'{"format": "speedgate", "version": 2, "runs": []}', "version"),
         (b" " * (MAX_BYTES + 1), "64 MiB"),
         (export(timing(1.0), timing(2.0)), "occurs twice"),
@@ -43,4 +45,4 @@ def export(*results, **fields):
 )
 def test_a_faulty_file_is_refused_with_the_cause(data, says):
     with pytest.raises(Refused, match=says):
-        read_export(data)
+        runs_of(data, Labels())

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from speedgate.cli import comparing, gating, measuring, runs, serving
+from speedgate.cli import comparing, gating, importing, measuring, runs, serving
 from speedgate.model import Refused
 
 ERROR = 2
@@ -32,7 +32,7 @@ for command in (
     runs.suites,
 ):
     app.command()(command)
-app.command("import")(runs.import_)
+app.command("import")(importing.import_)
 
 
 def _print_version(asked: bool) -> None:

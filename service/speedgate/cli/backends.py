@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from speedgate.model import Policy, Refused, Report, Run, Suite
+from speedgate.model import Imported, Policy, Refused, Report, Run, Suite
 
 if TYPE_CHECKING:
-    from speedgate.formats.requests import Labels, Submission
+    from speedgate.formats.requests import Submission
 
 WAIT_SECONDS = 1.0
 
@@ -20,7 +21,7 @@ class Backend(Protocol):
     def newest(self, limit: int) -> list[Run]: ...
     def cancel(self, run_id: int) -> Run: ...
     def gate(self, run_id: int, policy: Policy) -> Report: ...
-    def store(self, file: bytes, labels: Labels) -> list[Run]: ...
+    def store(self, runs: Sequence[Run]) -> Imported: ...
 
 
 def connect(server: str | None) -> Backend:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -67,13 +67,28 @@ def compare(
 
     Exit codes: 0 pass, 1 regression, 2 error, 3 broken, 4 inconclusive.
     """
-    given = dict(locals())
     from speedgate.cli.progress import Progress
     from speedgate.cli.publishing import Outlets
     from speedgate.cli.workspace import workspace
     from speedgate.usecases.paired import compare_here
 
-    project = _project(given)
+    project = _project(
+        suites=suites or [],
+        preset=preset,
+        filter=filter,
+        overrides=overrides,
+        python=python,
+        build=build,
+        budget=budget,
+        timeout=timeout,
+        threshold=threshold,
+        config=config,
+        base_python=base_python,
+        server=server,
+        strict=strict,
+        profile=profile,
+        memory=memory,
+    )
     with workspace(project.settings) as place:
         with Progress() as progress:
             run = compare_here(
@@ -82,7 +97,15 @@ def compare(
         if run.status is RunStatus.FAILED:
             raise Refused(run.message or "the comparison failed")
         report = place.backend.gate(place.keep(run).id, project.policy)
-    raise Outlets.chosen(given).publish(report)
+    raise Outlets(
+        as_json=as_json,
+        unfold=unfold,
+        json_file=json_file,
+        markdown_file=markdown_file,
+        junit_file=junit_file,
+        comment=comment,
+        comment_key=comment_key,
+    ).publish(report)
 
 
 def selftest(
@@ -103,7 +126,18 @@ def selftest(
 
     Exits with 1 if identical code was ever blocked.
     """
-    project = _project(dict(locals()))
+    project = _project(
+        suites=suites or [],
+        preset=preset,
+        filter=filter,
+        overrides=overrides,
+        python=python,
+        build=build,
+        budget=budget,
+        timeout=timeout,
+        threshold=threshold,
+        config=config,
+    )
     from speedgate.cli import output
     from speedgate.cli.progress import Progress
     from speedgate.report.diagnoses import selftest_document
@@ -134,7 +168,18 @@ def bisect(
 
     Exits with 4 if there is no slowdown, or no single commit can be named.
     """
-    project = _project(dict(locals()))
+    project = _project(
+        suites=suites or [],
+        preset=preset,
+        filter=filter,
+        overrides=overrides,
+        python=python,
+        build=build,
+        budget=budget,
+        timeout=timeout,
+        threshold=threshold,
+        config=config,
+    )
     from speedgate.cli import output
     from speedgate.cli.progress import Progress
     from speedgate.report.diagnoses import bisection_document
@@ -146,54 +191,73 @@ def bisect(
     raise typer.Exit(0 if search.culprit else Outcome.INCONCLUSIVE.exit_code)
 
 
-def _project(given: dict[str, Any]) -> Project:
-    """The repository's configuration under a command's options, which `given` holds by name."""
+def _project(
+    *,
+    suites: list[str],
+    preset: Preset,
+    filter: str | None,
+    overrides: list[str] | None,
+    python: str | None,
+    build: str | None,
+    budget: float | None,
+    timeout: float | None,
+    threshold: str | None,
+    config: Path | None,
+    base_python: str | None = None,
+    server: str | None = None,
+    strict: bool = False,
+    profile: bool = False,
+    memory: bool = False,
+) -> Project:
+    """The repository's configuration under a command's options."""
     from speedgate.cli.policies import load_config, policy_of
     from speedgate.measure.suites import BUILTIN_NAMES, find_suites
     from speedgate.measure.trees import Recipe
     from speedgate.settings import load_settings
     from speedgate.usecases.project import Project, interpreter, repository_of
 
-    top = repository_of(given["suites"] or [])
-    config = load_config(given["config"], Path.cwd() if Path.cwd().is_relative_to(top) else top)
-    named = given["suites"] or []
+    top = repository_of(suites)
+    document = load_config(config, Path.cwd() if Path.cwd().is_relative_to(top) else top)
     # A report's commands give paths from the repository's root, and must work in any folder of it.
-    suites = find_suites(
+    files = find_suites(
         [
             name
-            if name in BUILTIN_NAMES or (named and not _only_under(top, name))
+            if name in BUILTIN_NAMES or (suites and not _only_under(top, name))
             else str(top / name)
-            for name in named or config.suites
+            for name in suites or document.suites
         ]
     )
-    if not suites:
+    if not files:
         raise Refused("name a suite with --suite FILE.py, or under `suites` in speedgate.toml")
-    policy = policy_of(config, threshold=given["threshold"], strict=given.get("strict"))
+    policy = policy_of(document, threshold=threshold, strict=strict)
+    repeated = {
+        "--python": python,
+        "--base-python": base_python,
+        "--build": build,
+        "--config": config,
+    }
     return Project(
         top=top,
-        suites=suites,
+        suites=files,
         request=Request(
-            suites=tuple(suite.name for suite in suites),
-            preset=given["preset"],
-            filter=given["filter"],
-            overrides=options.parse_overrides(given["overrides"]),
-            profile=given.get("profile", False),
-            memory=given.get("memory", False),
+            suites=tuple(file.name for file in files),
+            preset=preset,
+            filter=filter,
+            overrides=options.parse_overrides(overrides),
+            profile=profile,
+            memory=memory,
             paired=True,
             threshold=policy.threshold,
             options=tuple(
-                word
-                for name in ("python", "base_python", "build", "config")
-                if given.get(name)
-                for word in (f"--{name.replace('_', '-')}", str(given[name]))
+                word for name, value in repeated.items() if value for word in (name, str(value))
             ),
         ),
         policy=policy,
-        recipe=Recipe.of(given["build"] or config.build, config.paths),
-        settings=load_settings(server=given.get("server"), timeout=given["timeout"]),
-        python=interpreter("--python", given["python"]),
-        base_python=interpreter("--base-python", given.get("base_python")),
-        budget=given["budget"],
+        recipe=Recipe.of(build or document.build, document.paths),
+        settings=load_settings(server=server, timeout=timeout),
+        python=interpreter("--python", python),
+        base_python=interpreter("--base-python", base_python),
+        budget=budget,
     )
 
 

@@ -1,7 +1,9 @@
 """Commands on the local state."""
 
-from speedgate.formats.requests import Labels, Submission
-from speedgate.model import Policy, Report, Run, Suite
+from collections.abc import Sequence
+
+from speedgate.formats.requests import Submission
+from speedgate.model import Imported, Policy, Report, Run, Suite
 from speedgate.settings import Settings
 from speedgate.usecases import gate, imports, open_database, runs, suites
 
@@ -32,5 +34,5 @@ class Local:
     def gate(self, run_id: int, policy: Policy) -> Report:
         return gate.gate(self._database, run_id, policy, store=True)
 
-    def store(self, file: bytes, labels: Labels) -> list[Run]:
-        return imports.import_runs(self._database, file, labels)
+    def store(self, runs: Sequence[Run]) -> Imported:
+        return imports.store_runs(self._database, runs)

@@ -3,10 +3,9 @@
 import functools
 import os
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
 
 import typer
 
@@ -30,11 +29,6 @@ class Outlets:
     junit_file: Path | None
     comment: bool
     comment_key: str
-
-    @classmethod
-    def chosen(cls, options: Mapping[str, Any]) -> Self:
-        """From a command's options, by name."""
-        return cls(**{field.name: options[field.name] for field in fields(cls)})
 
     def publish(self, report: Report) -> typer.Exit:
         """A file that cannot be written turns a pass into an error; a lost comment never does."""

@@ -1,14 +1,15 @@
 """Commands on a service, over its REST API."""
 
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 import httpx
 
-from speedgate.formats.native import from_json
+from speedgate.formats.native import NEW_RUNS_HEADER, from_json, write_uploads
 from speedgate.formats.policy import write_policy
-from speedgate.formats.requests import Labels, Submission
-from speedgate.model import Policy, Refused, Report, Run, Suite
+from speedgate.formats.requests import Submission
+from speedgate.model import Imported, Policy, Refused, Report, Run, Suite
 
 
 class Remote:
@@ -42,18 +43,26 @@ class Remote:
             Report, self._ask("POST", f"runs/{run_id}/gate", json=write_policy(policy))
         )
 
-    def store(self, file: bytes, labels: Labels) -> list[Run]:
-        query = labels.model_dump(mode="json", exclude_none=True)
-        return from_json(list[Run], self._ask("POST", "imports", content=file, params=query))
+    def store(self, runs: Sequence[Run]) -> Imported:
+        stored: list[Run] = []
+        counts = []
+        for upload in write_uploads(runs):
+            document, headers = self._exchange("POST", "imports", content=upload)
+            stored += from_json(list[Run], document)
+            counts.append(headers.get(NEW_RUNS_HEADER, ""))
+        return Imported(stored, sum(map(int, counts)) if all(map(str.isdecimal, counts)) else None)
 
     def _ask(self, method: str, path: str, **request: Any) -> Any:
+        return self._exchange(method, path, **request)[0]
+
+    def _exchange(self, method: str, path: str, **request: Any) -> tuple[Any, httpx.Headers]:
         try:
             response = self._client.request(method, f"{self._server}/api/v1/{path}", **request)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Refused(f"cannot reach {self._server}: {error}. Is it serving?") from None
         with contextlib.suppress(ValueError, KeyError, TypeError):
             if response.is_success:
-                return response.json()
+                return response.json(), response.headers
             raise Refused(str(response.json()["detail"]))
         raise Refused(
             f"{self._server} answered {response.status_code} {response.reason_phrase}, "

@@ -1,15 +1,14 @@
-"""Commands that queue, list, show, cancel and import runs."""
+"""Commands that queue, list, show and cancel runs."""
 
 import sys
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from speedgate.cli import options
 from speedgate.cli.backends import connect, wait
-from speedgate.model import DEFAULT_POOL, Preset, Refused, Run
+from speedgate.model import DEFAULT_POOL, Preset, Run
 
 
 class Format(StrEnum):
@@ -110,35 +109,6 @@ def suites(server: options.Server = None, as_json: options.Json = False) -> None
 
     found = connect(server).suites()
     output.print_either(found, suites_document(found), as_json)
-
-
-def import_(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Exports, or runs as JSON.")],
-    branch: options.Branch = None,
-    commit: Annotated[str | None, Option(help="Label the runs with this commit.")] = None,
-    base: options.BaseCommit = None,
-    date: Annotated[str | None, Option(help="The commit's date, in ISO 8601.")] = None,
-    testbed: Annotated[str | None, Option(help="Label the runs with this testbed.")] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Read them, and store nothing.")] = False,
-    server: options.Server = None,
-    as_json: options.Json = False,
-) -> None:
-    """Store runs that speedgate measured elsewhere. A faulty file stores nothing."""
-    from speedgate.formats import native
-    from speedgate.formats.requests import Labels
-
-    given = {"branch": branch, "commit": commit, "base": base, "date": date, "testbed": testbed}
-    labels = Labels.read(given)
-    found: list[Run] = []
-    for path in paths:
-        try:
-            with path.open("rb") as file:
-                found += map(labels.applied, native.read_export(file.read(native.MAX_BYTES + 1)))
-        except (OSError, Refused) as error:
-            raise Refused(f"{path}: {getattr(error, 'strerror', error)}") from None
-    if not dry_run:
-        found = connect(server).store(native.write_export(found), Labels())
-    _print_runs(found, as_json)
 
 
 def _print_runs(found: list[Run], as_json: bool) -> None:

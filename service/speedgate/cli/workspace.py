@@ -8,7 +8,6 @@ from pathlib import Path
 
 from speedgate.cli.backends import Backend, connect
 from speedgate.formats.native import digest, write_export
-from speedgate.formats.requests import Labels
 from speedgate.model import Refused, Run
 from speedgate.settings import Settings
 from speedgate.store import Database
@@ -26,12 +25,11 @@ class Workspace:
         """The run as the backend knows it, without its samples."""
         if self.settings.server is None:
             return run.without_samples()
-        export = write_export([run])
         try:
-            return self.backend.store(export, Labels())[0]
+            return self.backend.store([run]).runs[0]
         except Refused as error:
             saved = self.settings.folder("unsent") / f"{digest(run)[:12]}.json"
-            saved.write_bytes(export)
+            saved.write_bytes(write_export([run]))
             retry = f"speedgate import {saved} --server {self.settings.server}"
             raise Refused(f"{error}\nThe run is saved. Upload it with: {retry}") from None
 

@@ -18,6 +18,9 @@ T = TypeVar("T")
 
 MAX_BYTES = 64 * 2**20
 MAX_LABEL = 250
+UPLOAD_VALUES = 1_000_000
+"""About 20,000 results, which a service stores in a few seconds."""
+NEW_RUNS_HEADER = "Speedgate-New-Runs"
 LATER_FIELDS: dict[str, Any] = {
     "tool": None,
     "direction": "lower",
@@ -57,8 +60,25 @@ def write_export(runs: Sequence[Run]) -> bytes:
     return json.dumps(to_json(Export("speedgate", 1, tuple(runs)))).encode()
 
 
+def write_uploads(runs: Sequence[Run]) -> list[bytes]:
+    """Exports that hold the runs between them, each well within the limits of an import."""
+    groups: list[list[Run]] = [[]]
+    room = UPLOAD_VALUES
+    for run in runs:
+        samples = (turns for each in run.results for own in each.samples.values() for turns in own)
+        size = 50 * (1 + len(run.results)) + sum(len(turns) + 1 for turns in samples)
+        if size > room and groups[-1]:
+            groups.append([])
+            room = UPLOAD_VALUES
+        groups[-1].append(run)
+        room -= size
+    return [write_export(group) for group in groups]
+
+
 def digest(run: Run) -> str:
     """Equal for two uploads of one run, whichever ids it has had, with or without its samples."""
+    if run.tool:
+        return _digest_of_reading(run)
     document = to_json(replace(run.without_samples(), id=0))
     for part in (document, *document["results"]):
         for name, default in LATER_FIELDS.items():
@@ -67,28 +87,49 @@ def digest(run: Run) -> str:
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
 
 
-def read_export(data: bytes) -> tuple[Run, ...]:
-    """Read an export, or a run as `--json` prints it. A faulty file is refused whole."""
-    if len(data) > MAX_BYTES:
-        raise Refused(f"the file is larger than the limit of {MAX_BYTES >> 20} MiB")
+def _digest_of_reading(run: Run) -> str:
+    """Of what another tool's file says, and of nothing that depends on who reads it or when."""
+    moments = (run.started, run.finished, None if run.commit or run.dated_by_clock else run.date)
+    results = sorted(
+        f"{each.quantity_key} {each.status} {each.value} {each.rsd or 0:.6g} {each.direction} "
+        f"{each.source} {sorted((other.name, other.value) for other in each.baselines)}"
+        for each in run.results
+    )
+    place = [run.tool, run.branch, run.commit, run.testbed, run.environment]
+    document = [place, [moment and moment.timestamp() for moment in moments], results]
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+
+
+def holds_runs(document: Any) -> bool:
+    """Whether JSON is an export, a run as `--json` prints it, or a list of either."""
+    first = document[0] if isinstance(document, list) and document else document
+    return _is_export(first) or _is_run(first)
+
+
+def _is_export(document: Any) -> bool:
+    return isinstance(document, dict) and document.get("format") == "speedgate"
+
+
+def _is_run(document: Any) -> bool:
+    return isinstance(document, dict) and {"status", "results", "created"} <= document.keys()
+
+
+def read_runs(document: Any) -> list[Run]:
+    """The runs of a document that `holds_runs`. A faulty one is refused whole."""
+    parts = document if isinstance(document, list) else [document]
+    if not any(map(_is_export, parts)):
+        parts = [{"format": "speedgate", "version": 1, "runs": parts}]
     try:
-        document = json.loads(data)
-        if isinstance(document, dict) and {"status", "results", "created"} <= document.keys():
-            document = {"format": "speedgate", "version": 1, "runs": [document]}
-        if not isinstance(document, dict) or document.get("format") != "speedgate":
-            raise Refused("this is not a speedgate export, nor a run printed by --json")
-        runs = from_json(Export, document).runs
-        fault = next((f"runs.{i}: {why}" for i, run in enumerate(runs) for why in _faults(run)), "")
+        runs = [run for part in parts for run in from_json(Export, part).runs]
     except ValidationError as error:
-        fault = sentence(problems(error.errors()))
-    except (ValueError, RecursionError) as error:
-        fault = f"cannot read it as JSON: {error}"
-    if fault:
+        raise Refused(sentence(problems(error.errors()))) from None
+    if fault := next((f"runs.{i}: {why}" for i, run in enumerate(runs) for why in faults(run)), ""):
         raise Refused(fault)
-    return tuple(replace(run, id=0, done=len(run.results)) for run in runs)
+    return [replace(run, id=0, done=len(run.results)) for run in runs]
 
 
-def _faults(run: Run) -> Iterator[str]:
+def faults(run: Run) -> Iterator[str]:
+    """Why a run cannot be stored."""
     if not run.status.over:
         yield f"it is still {run.status}"
     if run.results and not run.testbed:

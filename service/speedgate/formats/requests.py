@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator
 
 from speedgate.formats.policy import Name, Threshold
 from speedgate.formats.problems import Strict
-from speedgate.model import DEFAULT_BRANCH, DEFAULT_POOL, Preset, Refused, Request, Run
+from speedgate.model import DEFAULT_BRANCH, DEFAULT_POOL, Direction, Preset, Refused, Request, Run
 
 
 def check_pool(name: str) -> str:
@@ -85,6 +85,17 @@ class Labels(Strict):
         default=None, description="ISO 8601; in UTC unless it names a zone"
     )
     testbed: Name | None = None
+    suite: Name | None = None
+    unit: Name | None = Field(default=None, description="For values that have none")
+    direction: Direction | None = Field(
+        default=None, description="What is better, for metrics that are no times and do not say"
+    )
+    decimal: Literal["point", "comma"] | None = Field(
+        default=None, description="A table's decimal mark"
+    )
+    date_order: Literal["dmy", "mdy"] | None = Field(
+        default=None, description="Whether a table's dates have the day or the month first"
+    )
 
     @field_validator("*", mode="before")
     @classmethod
@@ -99,7 +110,11 @@ class Labels(Strict):
         return date.replace(tzinfo=UTC) if date and not date.tzinfo else date
 
     def applied(self, run: Run) -> Run:
-        given = self.model_dump(exclude_none=True)
+        """For speedgate's own runs, which leave nothing to assume."""
+        if self.suite:
+            raise Refused("--suite is for other tools' files: speedgate's runs keep their suites")
+        place = {"branch", "commit", "base", "date", "testbed"}
+        given = self.model_dump(include=place, exclude_none=True)
         if self.base not in (None, run.base):
             given["base_date"] = None
         return replace(run, **given)

@@ -1,8 +1,9 @@
 """Ask git, without ever changing a user's repository."""
 
+import contextlib
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -91,6 +92,21 @@ def _log(folder: Path, commit: str, format: str) -> str:
 
 def date_of(folder: Path, commit: str) -> datetime:
     return datetime.fromtimestamp(int(_log(folder, commit, "%ct")), UTC)
+
+
+def dates_of(folder: Path, ids: Sequence[str]) -> dict[str, datetime]:
+    """The dates of those commit ids, whole or abbreviated, that the repository has."""
+    log = ("log", "--no-walk", "--ignore-missing", "--no-show-signature", "--format=%H %ct")
+    dates = {}
+    for start in range(0, len(ids), 500):
+        some = ids[start : start + 500]
+        with contextlib.suppress(Refused):
+            # A partial clone would otherwise ask its remote for each commit that it lacks.
+            for line in run(folder, *log, *some, "--", env={"GIT_NO_LAZY_FETCH": "1"}).splitlines():
+                whole, seconds = line.split()
+                date = datetime.fromtimestamp(int(seconds), UTC)
+                dates |= {each: date for each in some if whole.startswith(each)}
+    return dates
 
 
 def tracks(file: Path) -> bool:

@@ -14,7 +14,7 @@ from pathlib import Path
 from speedgate.measure import git
 from speedgate.measure.ci import Ci
 from speedgate.measure.suites import SuiteFile
-from speedgate.model import DEFAULT_BRANCH, Refused, Revision
+from speedgate.model import DEFAULT_BRANCH, Refused, Revision, is_commit_id
 
 DETACHED = "(detached)"
 
@@ -40,6 +40,16 @@ def revision(suites: Sequence[SuiteFile], told: Ci | None = None) -> Revision:
     return replace(found, branch=told.branch or found.branch)
 
 
+def of_folder(top: Path | None, told: Ci) -> Revision:
+    """The revision of a working tree, or without one what CI says."""
+    found = checked_out(top) if top else Revision()
+    if found.commit is None:
+        found = Revision(commit=told.commit, base=_an_id(told.bases))
+    elif top and told.bases:
+        found = _with_base(top, found, told.bases)
+    return replace(found, branch=told.branch or found.branch)
+
+
 def _with_base(top: Path, found: Revision, bases: Sequence[str]) -> Revision:
     for ref in bases:
         with contextlib.suppress(Refused):
@@ -51,7 +61,7 @@ def _with_base(top: Path, found: Revision, bases: Sequence[str]) -> Revision:
 
 
 def _an_id(refs: Sequence[str]) -> str | None:
-    return next((ref for ref in refs if re.fullmatch("[0-9a-f]{7,64}", ref)), None)
+    return next((ref for ref in refs if is_commit_id(ref)), None)
 
 
 def between(repository: Path, base: str, head: str, branch: str) -> Revision:

@@ -2,6 +2,7 @@
 
 from speedgate.model.acceptances import Acceptance
 from speedgate.model.alerts import Action, Alert, AlertKind, AlertState, Ending, Landmark, Shift
+from speedgate.model.commits import is_commit_id, same_commit
 from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
 from speedgate.model.errors import Conflict, NotFound, Refused, suggestion
 from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
@@ -24,6 +25,7 @@ from speedgate.model.runs import (
     DEFAULT_BRANCH,
     DEFAULT_POOL,
     DEFAULT_PROJECT,
+    Imported,
     Preset,
     Request,
     Revision,
@@ -54,6 +56,7 @@ __all__ = [
     "Conflict",
     "Direction",
     "Ending",
+    "Imported",
     "Landmark",
     "NotFound",
     "Outcome",
@@ -81,6 +84,8 @@ __all__ = [
     "StoredResult",
     "Suite",
     "Verdict",
+    "is_commit_id",
     "now",
+    "same_commit",
     "suggestion",
 ]

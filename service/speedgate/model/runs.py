@@ -112,5 +112,20 @@ class Run(Request, Revision):
     done: int = 0
     results: tuple[Result, ...] = ()
 
+    @property
+    def dated_by_clock(self) -> bool:
+        """It is another tool's, and `date` is when it was measured or read, not its commit's."""
+        return self.tool is not None and self.date == self.created
+
     def without_samples(self) -> "Run":
-        return replace(self, results=tuple(replace(each, samples={}) for each in self.results))
+        bare = (replace(each, samples={}) if each.samples else each for each in self.results)
+        return replace(self, results=tuple(bare))
+
+
+@dataclass(frozen=True)
+class Imported:
+    """The stored run for each one that was given, without its samples."""
+
+    runs: list[Run]
+    new: int | None
+    """How many were not stored before; None if the service does not say."""

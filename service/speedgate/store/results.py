@@ -3,7 +3,7 @@
 import struct
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,24 +14,36 @@ from speedgate.store.schema import baseline, detail, result, sample
 from speedgate.store.schema import series as series_table
 
 RESULT_COLUMNS = ("value", "low", "high", "rsd", "yardstick", "source", "exact")
+BATCH = 10_000
 
 
 def add(connection: sa.Connection, run: Run, new: Sequence[Result]) -> None:
-    if not new:
-        return
-    owners = series.intern(connection, new, run.testbed)
-    place = {"run_id": run.id, "date": run.date, "branch": None if run.paired else run.branch}
+    add_all(connection, [replace(run, results=tuple(new))])
+
+
+def add_all(connection: sa.Connection, runs: Sequence[Run]) -> None:
+    """The results of several runs, in a few statements."""
+    for testbed in dict.fromkeys(run.testbed for run in runs):
+        pairs = [(run, each) for run in runs if run.testbed == testbed for each in run.results]
+        for start in range(0, len(pairs), BATCH):
+            _add(connection, pairs[start : start + BATCH], testbed)
+
+
+def _add(
+    connection: sa.Connection, pairs: Sequence[tuple[Run, Result]], testbed: str | None
+) -> None:
+    owners = series.intern(connection, [each for _, each in pairs], testbed)
     rows = [
         {name: getattr(each, name) for name in RESULT_COLUMNS}
         | {"series_id": owner, "status": each.status, "higher": each.direction is Direction.HIGHER}
-        | place
-        for each, owner in zip(new, owners, strict=True)
+        | {"run_id": run.id, "date": run.date, "branch": None if run.paired else run.branch}
+        for (run, each), owner in zip(pairs, owners, strict=True)
     ]
-    inserted = connection.execute(result.insert().returning(result.c.series_id, result.c.id), rows)
-    ids: dict[int, int] = dict(inserted.all())
+    statement = result.insert().returning(*result.c["run_id", "series_id", "id"])
+    ids = {(row[0], row[1]): row[2] for row in connection.execute(statement, rows)}
     sides: dict[sa.Table, list[dict[str, Any]]] = defaultdict(list)
-    for each, owner in zip(new, owners, strict=True):
-        key = {"result_id": ids[owner]}
+    for (run, each), owner in zip(pairs, owners, strict=True):
+        key = {"result_id": ids[run.id, owner]}
         for one in each.baselines:
             sides[baseline].append(key | vars(one))
         for variant, samples in each.samples.items():

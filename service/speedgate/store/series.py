@@ -23,26 +23,30 @@ def key(connection: sa.Connection, of: Quantity) -> str:
 def ids(connection: sa.Connection, of: Sequence[Quantity], testbed: str | None) -> list[int | None]:
     """Each quantity's series, or None if the testbed has never had it."""
     keys = [key(connection, each) for each in of]
-    query = sa.select(table.c.key, table.c.id).where(
-        database.among(table.c.key, keys), table.c.testbed == testbed
-    )
-    known = dict(connection.execute(query).all())
-    return [known.get(each) for each in keys]
+    return list(map(_by_key(connection, keys, testbed).get, keys))
 
 
-def intern(connection: sa.Connection, of: Sequence[Quantity], testbed: str | None) -> list[Any]:
+def intern(connection: sa.Connection, of: Sequence[Quantity], testbed: str | None) -> list[int]:
     """The ids of these quantities' series, new where need be."""
-    found = ids(connection, of, testbed)
-    place = {"testbed": testbed, "project": database.project_of(connection)}
-    new = [
-        {name: getattr(each, name) for name in COLUMNS} | place | {"key": key(connection, each)}
-        for each, known in zip(of, found, strict=True)
-        if known is None
-    ]
-    if not new:
-        return found
-    connection.execute(database.insert(connection, table).on_conflict_do_nothing(), new)
-    return ids(connection, of, testbed)
+    keys = [key(connection, each) for each in of]
+    known = _by_key(connection, keys, testbed)
+    new = {name: each for name, each in zip(keys, of, strict=True) if name not in known}
+    if new:
+        place = {"testbed": testbed, "project": database.project_of(connection)}
+        rows = [
+            {column: getattr(each, column) for column in COLUMNS} | place | {"key": name}
+            for name, each in new.items()
+        ]
+        connection.execute(database.insert(connection, table).on_conflict_do_nothing(), rows)
+        known |= _by_key(connection, list(new), testbed)
+    return [known[name] for name in keys]
+
+
+def _by_key(connection: sa.Connection, keys: Sequence[str], testbed: str | None) -> dict[str, int]:
+    query = sa.select(table.c.key, table.c.id).where(
+        database.among(table.c.key, set(keys)), table.c.testbed == testbed
+    )
+    return dict(connection.execute(query).all())
 
 
 def get(connection: sa.Connection, series_id: int) -> Series | None:

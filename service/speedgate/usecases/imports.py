@@ -1,31 +1,92 @@
 """Store runs that were measured elsewhere."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 import sqlalchemy as sa
 
-from speedgate.formats import native
+from speedgate.formats import native, readers
 from speedgate.formats.requests import Labels
-from speedgate.model import Run
-from speedgate.store import Database, results, runs
+from speedgate.model import Imported, Run, same_commit
+from speedgate.model.commits import SHORTEST_ID
+from speedgate.store import Database, imports, results, runs
 from speedgate.store.database import take_turns
 from speedgate.usecases.runs import load
 
 
 def import_runs(database: Database, file: bytes, labels: Labels) -> list[Run]:
-    """Store all of a file's runs or none. One that is already there is not stored again."""
-    incoming = [labels.applied(run) for run in native.read_export(file)]
+    """Store all of a file's runs or none."""
+    return store_runs(database, readers.runs_of(file, labels)).runs
+
+
+def store_runs(database: Database, incoming: Sequence[Run]) -> Imported:
+    """Store all of them or none. One that is already there is not stored again."""
     with database.write() as connection:
         take_turns(connection, "import")  # Two files may share series and runs, in any order.
-        return [_store(connection, run) for run in incoming]
+        commits = _Commits(connection, incoming)
+        placed = [commits.placed(run) for run in incoming]
+        known = imports.ids(connection, [each for _, digests in placed for each in digests])
+        new: dict[str, Run] = {}
+        chosen = []
+        for run, digests in placed:
+            digest = next((each for each in digests if each in known or each in new), digests[0])
+            chosen.append(digest)
+            if digest in known:
+                if run.tool and run.base:  # What to compare with is no part of the measurement.
+                    imports.set_base(connection, known[digest], run)
+            elif original := _measured_here(connection, run, digest):
+                known[digest] = original
+            else:
+                new.setdefault(digest, run)
+        ids = imports.insert(connection, new)
+        added = {digest: replace(run, id=ids[digest]) for digest, run in new.items()}
+        results.add_all(connection, list(added.values()))
+        stored = [
+            added[digest].without_samples() if digest in added else load(connection, known[digest])
+            for digest in chosen
+        ]
+    return Imported(stored, len(added))
 
 
-def _store(connection: sa.Connection, run: Run) -> Run:
-    digest = native.digest(run)
-    for candidate in runs.measured_here(connection, run.created):
-        if native.digest(original := load(connection, candidate.id)) == digest:
-            return original
-    run_id, new = runs.insert(connection, run, digest=digest)
-    if new:
-        results.add(connection, replace(run, id=run_id), run.results)
-    return load(connection, run_id)
+def _measured_here(connection: sa.Connection, run: Run, digest: str) -> int | None:
+    candidates = [] if run.tool else runs.measured_here(connection, run.created)
+    originals = (load(connection, candidate.id) for candidate in candidates)
+    return next((each.id for each in originals if native.digest(each) == digest), None)
+
+
+class _Commits:
+    """What stored runs, and the earlier ones of this import, know about commits."""
+
+    def __init__(self, connection: sa.Connection, incoming: Sequence[Run]) -> None:
+        named = {run.commit for run in incoming if run.tool and run.commit}
+        self._dates = imports.commit_dates(connection, named)
+        self._short: dict[str, list[str]] = defaultdict(list)
+        for commit in self._dates:
+            self._short[commit[:SHORTEST_ID]].append(commit)
+
+    def placed(self, run: Run) -> tuple[Run, list[str]]:
+        """The run with its commit's full id and date, and each digest that it may be stored by."""
+        if not (run.tool and run.commit):
+            return run, [native.digest(run)]
+        spellings = self._spellings(run.commit)
+        dates = [self._dates[each] for each in spellings if each in self._dates]
+        date = min(dates) if dates and run.dated_by_clock else run.date
+        run = replace(run, commit=spellings[0], date=date)
+        self._learn(spellings[0], date)
+        return run, [native.digest(replace(run, commit=each)) for each in spellings]
+
+    def _spellings(self, commit: str) -> list[str]:
+        """Longest first. An abbreviation of two different commits stands only for itself."""
+        shorter = (commit[:length] for length in imports.ABBREVIATIONS)
+        found = {commit, *(each for each in shorter if each in self._dates)}
+        if len(commit) < imports.WHOLE_ID:
+            found.update(self._short[commit[:SHORTEST_ID]])
+        related = sorted((each for each in found if same_commit(each, commit)), key=len)[::-1]
+        return related if all(related[0].startswith(each) for each in related) else [commit]
+
+    def _learn(self, commit: str, date: datetime) -> None:
+        if commit not in self._dates:
+            self._dates[commit] = date
+            self._short[commit[:SHORTEST_ID]].append(commit)

@@ -1,0 +1,71 @@
+"""The median and the uncertainty of samples that another tool took, in any unit and of any sign."""
+
+import functools
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from speedgate.analysis.estimates import Estimate
+from speedgate.model import Samples
+
+QUARTILE = 0.6745
+"""How many standard deviations the quartiles of a normal distribution lie from its median."""
+ENOUGH_FOR_QUARTILES = 8
+
+
+@dataclass(frozen=True)
+class Spread:
+    margin: float | None = None
+    """Half the width of the 95% interval, in the value's unit."""
+    rsd: float | None = None
+
+    def around(self, value: float) -> tuple[float | None, float | None]:
+        """The interval. That of a positive value stays positive."""
+        if self.margin is None:
+            return None, None
+        low, high = value - self.margin, value + self.margin
+        return (value * (value / high) if low <= 0 < value else low), high
+
+
+def of_one_process(deviation: float, count: int, rsd: float | None = None) -> Spread:
+    """Samples that share a process agree too well, so no count narrows it past their quartiles."""
+    return Spread(deviation * max(_margin(count), QUARTILE), rsd) if count > 1 else Spread()
+
+
+def of_quartiles(first: float, third: float, count: int, rsd: float | None = None) -> Spread:
+    deviation = abs(third - first) / (2 * QUARTILE)
+    return of_one_process(deviation, count, rsd)
+
+
+def of_samples(samples: Samples) -> tuple[float, Spread]:
+    every = sorted(sample for process in samples for sample in process)
+    if len(every) == 1:
+        return every[0], Spread()
+    mean = statistics.fmean(every)
+    rsd = _stdev(every) / abs(mean) if mean else None
+    if len(samples) == 1:
+        return statistics.median(every), of_one_process(_deviation(every), len(every), rsd)
+    medians = sorted(map(statistics.median, samples))
+    return statistics.median(every), Spread(_deviation(medians) * _margin(len(medians)), rsd)
+
+
+@functools.cache
+def _margin(count: int) -> float:
+    return Estimate(0.0, 1 / math.sqrt(count), count - 1).margin()
+
+
+def _deviation(ordered: Sequence[float]) -> float:
+    """From the quartiles where there are enough values, since timings have outliers."""
+    if len(ordered) < ENOUGH_FOR_QUARTILES:
+        return _stdev(ordered)
+    quarter = len(ordered) // 4
+    return (ordered[-1 - quarter] - ordered[quarter]) / (2 * QUARTILE)
+
+
+def _stdev(ordered: Sequence[float]) -> float:
+    # statistics.stdev works in fractions, which would take most of an import's time.
+    if ordered[0] == ordered[-1]:
+        return 0.0
+    mean = statistics.fmean(ordered)
+    return math.hypot(*(each - mean for each in ordered)) / math.sqrt(len(ordered) - 1)

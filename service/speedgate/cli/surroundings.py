@@ -1,0 +1,112 @@
+"""Complete what result files say with what CI and the checkout know."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from speedgate.formats.readers import Draft, Origin, Reading
+from speedgate.measure import ci, git, provenance
+from speedgate.model import Revision, Run, is_commit_id, same_commit
+
+
+@dataclass(frozen=True)
+class Job:
+    """Where in history the command itself runs."""
+
+    revision: Revision
+    dated: bool = False
+    """`revision` has its commit's date."""
+    pull_request: bool = False
+    own_commits: tuple[str, ...] = ()
+    """Those that its branch has beyond its base."""
+
+    @classmethod
+    def of_ci(cls) -> "Job | None":
+        told = ci.detect()
+        if told.branch is None:
+            return None
+        return cls(provenance.of_folder(None, told), pull_request=told.base_branch is not None)
+
+    @classmethod
+    def of_checkout(cls, base: str | None) -> "Job":
+        told, top = ci.detect(), git.top(Path.cwd())
+        revision = provenance.of_folder(top, replace(told, bases=(base,)) if base else told)
+        own = top and revision.base and git.ask(top, "rev-list", f"{revision.base}..HEAD", "--")
+        return cls(
+            revision,
+            dated=bool(top and revision.commit),
+            pull_request=told.base_branch is not None,
+            own_commits=tuple((own or "").split()),
+        )
+
+    def undated(self) -> "Job":
+        return replace(self, revision=replace(self.revision, base_date=None), dated=False)
+
+    def owns(self, commit: str | None) -> bool:
+        return any(same_commit(commit, each) for each in (self.revision.commit, *self.own_commits))
+
+    def completed(self, origin: Origin, *, alone: bool, branch_given: bool) -> Origin:
+        """`alone`: the file has no history, so where it names no commit it is of this one."""
+        here = self.revision
+        # A fork's branch may be called main, and only CI knows that it is a fork's.
+        if origin.branch is None or (self.pull_request and not branch_given):
+            origin = replace(origin, branch=here.branch)
+        if origin.commit is None and alone:
+            origin = replace(origin, commit=here.commit, dirty=here.dirty)
+        if not same_commit(origin.commit, here.commit):
+            return origin
+        if origin.base is None or (here.base and self.dated):
+            origin = replace(origin, base=here.base or origin.base, base_date=here.base_date)
+        return replace(origin, date=origin.date or (here.date if self.dated else None))
+
+
+def complete(
+    readings: Sequence[Reading], job: Job | None, *, branch_given: bool, gating: bool = False
+) -> list[list[Run]]:
+    """Each file's runs. The job speaks only for its own: older history stays where it is."""
+    _date_by_checkout(readings, job if gating else None)
+    commits = {draft.origin.commit for each in readings for draft in each.drafts} - {None}
+    newest = latest_commit([draft.run() for each in readings for draft in each.drafts], job)
+    found = []
+    for reading in readings:
+        alone = len({(draft.origin.commit, draft.origin.date) for draft in reading.drafts}) == 1
+        last = max((draft.run().date for draft in reading.drafts), default=None)
+        runs = list(reading.runs)
+        for draft in reading.drafts:
+            commit = draft.origin.commit
+            if commit is None:
+                own = alone or (gating and draft.run().date == last)
+            else:
+                own = len(commits) == 1 or (gating and commit == newest)
+            if job and (own or job.owns(commit)):
+                origin = job.completed(draft.origin, alone=alone, branch_given=branch_given)
+                draft = replace(draft, origin=origin)
+            runs.append(draft.run())
+        found.append(runs)
+    return found
+
+
+def latest_commit(runs: Sequence[Run], job: Job | None) -> str | None:
+    """The job's own if a run has it, or else the newest that they name."""
+    named = [run for run in runs if run.commit]
+    own = [run for run in named if job and same_commit(run.commit, job.revision.commit)]
+    return max(reversed(own or named), key=lambda run: run.date).commit if named else None
+
+
+def _date_by_checkout(readings: Sequence[Reading], job: Job | None) -> None:
+    """Give commits and bases their dates, so that late results fall into commit order."""
+    origins = [draft.origin for reading in readings for draft in reading.drafts]
+    wanted = {each.base for each in origins} | {each.commit for each in origins if not each.date}
+    ids = [commit for commit in wanted if commit and is_commit_id(commit)]
+    dates = git.dates_of(Path.cwd(), ids) if job is None or job.dated else {}
+
+    def dated(draft: Draft) -> Draft:
+        origin = draft.origin
+        date, base_date = (
+            origin.date or dates.get(origin.commit or ""),
+            dates.get(origin.base or ""),
+        )
+        return replace(draft, origin=replace(origin, date=date, base_date=base_date))
+
+    for reading in readings if dates else ():
+        reading.drafts = [dated(draft) for draft in reading.drafts]

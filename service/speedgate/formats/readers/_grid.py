@@ -1,0 +1,115 @@
+"""Rows and cells of delimited text, as people, spreadsheets and shells save it."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from speedgate.formats.readers._source import Source
+from speedgate.model import Refused
+
+DELIMITERS = ",;\t|"
+PREAMBLE = 200
+"""How many lines may precede the header, not counting blank ones."""
+MAX_COLUMNS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    where: str
+    cells: dict[str, str]
+    """By the keys of their headings."""
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+
+@dataclass(frozen=True)
+class Grid:
+    columns: dict[str, str]
+    """Each heading's key, and its own spelling."""
+    rows: list[Row]
+    delimiter: str = ","
+    preamble: str = ""
+
+
+def key_of(heading: str) -> str:
+    return re.sub(r"[\s_-]+", "_", heading.strip(" \t#*:").casefold())
+
+
+def find_grid(source: Source, is_header: Callable[[list[str]], bool]) -> Grid | None:
+    """The table under the first line whose keys pass the test."""
+    for start, delimiter, cells in openings(source):
+        keys = [key_of(cell) for cell in cells]
+        if is_header(keys):
+            for key in filter(None, keys):
+                if keys.count(key) > 1:
+                    raise Refused(f"line {start + 1}: there are two columns {key!r}: rename one")
+            columns = {key: cell for key, cell in zip(keys, cells, strict=True) if key}
+            rows = read_rows(source, start + 1, delimiter, keys)
+            return Grid(columns, rows, delimiter, "\n".join(source.lines[:start]))
+    return None
+
+
+def openings(source: Source) -> Iterator[tuple[int, str, list[str]]]:
+    """Each early line's index, with each way in which it splits into several cells."""
+    filled = (pair for pair in enumerate(source.lines) if pair[1].strip(f" {DELIMITERS}"))
+    delimiters = DELIMITERS
+    for _, (index, line) in zip(range(PREAMBLE), filled, strict=False):
+        if declared := re.fullmatch(r'"?sep=(.)"?[,;\t]*', line.strip(" "), re.I):
+            delimiters = declared[1].strip('" ') or DELIMITERS
+        for delimiter in delimiters:
+            if 0 < line.count(delimiter) < MAX_COLUMNS and len(line) < csv.field_size_limit():
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                yield index, delimiter, [cell.strip() for cell in cells]
+
+
+def read_rows(source: Source, start: int, delimiter: str, keys: Sequence[str]) -> list[Row]:
+    """Without blank rows, rules, comments, repeated headers and the remarks under the table."""
+    lines = (f"{line}\n" for line in source.lines[start:])
+    # A quote that is never closed swallows this last line, which is how we notice.
+    reader = csv.reader((*lines, "\n"), delimiter=delimiter, skipinitialspace=True)
+    rows: list[Row] = []
+    remarks: list[Row] = []
+    number, apart = start + 1, False
+    try:
+        for raw in reader:
+            where, number = f"line {number}", start + reader.line_num + 1
+            if raw and number > len(source.lines) + 1:
+                raise Refused(f"{where}: a quote is never closed")
+            cells = [cell.strip() for cell in raw]
+            filled = [cell for cell in cells if cell]
+            if not "".join(filled).strip("-=:") or _is_comment(cells, filled):
+                apart = bool(rows)
+                continue
+            if key_of(cells[0]) == keys[0] and _is_header(cells, keys):
+                continue
+            if len(cells) > len(keys) and any(cells[len(keys) :]) and not apart:
+                raise _too_wide(where, cells, keys, delimiter)
+            row = Row(where, dict(zip(keys, cells, strict=False)))
+            if len(filled) == 1 and (apart or " " in filled[0]):
+                remarks.append(row)
+                continue
+            if any(cells[len(keys) :]):
+                raise _too_wide(where, cells, keys, delimiter)
+            rows += [*remarks, row]
+            remarks, apart = [], False
+    except csv.Error as error:
+        raise Refused(f"line {number}: {error}. Is a quote left open?") from None
+    source.notes.extend(f"{row.where} is taken for a remark, not a result" for row in remarks[:3])
+    return rows
+
+
+def _is_comment(cells: Sequence[str], filled: Sequence[str]) -> bool:
+    return cells[0].startswith("# ") or (cells[0].startswith("#") and len(filled) == 1)
+
+
+def _is_header(cells: Sequence[str], keys: Sequence[str]) -> bool:
+    return [key_of(cell) for cell in cells if cell] == [key for key in keys if key]
+
+
+def _too_wide(where: str, cells: Sequence[str], keys: Sequence[str], delimiter: str) -> Refused:
+    return Refused(
+        f"{where}: it has {len(cells)} cells and the table has {len(keys)} columns: "
+        f"put quotes around any cell that holds {delimiter!r}"
+    )

@@ -1,0 +1,152 @@
+"""A file's bytes as text, as JSON and as rows, within limits."""
+
+import functools
+import gzip
+import io
+import json
+import re
+import unicodedata
+import zlib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import pydantic_core
+from pydantic import ValidationError
+
+from speedgate.formats import native
+from speedgate.formats.problems import problems, sentence
+from speedgate.formats.requests import Labels
+from speedgate.model import Refused
+
+T = TypeVar("T")
+
+MAX_LINES = 500_000
+MAX_JSON_VALUES = 5_000_000
+MAX_NESTING = 200
+"""The JSON parser's own limit."""
+LOOKS_LIKE_JSON = re.compile(r"""\s*(\{\s*(["'}/]|$)|\[\s*([\[{\]/]|$))""")
+
+Beside = Callable[[str], bytes | None]
+"""Gives the file of that name which lies beside or above the one being read."""
+
+
+class Unrecognised(Refused):
+    """Not a result file at all, as opposed to a broken one."""
+
+
+class Source:
+    def __init__(self, data: bytes, labels: Labels, beside: Beside | None = None) -> None:
+        self.labels, self.beside = labels, beside
+        self.text = _decode(_inflate(data))
+        self.json: Any = _documents(self.text) if LOOKS_LIKE_JSON.match(self.text) else None
+        """None for any other text. JSON lines give one list."""
+        self.notes: list[str] = []
+
+    def has(self, *keys: str) -> bool:
+        """Whether it is a JSON object with these keys."""
+        return isinstance(self.json, dict) and all(key in self.json for key in keys)
+
+    def first_has(self, member: str, key: str) -> bool:
+        """Whether that member of the JSON object is a list that begins with an object with `key`."""
+        items = self.json[member] if self.has(member) else None
+        first = items[0] if isinstance(items, list) and items else None
+        return isinstance(first, dict) and key in first
+
+    @functools.cached_property
+    def items(self) -> list[Any]:
+        """The members of a JSON list, or else the one JSON object."""
+        if self.json is None:
+            return []
+        return self.json if isinstance(self.json, list) else [self.json]
+
+    @functools.cached_property
+    def lines(self) -> list[str]:
+        """No lines, for JSON."""
+        if self.json is not None:
+            return []
+        _limit_lines(self.text)
+        return self.text.split("\n")
+
+
+def shaped(kind: type[T], value: Any, where: str = "") -> T:
+    """JSON values as the dataclass that declares what a reader uses of them."""
+    try:
+        return native.from_json(kind, value)
+    except ValidationError as error:
+        found = problems(error.errors()[:5])
+        paths = [(".".join(filter(None, (where, path))), why) for path, why in found]
+        raise Refused(sentence(paths)) from None
+
+
+def parse_json(text: str) -> Any:
+    if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
+        raise Refused(f"it has more than the limit of {MAX_JSON_VALUES:,} JSON values: split it")
+    try:
+        return pydantic_core.from_json(text)
+    except ValueError as error:
+        why = str(error).replace("EOF", "the file ends")
+        why = why.replace("recursion limit exceeded", f"nested past the limit of {MAX_NESTING}")
+        raise Refused(f"cannot read it as JSON: {why}") from None
+
+
+def _documents(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except Refused as error:
+        if "trailing characters" not in str(error) or not _whole(text.lstrip().partition("\n")[0]):
+            raise
+    _limit_lines(text)
+    items = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            document = parse_json(line) if line.strip() else []
+        except Refused as error:
+            raise Refused(str(error).replace("at line 1 ", f"at line {number} ")) from None
+        items += document if isinstance(document, list) else [document]
+    return items
+
+
+def _whole(line: str) -> bool:
+    try:
+        parse_json(line)
+    except Refused:
+        return False
+    return True
+
+
+def _limit_lines(text: str) -> None:
+    if text.count("\n") > MAX_LINES:
+        raise Refused(f"it has more than the limit of {MAX_LINES:,} lines: split it")
+
+
+def _inflate(data: bytes) -> bytes:
+    if data.startswith(b"\x1f\x8b") and len(data) <= native.MAX_BYTES:
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(native.MAX_BYTES + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise Refused(f"its gzip data is cut short or damaged: {error}") from None
+    if len(data) > native.MAX_BYTES:
+        raise Refused(f"it holds more than the limit of {native.MAX_BYTES >> 20} MiB: split it")
+    return data
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise Unrecognised("it is a workbook or a zip archive: save the sheet as CSV, or unpack it")
+    encoding = json.detect_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        # Excel's plain CSV is in Windows' code page. A file with any UTF-8 in it is not.
+        if encoding != "utf-8" or not data.decode(errors="ignore").isascii():
+            line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+            kind = Unrecognised if encoding == "utf-8" and b"\0" in data else Refused
+            raise kind(f"line {line}: it is not valid {encoding}: save it as UTF-8") from None
+        text = data.decode("cp1252", errors="replace")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise Unrecognised(f"line {line} holds a NUL character, so this is not a text file")
+    if not text or text.isspace():
+        raise Unrecognised("it is empty")
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", text.replace("\ufeff", "").rstrip("\x1a"))

@@ -1,0 +1,102 @@
+"""The performance and accuracy CSVs of PyTorch's dynamo benchmarks."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from speedgate.formats.readers._grid import Row, find_grid
+from speedgate.formats.readers._numbers import Numbers, is_number
+from speedgate.formats.readers._records import Batch, Origin, Record
+from speedgate.formats.readers._source import Source
+from speedgate.model import Direction, Params, Refused, Status
+
+COSTS = {"compilation_latency": "s", "eager_peak_mem": "GB", "dynamo_peak_mem": "GB"}
+COUNTS = ("unique_graphs", "graph_breaks", "unique_graph_breaks", "cudagraph_skips")
+COUNTERS = ("calls_captured", "autograd_captures", "autograd_compiles")
+"""Neither more nor fewer of these is better."""
+NUMBERS = ("speedup", "abs_latency", "compression_ratio", "batch_size", *COSTS, *COUNTS, *COUNTERS)
+
+
+def _is_header(keys: list[str]) -> bool:
+    groups = ({"name"}, {"speedup", "accuracy"}, {"dev", "batch_size", "graph_breaks"})
+    return "value" not in keys and all(group.intersection(keys) for group in groups)
+
+
+def read(source: Source) -> list[Batch] | None:
+    grid = find_grid(source, _is_header)
+    if grid is None:
+        return None
+    numbers = Numbers.of(source, grid, NUMBERS)
+    models: dict[tuple[str, str], list[Record]] = {}
+    for row in grid.rows:
+        if not (row["speedup"] or row["accuracy"]) and len(row.cells) < len(grid.columns):
+            raise Refused(f"{row.where}: it has no speedup or accuracy: is it cut short?")
+        new = list(_records(row, numbers))
+        earlier = models.get((row["dev"], row["name"]), [])
+        # A failed row may not know its batch size. A rerun that works supersedes it.
+        if "batch_size" not in new[0].params and earlier:
+            new = [replace(record, params=earlier[-1].params) for record in new]
+        if new[0].status is Status.OK:
+            earlier = (
+                [
+                    record
+                    for record in earlier
+                    if record.status is not Status.FAILED
+                    or record.params.get("batch_size")
+                    not in (None, new[0].params.get("batch_size"))
+                ]
+                if earlier and earlier[-1].status is Status.FAILED
+                else earlier
+            )
+        earlier.extend(new)
+        models[row["dev"], row["name"]] = earlier
+    records = [record for own in models.values() for record in own]
+    return [Batch(Origin(tool="pytorch-dynamo"), records)]
+
+
+def _records(row: Row, numbers: Numbers) -> Iterator[Record]:
+    verdict = row["accuracy"] or ("" if is_number(row["speedup"]) else row["speedup"])
+    cells = {
+        key: value
+        for key in NUMBERS
+        if (not verdict or is_number(row[key]))
+        and not math.isnan(value := numbers.read(row.where, row[key]))
+    }
+    params: Params = {"device": row["dev"]} if row["dev"] else {}
+    if 0 < (size := cells.get("batch_size", 0)) < 1e15:
+        params["batch_size"] = int(size)
+    case = Record(where=row.where, suite="dynamo", name=row["name"], params=params)
+    speedup, latency = cells.get("speedup"), cells.get("abs_latency")
+    gain = replace(case, unit="", direction=Direction.HIGHER)
+    counters = {key: cells[key] for key in COUNTERS if key in cells}
+    if (status := _status(verdict.casefold(), speedup, latency)) is not Status.OK:
+        failed = replace(gain, metric="accuracy") if row["accuracy"] else case
+        yield replace(failed, status=status, message=verdict or "its row has no timing")
+        return
+    if speedup and latency:
+        yield replace(case, unit="ms", value=latency, counters=counters)
+        yield replace(case, unit="ms", value=latency * speedup, baseline="eager", speedup=speedup)
+    elif speedup:
+        yield replace(gain, metric="speedup", value=speedup, counters=counters)
+    else:
+        yield replace(gain, metric="accuracy", value=1.0, exact=True, counters=counters)
+    # These are zero where they were not measured.
+    if ratio := cells.get("compression_ratio"):
+        yield replace(gain, metric="compression_ratio", value=ratio)
+    cost = replace(case, direction=Direction.LOWER)
+    for key, unit in COSTS.items():
+        if cells.get(key):
+            yield replace(cost, metric=key, unit=unit, value=cells[key])
+    for key in COUNTS:
+        if key in cells:
+            yield replace(cost, metric=key, unit="", value=cells[key], exact=True)
+
+
+def _status(verdict: str, speedup: float | None, latency: float | None) -> Status:
+    if "skip" in verdict:
+        return Status.SKIPPED
+    if verdict == "fail_accuracy":
+        return Status.INCORRECT
+    if verdict == "pass" or (not verdict and speedup and latency != 0):
+        return Status.OK
+    return Status.FAILED

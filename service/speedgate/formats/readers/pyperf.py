@@ -1,0 +1,74 @@
+"""pyperf's JSON, which pyperformance writes too."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from speedgate.formats.readers._dates import moment
+from speedgate.formats.readers._records import Batch, Number, Origin, Record, facts, testbed
+from speedgate.formats.readers._source import Source, shaped
+
+TOOL = "pyperf"
+FACTS = {
+    "cpu": "cpu_model_name",
+    "threads": "cpu_count",
+    "os": "platform",
+    "python": "python_version",
+    "implementation": "python_implementation",
+    "compiler": "python_compiler",
+    TOOL: "perf_version",
+}
+
+
+@dataclass
+class Process:
+    metadata: dict[str, Any] = field(default_factory=dict)
+    values: tuple[Number, ...] = ()
+    """A calibration run has none."""
+    samples: tuple[Number, ...] = ()
+    """What `values` were called before version 6."""
+
+
+@dataclass
+class Benchmark:
+    runs: list[Process]
+    metadata: dict[str, Any] = field(default_factory=dict)
+    common_metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Suite:
+    benchmarks: list[Benchmark]
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+def read(source: Source) -> list[Batch] | None:
+    if not source.first_has("benchmarks", "runs"):
+        return None
+    suite = shaped(Suite, source.json)
+    records, layered = [], []
+    for index, benchmark in enumerate(suite.benchmarks):
+        metadata = suite.metadata | benchmark.common_metadata | benchmark.metadata
+        metadata |= benchmark.runs[0].metadata if benchmark.runs else {}
+        layered.append(metadata)
+        unit = str(metadata.get("unit", "second"))
+        records.append(
+            Record(
+                where=f"benchmarks.{index}",
+                suite=TOOL,
+                name=str(metadata.get("name", "")),
+                unit="" if unit == "integer" else unit,
+                samples=tuple(run.values or run.samples for run in benchmark.runs),
+            )
+        )
+    first = {key: str(value) for key, value in layered[0].items() if value is not None}
+    environment = facts({fact: first.get(key) for fact, key in FACTS.items()})
+    origin = Origin(
+        tool=TOOL,
+        testbed=testbed(*map(environment.get, ("cpu", "threads", "os"))),
+        environment=environment,
+        branch=first.get("commit_branch"),
+        commit=first.get("commit_id"),
+        date=moment(first.get("commit_date")),
+        measured=moment(first.get("date")),
+    )
+    return [Batch(origin, records)]
