@@ -3,11 +3,13 @@
 from fastapi import FastAPI
 
 from speedgate_web import assets, errors
-from speedgate_web.pages import run, runs
+from speedgate_web.pages import run, runs, series, series_search
 
 PAGES = (
     runs.router,
     run.router,
+    series_search.router,
+    series.router,
 )
 
 

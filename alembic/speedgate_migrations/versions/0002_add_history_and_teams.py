@@ -13,6 +13,7 @@ def upgrade() -> None:
     _add_projects()
     _add_metrics()
     _index_branches()
+    _add_series_search()
     _add_idempotency_keys()
     _add_profiles()
     _add_acceptances()
@@ -65,6 +66,20 @@ def _add_profiles() -> None:
 
 def _index_branches() -> None:
     op.create_index("ix_run_branch", "run", ["project", "branch", "date", "id"])
+
+
+def _add_series_search() -> None:
+    op.add_column("series", sa.Column("words", sa.Text, nullable=False, server_default=""))
+    names = ("id", "suite", "name", "metric", "words")
+    series = sa.table("series", *map(sa.column, names), sa.column("params", sa.JSON))
+    connection, titles = op.get_bind(), []
+    for row in connection.execute(series.select()):
+        values = ",".join(f"{key}={value}" for key, value in row.params.items())
+        title = f"{row.suite}/{row.name}" + (f"[{values}]" if values else "")
+        title += "" if row.metric == "time" else f" ({row.metric})"
+        titles.append({"series": row.id, "words": title.casefold()})
+    if titles:
+        connection.execute(series.update().where(series.c.id == sa.bindparam("series")), titles)
 
 
 def _add_acceptances() -> None:

@@ -6,6 +6,7 @@ from speedgate.model.commits import is_commit_id, same_commit
 from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
 from speedgate.model.errors import Conflict, NotFound, Refused, suggestion
 from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
+from speedgate.model.histories import Gap, SeriesHistory, Step, Trend, VersionChange
 from speedgate.model.results import (
     BYTES,
     SECONDS,
@@ -56,6 +57,7 @@ __all__ = [
     "Conflict",
     "Direction",
     "Ending",
+    "Gap",
     "Imported",
     "Landmark",
     "NotFound",
@@ -78,12 +80,16 @@ __all__ = [
     "Samples",
     "SelfTest",
     "Series",
+    "SeriesHistory",
     "Shift",
     "Standing",
     "Status",
+    "Step",
     "StoredResult",
     "Suite",
+    "Trend",
     "Verdict",
+    "VersionChange",
     "is_commit_id",
     "now",
     "same_commit",

@@ -106,6 +106,8 @@ series = sa.Table(
     sa.Column("metric", sa.Text, nullable=False),
     sa.Column("unit", sa.Text, nullable=False),
     project_column(),
+    # The title, case-folded: what a search looks through.
+    sa.Column("words", sa.Text, nullable=False, server_default=""),
     sa.UniqueConstraint("key", "testbed"),
     sa.Index("ix_series_project", "project", "id"),
 )

@@ -14,6 +14,20 @@ from speedgate.store.schema import series as table
 
 COLUMNS = ("suite", "name", "params", "metric", "unit")
 
+LATEST = (
+    sa.select(
+        *result.c["id", "run_id", "higher", "value", "low", "high", "exact", "source", "date"]
+    )
+    .add_columns(run.c.commit, run.c.dirty)
+    .select_from(result.join(run))
+    .where(result.c.series_id == sa.bindparam("series"), result.c.branch == sa.bindparam("branch"))
+    .where(run.c.status == RunStatus.FINISHED)
+    .order_by(result.c.date.desc(), result.c.run_id.desc())
+    .limit(sa.bindparam("limit", type_=sa.Integer))
+)
+"""A series' results in a branch's finished runs, latest first."""
+VALUES = LATEST.where(result.c.value.is_not(None))
+
 
 def key(connection: sa.Connection, of: Quantity) -> str:
     """Names a series, together with its testbed."""
@@ -34,7 +48,9 @@ def intern(connection: sa.Connection, of: Sequence[Quantity], testbed: str | Non
     if new:
         place = {"testbed": testbed, "project": database.project_of(connection)}
         rows = [
-            {column: getattr(each, column) for column in COLUMNS} | place | {"key": name}
+            {column: getattr(each, column) for column in COLUMNS}
+            | place
+            | {"key": name, "words": each.title.casefold()}
             for name, each in new.items()
         ]
         connection.execute(database.insert(connection, table).on_conflict_do_nothing(), rows)
@@ -67,16 +83,12 @@ def where(connection: sa.Connection, query: sa.Select[Any]) -> list[Series]:
 
 def points(connection: sa.Connection, series_id: int, branch: str, limit: int) -> list[Point]:
     """The latest values from the branch's finished runs, in commit order."""
-    figures = result.c["value", "low", "high", "exact", "source", "date"]
-    query = (
-        sa.select(result.c.id, result.c.higher, run.c.id, run.c.commit, run.c.dirty, *figures)
-        .select_from(result.join(run))
-        .where(result.c.series_id == series_id, result.c.branch == branch)
-        .where(result.c.value.is_not(None), run.c.status == RunStatus.FINISHED)
-        .order_by(result.c.date.desc(), result.c.run_id.desc())
-        .limit(limit)
-    )
-    rows = connection.execute(query).all()
+    chosen = {"series": series_id, "branch": branch, "limit": limit}
+    return as_points(connection, connection.execute(VALUES, chosen).all()[::-1])
+
+
+def as_points(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[Point]:
+    """From rows of LATEST that have values."""
     theirs = baselines.of_results(connection, [row[0] for row in rows])
     return [
         Point(
@@ -92,7 +104,5 @@ def points(connection: sa.Connection, series_id: int, branch: str, limit: int) -
             source=source,
             baselines=theirs.get(owner, ()),
         )
-        for owner, higher, run_id, commit, dirty, value, low, high, exact, source, date in rows[
-            ::-1
-        ]
+        for owner, run_id, higher, value, low, high, exact, source, date, commit, dirty, *_ in rows
     ]

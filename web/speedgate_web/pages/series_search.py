@@ -1,0 +1,37 @@
+"""Find a series."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from speedgate.formats.series import Search
+from speedgate.report.figures import Scale
+from speedgate.usecases.series import find_series, list_facets
+from speedgate_web.rendering import render
+from speedgate_web.routing import DatabaseIn, page_router
+from speedgate_web.views import View
+
+router = page_router()
+
+
+class SearchView(View, Search):
+    pass
+
+
+@router.get("/series")
+def search_page(view: Annotated[SearchView, Query()], database: DatabaseIn) -> Response:
+    found, more = find_series(database, view)
+    scales = {
+        unit: Scale.fitting(
+            (each.values[-1] for each in found if each.unit == unit and each.values), unit
+        )
+        for unit in {each.unit for each in found}
+    }
+    return render(
+        "series_search.html",
+        view=view,
+        found=found,
+        scales=scales,
+        facets=list_facets(database),
+        following=view.url("/series", after=found[-1].id) if more else None,
+    )
