@@ -4,16 +4,23 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from speedgate.model import Refused
+from speedgate.model import Policy, Refused
+from speedgate.model.gate import parse_threshold
 
 
 def _commit_url(template: str) -> str:
     if not re.fullmatch(r"https?://[^\s/?#\\{}@]+/\S*\{commit\}\S*", template):
         raise ValueError("write an address such as https://github.com/OWNER/REPO/commit/{commit}")
     return template
+
+
+def _web_address(url: str) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+([/?][!-{}~]*)?", url.strip(), re.ASCII):
+        raise ValueError("write an http or https address, with no spaces and no user name")
+    return url.strip()
 
 
 CommitUrl = Annotated[str, AfterValidator(_commit_url)]
@@ -30,9 +37,18 @@ class Settings(BaseSettings):
     token: str | None = None
     testbed: str | None = None
     commit_url: CommitUrl | None = None
+    base_branches: str = "main,master"
+    alert_threshold: Annotated[float, BeforeValidator(parse_threshold)] = Policy.threshold
+    webhook_url: Annotated[SecretStr, BeforeValidator(_web_address)] | None = None
+    public_url: Annotated[str, AfterValidator(_web_address)] | None = None
     timeout: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     # Not TMPDIR, which differs between the users and CI jobs of one machine.
     lock: Path = Path("/tmp/speedgate.lock")
+
+    @property
+    def branches(self) -> list[str]:
+        """Those whose runs raise alerts."""
+        return [name.strip() for name in self.base_branches.split(",")]
 
     def folder(self, *parts: str) -> Path:
         """A folder of the home, created on first use."""
@@ -56,4 +72,5 @@ def load_settings(**options: object) -> Settings:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         origin = f"--{name}" if name in given else f"SPEEDGATE_{name.upper()}"
-        raise Refused(f"{origin}: {problem['msg']}, not {problem['input']!r}") from None
+        quoted = "" if name == "webhook_url" else f", not {problem['input']!r}"
+        raise Refused(f"{origin}: {problem['msg']}{quoted}") from None

@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from speedgate.api import errors, gates, imports, runs, series
+from speedgate.api import alerts, errors, gates, imports, runs, series
 from speedgate.api.access import Access
 from speedgate.api.context import DatabaseIn
 from speedgate.api.projects import Projects
@@ -19,6 +19,7 @@ ROUTES = (
     gates,
     imports,
     series,
+    alerts,
 )
 
 

@@ -14,7 +14,7 @@ from speedgate.measure.suites import BUILTIN_NAMES
 from speedgate.model import Refused, Request
 from speedgate.settings import Settings
 from speedgate.store import Database
-from speedgate.usecases import open_database, runs, submit
+from speedgate.usecases import background, open_database, runs, submit
 from speedgate.usecases.worker import Offer, Worker
 
 
@@ -38,7 +38,9 @@ def serve(settings: Settings, host: str, port: int, offer: Offer | None, *, demo
         queue = stack.enter_context(contextlib.closing(Queue(database.url)))
         if demo and not runs.list_runs(database, limit=1):
             submit.submit(database, queue, Request(suites=BUILTIN_NAMES))
-        if offer is not None:
+        if offer is None:
+            stack.enter_context(background.doing_chores(database, settings))
+        else:
             stack.enter_context(Worker(database, settings, offer).working())
         app = create_app(database, queue, settings.token, commit_url=settings.commit_url)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

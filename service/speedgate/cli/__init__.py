@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from speedgate.cli import comparing, gating, importing, measuring, runs, serving
+from speedgate.cli import alerts, comparing, gating, importing, measuring, runs, serving
 from speedgate.model import Refused
 
 ERROR = 2
@@ -26,6 +26,9 @@ for command in (
     serving.worker,
     runs.submit,
     gating.gate,
+    alerts.alerts,
+    alerts.triage,
+    alerts.pin,
     runs.runs,
     runs.show,
     runs.cancel,

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from speedgate.formats.requests import Submission
-from speedgate.model import Imported, Policy, Report, Run, Suite
+from speedgate.formats.triage import AlertFilter, Pin, Triage
+from speedgate.model import Alert, Imported, Policy, Report, Run, Suite
 from speedgate.settings import Settings
-from speedgate.usecases import gate, imports, open_database, runs, suites
+from speedgate.usecases import alerts, gate, imports, open_database, pins, runs, suites
 
 
 class Local:
     def __init__(self, settings: Settings) -> None:
-        self._database = open_database(settings)
+        self._database, self._settings = open_database(settings), settings
 
     def suites(self) -> list[Suite]:
         return suites.list_suites(self._database)
@@ -27,6 +28,33 @@ class Local:
 
     def newest(self, limit: int) -> list[Run]:
         return runs.list_runs(self._database, limit)
+
+    def alerts(self, chosen: AlertFilter) -> list[Alert]:
+        self._catch_up()
+        return alerts.list_alerts(self._database, **chosen.model_dump())
+
+    def alert(self, alert_id: int) -> Alert:
+        self._catch_up()
+        return alerts.read_alert(self._database, alert_id)
+
+    def triage(self, alert_id: int, triage: Triage) -> Alert:
+        return alerts.triage_alert(self._database, alert_id, triage)
+
+    def pins(self) -> list[Run]:
+        return pins.list_pins(self._database)
+
+    def pin(self, wanted: Pin) -> list[Run]:
+        return pins.pin(self._database, wanted)
+
+    def clear_pins(self) -> list[Run]:
+        return pins.clear_pins(self._database)
+
+    def _catch_up(self) -> None:
+        """There may be no service to do it."""
+        from speedgate.usecases import watching, webhook
+
+        watching.catch_up(self._database, self._settings)
+        webhook.deliver(self._database, self._settings)
 
     def cancel(self, run_id: int) -> Run:
         return runs.cancel_run(self._database, run_id)

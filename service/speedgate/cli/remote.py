@@ -9,7 +9,8 @@ import httpx
 from speedgate.formats.native import NEW_RUNS_HEADER, from_json, write_uploads
 from speedgate.formats.policy import write_policy
 from speedgate.formats.requests import Submission
-from speedgate.model import Imported, Policy, Refused, Report, Run, Suite
+from speedgate.formats.triage import AlertFilter, Pin, Triage
+from speedgate.model import Alert, Imported, Policy, Refused, Report, Run, Suite
 
 
 class Remote:
@@ -34,6 +35,26 @@ class Remote:
 
     def newest(self, limit: int) -> list[Run]:
         return from_json(list[Run], self._ask("GET", "runs", params={"limit": limit}))
+
+    def alerts(self, chosen: AlertFilter) -> list[Alert]:
+        query = chosen.model_dump(mode="json", exclude_none=True)
+        return from_json(list[Alert], self._ask("GET", "alerts", params=query))
+
+    def alert(self, alert_id: int) -> Alert:
+        return from_json(Alert, self._ask("GET", f"alerts/{alert_id}"))
+
+    def triage(self, alert_id: int, triage: Triage) -> Alert:
+        body = triage.model_dump(mode="json")
+        return from_json(Alert, self._ask("POST", f"alerts/{alert_id}/triage", json=body))
+
+    def pins(self) -> list[Run]:
+        return from_json(list[Run], self._ask("GET", "pins"))
+
+    def pin(self, wanted: Pin) -> list[Run]:
+        return from_json(list[Run], self._ask("POST", "pins", json=wanted.model_dump()))
+
+    def clear_pins(self) -> list[Run]:
+        return from_json(list[Run], self._ask("DELETE", "pins"))
 
     def cancel(self, run_id: int) -> Run:
         return from_json(Run, self._ask("POST", f"runs/{run_id}/cancel"))

@@ -1,9 +1,6 @@
 """Read a policy from a request's body or from a repository's TOML."""
 
-import contextlib
 import json
-import math
-import re
 import tomllib
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -12,22 +9,10 @@ from pydantic import BeforeValidator, Field, PlainSerializer
 
 from speedgate.formats.problems import Strict
 from speedgate.model import Policy, Rule
+from speedgate.model.gate import parse_threshold
 
 MAX_RULES = 1_000
 MAX_BYTES = 2**20
-
-
-def parse_threshold(given: Any) -> float:
-    """Read "5%" or 0.05. A bare 5 could mean either, so it is refused."""
-    text = str(given).strip()
-    with contextlib.suppress(ValueError):
-        number = float(re.sub(r"^(\d+),(\d\d?\s*%)$", r"\1.\2", text).removesuffix("%"))
-        if math.isfinite(number) and number >= 0:
-            if text.endswith("%"):
-                return float(f"{number / 100:.12g}")
-            if number < 1:
-                return number
-    raise ValueError(f"{given!r} is not a threshold: write a percentage, such as 5%")
 
 
 def _parse_speedup(given: Any) -> Any:

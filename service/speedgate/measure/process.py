@@ -16,7 +16,13 @@ from typing import Any
 from speedgate.model import Status
 
 BOOT = Path(__file__).parent.parent / "child" / "boot.py"
-SECRETS = ("SPEEDGATE_DATABASE_URL", "SPEEDGATE_TOKEN", "GITHUB_TOKEN", "GH_TOKEN")
+SECRETS = (
+    "SPEEDGATE_DATABASE_URL",
+    "SPEEDGATE_TOKEN",
+    "SPEEDGATE_WEBHOOK_URL",
+    "GITHUB_TOKEN",
+    "GH_TOKEN",
+)
 MAX_MESSAGE = 4_000
 POLL_SECONDS = 0.25
 

@@ -1,11 +1,27 @@
 """The gate's question and its answer."""
 
+import contextlib
 import fnmatch
+import math
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
 from speedgate.model.results import Case, Direction, Quantity
 from speedgate.model.runs import DEFAULT_BRANCH
+
+
+def parse_threshold(given: object) -> float:
+    """Read "5%" or 0.05. A bare 5 could mean either, so it is refused."""
+    text = str(given).strip()
+    with contextlib.suppress(ValueError):
+        number = float(re.sub(r"^(\d+),(\d\d?\s*%)$", r"\1.\2", text).removesuffix("%"))
+        if math.isfinite(number) and number >= 0:
+            if text.endswith("%"):
+                return float(f"{number / 100:.12g}")
+            if number < 1:
+                return number
+    raise ValueError(f"{given!r} is not a threshold: write a percentage, such as 5%")
 
 
 class Verdict(StrEnum):

@@ -39,7 +39,7 @@ def mark(connection: sa.Connection, run_ids: Collection[int], branch: str | None
 
 def backlogs(connection: sa.Connection, branches: Collection[str]) -> list[Backlog]:
     """Of every project."""
-    where = table.c["project", "branch"]
+    where = table.c.project, table.c.branch
     query = sa.select(*where, sa.func.min(table.c.marked), sa.func.max(table.c.marked))
     rows = connection.execute(query.where(table.c.branch.in_(branches)).group_by(*where))
     return [Backlog(*row) for row in rows]

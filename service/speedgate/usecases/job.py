@@ -12,7 +12,7 @@ from typing import Protocol
 from speedgate.measure.lock import machine_lock
 from speedgate.model import Refused, Request, Result, Run, RunStatus
 from speedgate.settings import Settings
-from speedgate.store import Database, results, runs
+from speedgate.store import Database, due, results, runs
 from speedgate.usecases.runs import find
 
 log = logging.getLogger(__name__)
@@ -85,7 +85,8 @@ class Job:
 
     def end(self, status: RunStatus, message: str | None = None) -> None:
         with self.database.write() as connection:
-            runs.end(connection, self.run_id, status, message)
+            if runs.end(connection, self.run_id, status, message):
+                due.mark(connection, [self.run_id])
 
     @contextlib.contextmanager
     def ending(self) -> Iterator[None]:

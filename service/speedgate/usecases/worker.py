@@ -1,11 +1,7 @@
 """Serve a pool: advertise suites, send heartbeats and measure the runs in its queue."""
 
 import contextlib
-import hashlib
-import itertools
 import logging
-import os
-import socket
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,14 +11,14 @@ import sqlalchemy as sa
 
 from speedgate import jobs
 from speedgate.measure import provenance
-from speedgate.measure.lock import machine_lock, try_lock
+from speedgate.measure.lock import machine_lock
 from speedgate.measure.suites import BUILTIN_NAMES, SuiteFile, builtin_suites
 from speedgate.model import Refused, Result, Run, now
 from speedgate.report.runs import progress_line
 from speedgate.report.text import printable
 from speedgate.settings import Settings
 from speedgate.store import Database, runs, workers
-from speedgate.usecases import measuring, paired
+from speedgate.usecases import background, measuring, paired
 from speedgate.usecases.job import Job, fail_abandoned
 from speedgate.usecases.runs import read_run
 
@@ -64,10 +60,12 @@ class Worker:
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
         """Work in the background. A run under way at the end resumes at the next start."""
+        measurements = jobs.Measurements(self._pool, self._job)
+        chores = background.chores(self._database, self._settings)
         with (
-            self._identity() as identity,
+            background.identity(self._settings, self._pool) as identity,
             self._heartbeats(identity),
-            jobs.serving(self._database.url, self._pool, identity, self._job),
+            jobs.serving(self._database.url, identity, measurements, chores),
         ):
             try:
                 yield
@@ -104,18 +102,6 @@ class Worker:
                 f"give every worker of the pool {self._pool} the same --{kind} options"
             )
         return offered[name]
-
-    @contextlib.contextmanager
-    def _identity(self) -> Iterator[str]:
-        """The first free slot of this machine, home and pool: unique, and kept over a restart."""
-        folder = self._settings.folder("workers")
-        place = hashlib.sha256(os.fsencode(f"{socket.gethostname()}\n{folder}")).hexdigest()[:12]
-        for slot in itertools.count():
-            identity = f"{self._pool}-{place}-{slot}"
-            with (folder / identity).open("w") as file:
-                if try_lock(file.fileno()):
-                    yield identity
-                    return
 
     @contextlib.contextmanager
     def _heartbeats(self, identity: str) -> Iterator[None]:

@@ -1,0 +1,85 @@
+"""speedgate alerts, speedgate triage, speedgate pin"""
+
+import sys
+from dataclasses import replace
+from typing import Annotated
+
+from typer import Argument, Option
+
+from speedgate.cli import options
+from speedgate.cli.backends import connect
+from speedgate.model import Action, AlertKind, AlertState, Refused
+
+
+def alerts(
+    alert_id: Annotated[
+        int | None, Argument(metavar="[ALERT]", help="Show this one, with all its series.")
+    ] = None,
+    state: Annotated[AlertState | None, Option(help="Default: open.")] = None,
+    every: Annotated[bool, Option("--all", help="List those of every state.")] = False,
+    kind: Annotated[AlertKind | None, Option(help="Only those of this kind.")] = None,
+    branch: Annotated[str | None, Option(metavar="NAME", help="Only this branch's.")] = None,
+    series: Annotated[int | None, Option(metavar="ID", help="Only this series'.")] = None,
+    before: Annotated[int | None, Option(metavar="ALERT", help="Only older ones.")] = None,
+    limit: Annotated[int, Option(help="How many to list.")] = 50,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """List what got worse on the base branches, newest first."""
+    from speedgate.cli import output
+    from speedgate.formats.triage import AlertFilter
+    from speedgate.report.alerts import alert_document, alerts_document
+
+    if alert_id is not None:
+        alert = connect(server).alert(alert_id)
+        output.print_either(alert, alert_document(alert), as_json)
+        return
+    state = state or (None if every else AlertState.OPEN)
+    given = {"state": state, "kind": kind, "branch": branch, "series": series}
+    found = connect(server).alerts(AlertFilter.read(given | {"before": before, "limit": limit}))
+    output.print_either(found, alerts_document(found, state), as_json)
+    if len(found) == limit:
+        print(f"There may be more: add --before {found[-1].id}", file=sys.stderr)
+
+
+def triage(
+    alert_id: Annotated[int, Argument(metavar="ALERT", help="The alert's id.")],
+    action: Annotated[Action, Argument(help="mute keeps its series from raising any alert.")],
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Needed to acknowledge.")] = None,
+    days: Annotated[float | None, Option(help="How long to mute. Default: until reopened.")] = None,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Acknowledge, dismiss, mute or reopen an alert."""
+    from speedgate.cli import output
+    from speedgate.formats.triage import Triage
+    from speedgate.report.alerts import alert_document
+
+    asked = Triage.read({"action": action, "reason": reason, "days": days})
+    alert = connect(server).triage(alert_id, asked)
+    output.print_either(alert, alert_document(alert), as_json)
+
+
+def pin(
+    run_id: Annotated[int | None, Argument(metavar="[RUN]", help="Pin this run.")] = None,
+    commit: Annotated[str | None, Option(help="Pin every run of this commit.")] = None,
+    clear: Annotated[bool, Option("--clear", help="Remove all the pins.")] = False,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure drift from a run or a commit; with neither, list the pins."""
+    from speedgate.cli import output
+    from speedgate.formats.triage import Pin
+    from speedgate.report.figures import count
+    from speedgate.report.listings import runs_document
+
+    named = run_id is not None or commit is not None
+    if named and clear:
+        raise Refused("--clear removes all the pins: give it no run and no commit")
+    backend = connect(server)
+    if named:
+        found = backend.pin(Pin.read({"run": run_id, "commit": commit}))
+    else:
+        found = backend.clear_pins() if clear else backend.pins()
+    title = count(len(found), "unpinned run" if clear else "pinned run")
+    output.print_either(found, replace(runs_document(found), title=title), as_json)

@@ -1,0 +1,137 @@
+"""What alerts are decided on: series' values, their references, and the order of commits."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from speedgate.analysis.track import Reading
+from speedgate.model import Direction, Run, RunStatus, Series
+from speedgate.store import database, runs, series
+from speedgate.store.schema import baseline, origin, pin, result, run
+from speedgate.store.schema import series as series_table
+
+USABLE = sa.and_(run.c.status == RunStatus.FINISHED, ~run.c.dirty, ~run.c.paired)
+
+
+def named(connection: sa.Connection, series_ids: Collection[int]) -> list[Series]:
+    chosen = database.among(series_table.c.id, series_ids)
+    return series.where(connection, series_table.select().where(chosen).order_by(series_table.c.id))
+
+
+def latest(connection: sa.Connection, series_id: int, branch: str, limit: int) -> list[Reading]:
+    """Oldest first."""
+    return _where(connection, _of(series_id).where(result.c.branch == branch).limit(limit))
+
+
+def in_runs(connection: sa.Connection, series_id: int, run_ids: Collection[int]) -> list[Reading]:
+    return _where(connection, _of(series_id).where(result.c.run_id.in_(run_ids)))
+
+
+def places(
+    connection: sa.Connection, branch: str, run_ids: Collection[int]
+) -> dict[int, tuple[datetime, int]]:
+    """The date and id of the branch's first run of each run's commit."""
+    twin = run.alias("twin")
+    same = sa.and_(
+        twin.c.commit == run.c.commit, twin.c.branch == branch, twin.c.project == run.c.project
+    )
+    query = sa.select(run.c.id, run.c.date, twin.c.id, twin.c.date).outerjoin(twin, same)
+    found: dict[int, tuple[datetime, int]] = {}
+    for run_id, date, twin_id, twin_date in connection.execute(
+        query.where(database.among(run.c.id, run_ids))
+    ):
+        own = found.get(run_id, (date, run_id))
+        found[run_id] = own if twin_id is None else min(own, (twin_date, twin_id))
+    return found
+
+
+def origins(
+    connection: sa.Connection, series_ids: Collection[int], branch: str
+) -> dict[int, list[int]]:
+    """The runs that hold each series' first level."""
+    chosen = database.among(origin.c.series_id, series_ids), origin.c.branch == branch
+    return dict(connection.execute(sa.select(*origin.c["series_id", "runs"]).where(*chosen)).all())
+
+
+def save_origins(connection: sa.Connection, branch: str, new: Mapping[int, list[int]]) -> None:
+    if new:
+        rows = [{"series_id": owner, "branch": branch, "runs": ids} for owner, ids in new.items()]
+        statement = database.insert(connection, origin)
+        again = {"index_elements": ["series_id", "branch"], "set_": dict(statement.excluded)}
+        connection.execute(statement.on_conflict_do_update(**again), rows)
+
+
+def watched_branches(connection: sa.Connection, series_ids: Collection[int]) -> set[str]:
+    """Those on which any of these series has been examined."""
+    query = sa.select(origin.c.branch).where(database.among(origin.c.series_id, series_ids))
+    return set(connection.scalars(query.distinct()))
+
+
+def pins(connection: sa.Connection, series_ids: Collection[int]) -> dict[int, list[int]]:
+    """The runs to which each series is pinned."""
+    found: dict[int, list[int]] = defaultdict(list)
+    for owner, run_id in connection.execute(
+        pin.select().where(database.among(pin.c.series_id, series_ids))
+    ):
+        found[owner].append(run_id)
+    return found
+
+
+def pinned_runs(connection: sa.Connection) -> list[Run]:
+    chosen = run.c.id.in_(sa.select(pin.c.run_id))
+    return runs.where(connection, run.select().where(chosen).order_by(run.c.id.desc()))
+
+
+def runs_at(connection: sa.Connection, commit: str) -> list[Run]:
+    """Those that can be pinned. The commit may be abbreviated."""
+    same = run.c.commit.startswith(commit, autoescape=True)
+    return runs.where(connection, run.select().where(same, USABLE))
+
+
+def pin_to(connection: sa.Connection, run_ids: Collection[int]) -> set[int]:
+    """Pin the series that have a value in these runs to these alone, and say which they are."""
+    chosen = database.among(result.c.run_id, run_ids), result.c.value.is_not(None)
+    pairs = sa.select(result.c.series_id, result.c.run_id).where(*chosen)
+    owners = set(connection.scalars(pairs))
+    connection.execute(pin.delete().where(database.among(pin.c.series_id, owners)))
+    connection.execute(pin.insert().from_select(["series_id", "run_id"], pairs))
+    return owners
+
+
+def unpin(connection: sa.Connection, run_ids: Collection[int]) -> None:
+    connection.execute(pin.delete().where(database.among(pin.c.run_id, run_ids)))
+
+
+def _of(series_id: int) -> sa.Select[Any]:
+    figures = result.c["run_id", "date", "value", "higher", "source", "yardstick"]
+    return (
+        sa.select(result.c.id, run.c.commit, *figures)
+        .select_from(result.join(run))
+        .where(result.c.series_id == series_id, result.c.value.is_not(None), USABLE)
+        .order_by(result.c.date.desc(), result.c.run_id.desc())
+    )
+
+
+def _where(connection: sa.Connection, query: sa.Select[Any]) -> list[Reading]:
+    rows = connection.execute(query).all()
+    speedups: dict[int, dict[str | None, float]] = defaultdict(dict)
+    theirs = sa.select(*baseline.c["result_id", "name", "speedup"]).where(
+        database.among(baseline.c.result_id, [row[0] for row in rows])
+    )
+    for owner, name, speedup in connection.execute(theirs.order_by(baseline.c.speedup)):
+        speedups[owner][name] = speedup
+    return [
+        Reading(
+            run_id,
+            commit,
+            date,
+            value,
+            Direction.HIGHER if higher else Direction.LOWER,
+            source,
+            speedups.get(owner) or ({None: yardstick / value} if yardstick and value else {}),
+        )
+        for owner, commit, run_id, date, value, higher, source, yardstick in reversed(rows)
+    ]
