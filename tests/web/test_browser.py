@@ -77,7 +77,7 @@ def test_results_arrive_in_place_until_the_run_is_over(page, service, shared_san
 
 def test_cancel_ends_a_run_and_the_list_follows(page, service):
     run_id = service.submit("symbolic", pool="unserved")
-    page.goto("/")
+    page.goto("/runs")
     listed = page.locator(f"#run-{run_id}")
     expect(listed).to_contain_text("queued")
     page.get_by_label("Branch").fill("half typed")
@@ -126,11 +126,11 @@ def test_users_text_stays_text_in_pages_and_charts(page, service):
 
 def test_the_filters_live_in_the_address(page, service):
     upload(service, finished(branch="wanted"), finished(branch="other"))
-    page.goto("/")
+    page.goto("/runs")
     page.get_by_label("Status").select_option("finished")
     page.get_by_label("Branch").fill("wanted")
     page.keyboard.press("Enter")
-    expect(page).to_have_url("/?branch=wanted&status=finished")
+    expect(page).to_have_url("/runs?branch=wanted&status=finished")
     expect(page.locator("tbody tr")).to_have_count(1)
     assert page.evaluate("typeof Plotly") == "undefined"
 

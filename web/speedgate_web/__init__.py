@@ -3,9 +3,11 @@
 from fastapi import FastAPI
 
 from speedgate_web import assets, errors
-from speedgate_web.pages import run, runs, series, series_search
+from speedgate_web.pages import badge, overview, run, runs, series, series_search
 
 PAGES = (
+    overview.router,
+    badge.router,
     runs.router,
     run.router,
     series_search.router,

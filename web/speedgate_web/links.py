@@ -29,6 +29,12 @@ def link(path: str, /, **query: object) -> str:
     return f"{_root.get()}{path}{'?' * bool(text)}{text}"
 
 
+def address(request: Request, local: str) -> str:
+    """What `link` gave, in full: for commands and for other sites."""
+    path, mark, query = local.partition("?")
+    return f"{request.url.scheme}://{request.url.netloc}{quote(path, safe='/%')}{mark}{query}"
+
+
 def commit_link(commit: str) -> str | None:
     """The commit's page at the repository's host, if the operator has named one."""
     template = _commit_url.get()

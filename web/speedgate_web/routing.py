@@ -6,6 +6,7 @@ from typing import Annotated, Any, cast
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
 
 from speedgate.model import Refused
 from speedgate.store import Database
@@ -38,3 +39,8 @@ async def _database(request: Request) -> Database:
 
 
 DatabaseIn = Annotated[Database, Depends(_database)]
+
+
+def filled(request: Request, form: type[BaseModel]) -> dict[str, str]:
+    """The form's fields in the address, without the empty ones that a browser sends too."""
+    return {name: text for name in form.model_fields if (text := request.query_params.get(name))}

@@ -1,5 +1,13 @@
 """Add metrics other than time, projects, and what history and teams need."""
 
+import hashlib
+import json
+import math
+import struct
+import zlib
+from collections import Counter, defaultdict
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -18,6 +26,7 @@ def upgrade() -> None:
     _add_profiles()
     _add_acceptances()
     _add_alerts()
+    _add_summaries()
 
 
 def _project() -> sa.Column[str]:
@@ -167,3 +176,91 @@ def _add_alerts() -> None:
         "INSERT INTO due (project, branch, run_id, marked) SELECT project, branch, id, created "
         "FROM run WHERE status = 'finished' AND NOT paired AND NOT dirty ORDER BY id"
     )
+
+
+def _add_summaries() -> None:
+    track = op.create_table(
+        "track",
+        sa.Column("key", sa.Text, primary_key=True),
+        _project(),
+        sa.Column("branch", sa.Text, nullable=False),
+        sa.Column("testbed", sa.Text, nullable=False),
+        sa.Column("suite", sa.Text, nullable=False),
+        sa.Column("dirty", sa.Boolean, nullable=False),
+        sa.Index("ix_track_branch", "project", "branch"),
+    )
+    summary = op.create_table(
+        "summary",
+        sa.Column("id", KEY, primary_key=True),
+        sa.Column("run_id", KEY, sa.ForeignKey("run.id"), nullable=False),
+        sa.Column("track", sa.Text, sa.ForeignKey("track.key")),
+        sa.Column("date", sa.DateTime, nullable=False),
+        sa.Column("tally", sa.JSON, nullable=False),
+        sa.Column("cases", sa.Integer, nullable=False),
+        sa.Column("incorrect", sa.Integer, nullable=False),
+        sa.Column("failed", sa.Integer, nullable=False),
+        sa.Column("compared", sa.Integer, nullable=False),
+        sa.Column("speedup", sa.Double),
+        sa.Column("metric", sa.Text, nullable=False),
+        sa.Column("higher", sa.Boolean, nullable=False),
+        sa.Column("packed", sa.LargeBinary, nullable=False),
+        sa.Index("ix_summary_run", "run_id"),
+        sa.Index("ix_summary_track", "track", "date", "run_id"),
+    )
+    runs = sa.text(
+        "SELECT id, status, paired, filter, overrides, branch, testbed, dirty, date FROM run "
+        "WHERE status NOT IN ('queued', 'running') ORDER BY id"
+    ).columns(overrides=sa.JSON, dirty=sa.Boolean, date=sa.DateTime)
+    results = sa.text(
+        "SELECT suite, name, CAST(params AS TEXT) AS params, metric, series_id, status, value, "
+        "source, (SELECT speedup FROM baseline WHERE result_id = result.id "
+        "ORDER BY baseline.value, baseline.name LIMIT 1) AS speedup "
+        "FROM result JOIN series ON series.id = series_id WHERE run_id = :run"
+    )
+    connection, keys = op.get_bind(), set()
+    for run in connection.execute(runs).all():
+        suites = defaultdict(list)
+        for row in connection.execute(results, {"run": run.id}):
+            suites[row.suite].append(row)
+        whole = run.status == "finished" and not (run.paired or run.filter or run.overrides)
+        for suite, rows in suites.items():
+            values = _summary(rows) | {"run_id": run.id, "date": run.date}
+            if whole and values["cases"]:
+                place = {"project": "default", "branch": run.branch, "testbed": run.testbed}
+                place |= {"suite": suite, "dirty": run.dirty}
+                key = hashlib.sha256(json.dumps(list(place.values())).encode()).hexdigest()[:32]
+                if key not in keys:
+                    connection.execute(track.insert(), place | {"key": key})
+                    keys.add(key)
+                connection.execute(summary.insert(), values | {"track": key})
+            else:
+                connection.execute(summary.insert(), values | {"packed": b""})
+
+
+def _summary(rows: list[Any]) -> dict[str, Any]:
+    """The store's code will follow later schemas, so this revision has its own: for times alone."""
+    ok, incorrect, failed = (
+        {(row.name, row.params) for row in rows if row.status == status}
+        for status in ("ok", "incorrect", "failed")
+    )
+    entries = sorted(
+        (
+            zlib.crc32((row.source or "").encode()) << 32 ^ row.series_id,
+            math.log(row.value),
+            math.log(row.speedup) if row.speedup else math.nan,
+        )
+        for row in rows
+        if row.value and row.metric == "time"
+    )
+    speedups = [log for *_, log in entries if not math.isnan(log)]
+    return {
+        "tally": Counter(row.status for row in rows),
+        "cases": len(ok | incorrect | failed),
+        "incorrect": len(incorrect),
+        "failed": len(failed - incorrect),
+        "compared": len(speedups),
+        "speedup": math.exp(math.fsum(speedups) / len(speedups)) if speedups else None,
+        "metric": "time",
+        "higher": False,
+        "packed": b"".join(struct.pack("<Qff", *entry) for entry in entries),
+    }

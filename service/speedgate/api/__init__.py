@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from speedgate.api import alerts, errors, gates, imports, runs, series
+from speedgate.api import alerts, errors, gates, imports, overview, runs, series
 from speedgate.api.access import Access
 from speedgate.api.context import DatabaseIn
 from speedgate.api.projects import Projects
@@ -15,6 +15,7 @@ from speedgate.jobs import Queue
 from speedgate.store import Database
 
 ROUTES = (
+    overview,
     runs,
     gates,
     imports,

@@ -7,6 +7,15 @@ from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
 from speedgate.model.errors import Conflict, NotFound, Refused, suggestion
 from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
 from speedgate.model.histories import Gap, SeriesHistory, Step, Trend, VersionChange
+from speedgate.model.overview import (
+    SPEEDUP,
+    Level,
+    PoolStatus,
+    SuiteStanding,
+    SuiteTrend,
+    Summary,
+    WorkerStatus,
+)
 from speedgate.model.results import (
     BYTES,
     SECONDS,
@@ -43,6 +52,7 @@ __all__ = [
     "DEFAULT_POOL",
     "DEFAULT_PROJECT",
     "SECONDS",
+    "SPEEDUP",
     "TIME",
     "Acceptance",
     "Action",
@@ -60,11 +70,13 @@ __all__ = [
     "Gap",
     "Imported",
     "Landmark",
+    "Level",
     "NotFound",
     "Outcome",
     "Params",
     "Point",
     "Policy",
+    "PoolStatus",
     "Preset",
     "Probe",
     "Quantity",
@@ -87,9 +99,13 @@ __all__ = [
     "Step",
     "StoredResult",
     "Suite",
+    "SuiteStanding",
+    "SuiteTrend",
+    "Summary",
     "Trend",
     "Verdict",
     "VersionChange",
+    "WorkerStatus",
     "is_commit_id",
     "now",
     "same_commit",

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from speedgate.model import Preset, Run, RunStatus, now
-from speedgate.store import database
+from speedgate.store import database, summaries
 from speedgate.store.schema import run as table
 
 COLUMNS = [field.name for field in fields(Run) if field.name not in ("id", "results")]
@@ -84,7 +84,22 @@ def update(connection: sa.Connection, run_id: int, **values: Any) -> bool:
 def end(
     connection: sa.Connection, run_id: int, status: RunStatus, message: str | None = None
 ) -> bool:
-    return update(connection, run_id, status=status, message=message, finished=now())
+    ended = update(connection, run_id, status=status, message=message, finished=now())
+    if ended:
+        summaries.add(connection, [run_id])
+    return ended
+
+
+def under_way(connection: sa.Connection) -> list[tuple[int, str | None, RunStatus]]:
+    """The id, pool and status of each run under way, oldest first."""
+    # Asked for one project's, SQLite would walk all its runs rather than the index of statuses.
+    rows = connection.execute(
+        sa.select(*table.c["id", "project", "pool", "status"]).where(UNDER_WAY)
+    )
+    project = database.project_of(connection)
+    return sorted(
+        (id, pool, RunStatus(status)) for id, owner, pool, status in rows if owner == project
+    )
 
 
 def measured_here(connection: sa.Connection, created: datetime) -> list[Run]:

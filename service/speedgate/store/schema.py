@@ -278,6 +278,45 @@ pin = sa.Table(
     sa.Column("run_id", sa.ForeignKey("run.id"), primary_key=True),
 )
 
+# A suite that has whole runs on one branch and testbed.
+track = sa.Table(
+    "track",
+    metadata,
+    # A digest of the other columns: a suite's name can be too long for an index.
+    sa.Column("key", sa.Text, primary_key=True),
+    project_column(),
+    sa.Column("branch", sa.Text, nullable=False),
+    sa.Column("testbed", sa.Text, nullable=False),
+    sa.Column("suite", sa.Text, nullable=False),
+    sa.Column("dirty", sa.Boolean, nullable=False),
+    sa.Index("ix_track_branch", "project", "branch"),
+)
+
+# One suite in a run that is over, so that lists and trends need not read its results.
+summary = sa.Table(
+    "summary",
+    metadata,
+    sa.Column("id", Key, primary_key=True),
+    sa.Column("run_id", sa.ForeignKey("run.id"), nullable=False),
+    # NULL unless the run finished, and was neither paired, filtered nor given other parameters.
+    sa.Column("track", sa.ForeignKey("track.key")),
+    sa.Column("date", Moment, nullable=False),
+    # How many results have each status. The next four count cases.
+    sa.Column("tally", sa.JSON, nullable=False),
+    sa.Column("cases", sa.Integer, nullable=False),
+    sa.Column("incorrect", sa.Integer, nullable=False),
+    sa.Column("failed", sa.Integer, nullable=False),
+    sa.Column("compared", sa.Integer, nullable=False),
+    sa.Column("speedup", sa.Double),
+    sa.Column("metric", sa.Text, nullable=False),
+    sa.Column("higher", sa.Boolean, nullable=False),
+    # For each positive value of that metric: its series and source as uint64, then the logs of the
+    # value and of the speedup (or NaN) as float32, all little-endian. Empty without a track.
+    sa.Column("packed", sa.LargeBinary, nullable=False),
+    sa.Index("ix_summary_run", "run_id"),
+    sa.Index("ix_summary_track", "track", "date", "run_id"),
+)
+
 worker = sa.Table(
     "worker",
     metadata,

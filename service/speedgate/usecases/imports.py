@@ -11,7 +11,7 @@ from speedgate.formats import native, readers
 from speedgate.formats.requests import Labels
 from speedgate.model import Imported, Run, same_commit
 from speedgate.model.commits import SHORTEST_ID
-from speedgate.store import Database, due, imports, results, runs
+from speedgate.store import Database, due, imports, results, runs, summaries
 from speedgate.store.database import take_turns
 from speedgate.usecases.runs import load
 
@@ -44,6 +44,7 @@ def store_runs(database: Database, incoming: Sequence[Run]) -> Imported:
         added = {digest: replace(run, id=ids[digest]) for digest, run in new.items()}
         results.add_all(connection, list(added.values()))
         due.mark(connection, [run.id for run in added.values()])
+        summaries.add(connection, list(ids.values()))
         stored = [
             added[digest].without_samples() if digest in added else load(connection, known[digest])
             for digest in chosen

@@ -1,12 +1,12 @@
 """Read, list and cancel runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
 
 from speedgate.model import Conflict, NotFound, Run, RunStatus, Status
-from speedgate.store import Database, results, runs, workers
+from speedgate.store import Database, results, runs, summaries, workers
 
 
 def read_run(database: Database, run_id: int, *, samples: bool = False) -> Run:
@@ -17,12 +17,12 @@ def read_run(database: Database, run_id: int, *, samples: bool = False) -> Run:
 def read_summary(database: Database, run_id: int) -> Run:
     """A run without its results."""
     with database.read() as connection:
-        return _explained(connection, [find(connection, run_id)])[0]
+        return explained(connection, [find(connection, run_id)])[0]
 
 
 def load(connection: sa.Connection, run_id: int, *, samples: bool = False) -> Run:
     """A run with its results."""
-    (run,) = _explained(connection, [find(connection, run_id)])
+    (run,) = explained(connection, [find(connection, run_id)])
     return replace(run, results=results.of_run(connection, run_id, samples=samples))
 
 
@@ -45,12 +45,21 @@ def list_runs(
     """Newest first, without their results."""
     with database.read() as connection:
         found = runs.newest(connection, limit, before=before, branch=branch, status=status)
-        return _explained(connection, found)
+        return explained(connection, found)
 
 
-def tally_results(database: Database, run_ids: Sequence[int]) -> dict[int, dict[Status, int]]:
+def tally_results(database: Database, of: Sequence[Run]) -> Mapping[int, Mapping[Status, int]]:
+    """How many results of each status each run holds."""
     with database.read() as connection:
-        return results.tally(connection, run_ids)
+        return {
+            **summaries.tally(connection, [run.id for run in of if run.status.over]),
+            **results.tally(connection, [run.id for run in of if not run.status.over]),
+        }
+
+
+def any_under_way(database: Database) -> bool:
+    with database.read() as connection:
+        return bool(runs.under_way(connection))
 
 
 def cancel_run(database: Database, run_id: int) -> Run:
@@ -64,7 +73,7 @@ def cancel_run(database: Database, run_id: int) -> Run:
     return run
 
 
-def _explained(connection: sa.Connection, found: list[Run]) -> list[Run]:
+def explained(connection: sa.Connection, found: list[Run]) -> list[Run]:
     """The queue accepts jobs that nobody serves, so we say when a run waits in vain."""
     waiting = {run.id for run in found if run.pool and not run.status.over}
     if not waiting:
