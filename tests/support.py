@@ -19,6 +19,7 @@ import uvicorn
 
 from speedgate.app import create_app
 from speedgate.jobs import Queue
+from speedgate.settings import Settings
 
 SPEEDGATE = str(Path(sys.executable).with_name("speedgate"))
 IMPORTS = "import os, sys, time\nfrom speedgate import FullOnly, Skip, Variants, benchmark\n"
@@ -159,13 +160,14 @@ class Service:
 
 @contextlib.contextmanager
 def serving(database, **options):
-    """A service on loopback, in a thread of this process."""
+    """A service on loopback, in a thread of this process; `options` are its settings."""
+    settings = Settings(**{"token": None, "require_auth": False} | options)
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
-        contextlib.closing(Queue(database.url)) as queue,
+        contextlib.closing(Queue(database.url, settings.max_queue)) as queue,
     ):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        app = create_app(database, queue, None, **options)
+        app = create_app(database, queue, settings)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=([listener.dup()],))
         thread.start()

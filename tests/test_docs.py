@@ -35,7 +35,7 @@ def test_every_command_and_setting_is_documented():
 
 @only_sqlite
 def test_every_route_is_documented(database):
-    paths = create_app(database, None, None).openapi()["paths"]
+    paths = create_app(database, None, Settings()).openapi()["paths"]
     routes = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
     assert routes == set(re.findall(r"^\| `((?:GET|POST|PUT|DELETE) /.*?)`", page("api.md"), re.M))
 
@@ -51,7 +51,10 @@ def test_links_lead_somewhere_and_options_exist(path):
     links = re.findall(r"\]\(([^)#:]+)[)#]", text)
     assert [link for link in links if not (path.parent / link).exists()] == []
     for name, rest in re.findall(rf"speedgate ({'|'.join(COMMANDS)}) ([^`#\n]*)", text):
-        known = {option for parameter in COMMANDS[name].params for option in parameter.opts}
+        command = getattr(COMMANDS[name], "commands", {}).get(
+            rest.partition(" ")[0], COMMANDS[name]
+        )
+        known = {option for each in command.params for option in (*each.opts, *each.secondary_opts)}
         assert set(re.findall(r"--[\w-]+", rest)) <= known
 
 

@@ -2,12 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from speedgate.model import Policy, Refused
+from speedgate.model import DEFAULT_PROJECT, Policy, Refused
 from speedgate.model.gate import parse_threshold
 
 
@@ -35,6 +35,12 @@ class Settings(BaseSettings):
     database_url: str | None = None
     server: str | None = None
     token: str | None = None
+    project: str = DEFAULT_PROJECT
+    require_auth: bool = False
+    rate_limit: int | None = Field(default=None, ge=0)
+    max_body: ByteSize = Field(default=ByteSize(64 * 2**20), gt=0, le=64 * 2**20)
+    max_queue: int = Field(default=1_000, ge=1)
+    log_format: Literal["text", "json"] = "text"
     testbed: str | None = None
     commit_url: CommitUrl | None = None
     base_branches: str = "main,master"
@@ -49,6 +55,11 @@ class Settings(BaseSettings):
     def branches(self) -> list[str]:
         """Those whose runs raise alerts."""
         return [name.strip() for name in self.base_branches.split(",")]
+
+    @property
+    def guarded(self) -> bool:
+        """Whether a service asks for tokens."""
+        return self.require_auth or self.token is not None
 
     def folder(self, *parts: str) -> Path:
         """A folder of the home, created on first use."""
@@ -71,6 +82,6 @@ def load_settings(**options: object) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
-        origin = f"--{name}" if name in given else f"SPEEDGATE_{name.upper()}"
+        origin = f"--{name.replace('_', '-')}" if name in given else f"SPEEDGATE_{name.upper()}"
         quoted = "" if name == "webhook_url" else f", not {problem['input']!r}"
         raise Refused(f"{origin}: {problem['msg']}{quoted}") from None

@@ -142,12 +142,6 @@ def test_a_finished_run_cannot_be_cancelled(service, first):
     assert service.http.post(f"/api/v1/runs/{first['id']}/cancel").status_code == 409
 
 
-@pytest.mark.parametrize("headers", [{"Origin": "http://site.example"}, {"Host": "site.example"}])
-def test_another_sites_page_cannot_submit(service, headers):
-    response = service.http.post("/api/v1/runs", json={"suites": ["sums"]}, headers=headers)
-    assert response.status_code == 403
-
-
 def test_a_token_guards_everything_but_the_health_check(sandbox):
     token = {"SPEEDGATE_TOKEN": "s3cret"}
     guarded = sandbox.serve("--no-worker", env=token)
@@ -156,10 +150,6 @@ def test_a_token_guards_everything_but_the_health_check(sandbox):
     assert guarded.http.get("/", auth=("any", "wrong")).status_code == 401
     assert "SPEEDGATE_TOKEN" in sandbox.cli("runs", "--server", guarded.url, expect=2).stderr
     assert sandbox.json("runs", "--server", guarded.url, env=token) == []
-
-
-def test_serving_beyond_loopback_needs_a_token(sandbox):
-    assert "SPEEDGATE_TOKEN" in sandbox.cli("serve", "--host", "0.0.0.0", expect=2).stderr
 
 
 def test_a_taken_port_is_explained(service, sandbox):

@@ -3,7 +3,7 @@
 from fastapi import FastAPI
 
 from speedgate_web import assets, errors
-from speedgate_web.pages import badge, overview, run, runs, series, series_search
+from speedgate_web.pages import badge, overview, projects, run, runs, series, series_search, signin
 
 PAGES = (
     overview.router,
@@ -12,12 +12,13 @@ PAGES = (
     run.router,
     series_search.router,
     series.router,
+    projects.router,
+    signin.router,
 )
 
 
-def mount(app: FastAPI, commit_url: str | None) -> None:
+def mount(app: FastAPI) -> None:
     """Add the pages to the service."""
-    app.state.commit_url = commit_url
     for router in (*PAGES, assets.router):
         app.include_router(router, include_in_schema=False)
     errors.install(app)

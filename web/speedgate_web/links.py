@@ -1,10 +1,24 @@
 """Addresses within the project that a page belongs to."""
 
 from contextvars import ContextVar
+from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
 from fastapi import Request
 
+from speedgate.model import DEFAULT_PROJECT, Token
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Whom a page is for."""
+
+    project: str
+    guarded: bool
+    token: Token | None
+
+
+_reader: ContextVar[Reader] = ContextVar("reader")
 _root = ContextVar("root", default="")
 _commit_url: ContextVar[str | None] = ContextVar("commit_url", default=None)
 _path = ContextVar("path", default="/")
@@ -14,7 +28,13 @@ def enter(request: Request) -> None:
     root = request.scope["root_path"]
     _root.set(root)
     _path.set(request.scope["path"].removeprefix(root))
-    _commit_url.set(request.app.state.commit_url)
+    settings, project = request.app.state.settings, request.state.visit.project
+    _commit_url.set((project and project.commit_url) or settings.commit_url)
+    _reader.set(Reader(request.state.database.project, settings.guarded, request.state.visit.token))
+
+
+def reader() -> Reader:
+    return _reader.get()
 
 
 def section() -> str:
@@ -39,3 +59,7 @@ def commit_link(commit: str) -> str | None:
     """The commit's page at the repository's host, if the operator has named one."""
     template = _commit_url.get()
     return template and template.replace("{commit}", quote(commit, safe=""))
+
+
+def project_home(name: str) -> str:
+    return "/" if name == DEFAULT_PROJECT else f"/projects/{name}/"

@@ -16,7 +16,7 @@ from speedgate.report.tables import Tone
 from speedgate.report.text import printable
 from speedgate_web.assets import asset_url
 from speedgate_web.charts.sparkline import sparkline
-from speedgate_web.links import commit_link, link, section
+from speedgate_web.links import commit_link, link, reader, section
 
 POLICY = (
     "default-src 'self'",
@@ -67,6 +67,7 @@ templates.filters.update(foldable=_foldable, moment=_moment)
 templates.globals.update(
     asset_url=asset_url,
     link=link,
+    reader=reader,
     commit_link=commit_link,
     sparkline=sparkline,
     section=section,

@@ -34,6 +34,23 @@ def _project() -> sa.Column[str]:
 
 
 def _add_projects() -> None:
+    projects = op.create_table(
+        "project",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("public", sa.Boolean, nullable=False),
+        sa.Column("commit_url", sa.Text),
+    )
+    op.bulk_insert(projects, [{"name": "default", "public": False}])
+    op.create_table(
+        "token",
+        sa.Column("id", KEY, primary_key=True),
+        _project(),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("scope", sa.Text, nullable=False),
+        sa.Column("digest", sa.Text, nullable=False, unique=True),
+        sa.Column("created", sa.DateTime, nullable=False),
+        sa.Column("revoked", sa.DateTime),
+    )
     for table in ("run", "series"):
         op.add_column(table, _project())
         op.create_index(f"ix_{table}_project", table, ["project", "id"])

@@ -2,16 +2,19 @@
 
 from importlib import metadata
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
+from fastapi.responses import PlainTextResponse
+from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from speedgate.api import alerts, errors, gates, imports, overview, runs, series
+from speedgate.api import alerts, errors, gates, imports, overview, runs, series, tokens
 from speedgate.api.access import Access
 from speedgate.api.context import DatabaseIn
+from speedgate.api.limits import BodyLimit
 from speedgate.api.projects import Projects
-from speedgate.formats.native import MAX_BYTES
+from speedgate.api.telemetry import Meters, Telemetry, metrics
 from speedgate.jobs import Queue
+from speedgate.settings import Settings
 from speedgate.store import Database
 
 ROUTES = (
@@ -21,10 +24,13 @@ ROUTES = (
     imports,
     series,
     alerts,
+    tokens,
 )
+BEARER = Depends(HTTPBearer(auto_error=False, description="Where the service asks for one"))
+"""For the API's description alone: `Access` does the checking."""
 
 
-def create_api(database: Database, queue: Queue, token: str | None) -> FastAPI:
+def create_api(database: Database, queue: Queue, settings: Settings) -> FastAPI:
     api = FastAPIOffline(
         title="speedgate",
         summary="Submit benchmark runs, read their results and gate on them.",
@@ -32,13 +38,18 @@ def create_api(database: Database, queue: Queue, token: str | None) -> FastAPI:
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    api.state.queue = queue
+    api.state.queue, api.state.settings, api.state.meters = queue, settings, Meters(database)
     for module in ROUTES:
-        api.include_router(module.router, prefix="/api/v1", responses=errors.RESPONSES)
+        api.include_router(
+            module.router, prefix="/api/v1", dependencies=[BEARER], responses=errors.RESPONSES
+        )
     api.get("/healthz", tags=["service"])(health)
+    api.get("/metrics", tags=["service"], response_class=PlainTextResponse)(metrics)
     errors.install(api)
-    api.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BYTES)
-    api.add_middleware(Access, token=token)
+    # The last one added sees a request first.
+    api.add_middleware(BodyLimit, largest=settings.max_body)
+    api.add_middleware(Access, settings=settings)
+    api.add_middleware(Telemetry, meters=api.state.meters)
     api.add_middleware(Projects, database=database)
     return api
 

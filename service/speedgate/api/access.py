@@ -1,64 +1,134 @@
-"""Decide who may talk to the service."""
+"""Decide who may do what. docs/access.md has the rules."""
 
 import base64
 import contextlib
-import ipaddress
-import secrets
-from urllib.parse import urlsplit
+import re
+from urllib.parse import urlencode
 
-from starlette.datastructures import Headers
-from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette import types
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
 
-from speedgate.api.errors import error_response
+from speedgate.api import sites
+from speedgate.api.errors import error_response, refusal_response
+from speedgate.api.limits import RateLimit
+from speedgate.model import DEFAULT_PROJECT, Project, Refused, Scope
+from speedgate.model.access import cookie_name
+from speedgate.settings import Settings
+from speedgate.usecases.tokens import Visit, visit
+
+UNGUARDED = re.compile(r"/healthz|/favicon\.ico|/static/[^/]+")
+FOR_ANYONE = re.compile(r"/signin|/signout|/projects")
+SUBMITTING = re.compile(r"/submit|(/api/v1)?/(imports|runs|runs/\d+/(cancel|gate|rerun))")
+FOR_ADMINS = re.compile(r"/api/v1/tokens.*", re.S)
+NEVER_PUBLIC = re.compile(r"/metrics/?")
+STRANGER = Visit(Project(name=DEFAULT_PROJECT), None)
 
 
-def is_loopback(host: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost" or host.endswith(".localhost")
+def needed_scope(method: str, path: str) -> Scope:
+    """A change that is not known to be a submission needs an admin."""
+    if method in sites.SAFE_METHODS:
+        return Scope.ADMIN if FOR_ADMINS.fullmatch(path) else Scope.READ
+    return Scope.SUBMIT if SUBMITTING.fullmatch(path) else Scope.ADMIN
 
 
 class Access:
-    """With a token, require it. Without, answer only to loopback names. Never to another site."""
+    """Puts the `Visit` into the state of each request that it lets through."""
 
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: types.ASGIApp, settings: Settings) -> None:
+        self._app, self._settings = app, settings
+        self._rate = RateLimit(settings.rate_limit or 0)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        guarded = scope["type"] == "http" and scope["path"] != "/healthz"
-        refusal = self._refusal(scope["method"], Headers(scope=scope)) if guarded else None
+    async def __call__(self, scope: types.Scope, receive: types.Receive, send: types.Send) -> None:
+        refusal = None
+        if scope["type"] == "http":
+            try:
+                refusal = await self._refusal(Request(scope))
+            except Refused as error:
+                refusal = refusal_response(error)
         await (refusal or self._app)(scope, receive, send)
 
-    def _refusal(self, method: str, headers: Headers) -> Response | None:
-        host = headers.get("host", "localhost")
-        if self._token is None:
-            # Otherwise a page could reach us by pointing its own domain at 127.0.0.1.
-            if not is_loopback(_hostname(host)):
-                why = "without SPEEDGATE_TOKEN the service answers only to localhost"
-                return error_response(403, [("Host", why)])
-        elif not secrets.compare_digest(_credential(headers), self._token.encode()):
-            why = "send the service's token: set SPEEDGATE_TOKEN, or `Authorization: Bearer TOKEN`"
-            response = error_response(401, [("Authorization", why)])
-            response.headers["WWW-Authenticate"] = 'Basic realm="The password is the token"'
-            return response
-        origin = headers.get("origin")
-        if method not in ("GET", "HEAD") and origin and origin.partition("://")[2] != host:
-            return error_response(
-                403, [("Origin", "a page of another site cannot change anything")]
-            )
+    async def _refusal(self, request: Request) -> Response | None:
+        path, guarded = _path(request), self._settings.guarded
+        request.state.visit = STRANGER
+        if UNGUARDED.fullmatch(path):
+            return None
+        if not (guarded or sites.names_loopback(request)):
+            why = "without SPEEDGATE_REQUIRE_AUTH the service answers only to localhost"
+            return error_response(403, [("Host", why)])
+        if sites.is_forged(request, self._settings.public_url):
+            why = "a page of another site cannot change anything"
+            return error_response(403, [("Origin", why)])
+
+        database = request.state.database
+        if guarded or request.scope["root_path"] or not path.startswith("/api/"):
+            secret = _credential(request) or request.cookies.get(cookie_name(database.project), "")
+            shared = self._settings.token
+            request.state.visit = await run_in_threadpool(visit, database, secret, shared)
+        seen: Visit = request.state.visit
+        caller = seen.token.id if seen.token else request.client and request.client.host
+        if wait := self._rate.wait(caller):
+            why = f"over {self._rate.per_minute:,} requests a minute: try again in {wait} s"
+            return error_response(429, [("", why)], {"Retry-After": str(wait)})
+        if guarded and FOR_ANYONE.fullmatch(path):
+            return None
+        # Only now, so that strangers cannot learn which projects there are.
+        if (refusal := _unauthorised(request, seen) if guarded else None) or seen.project:
+            return refusal
+        if _wants_page(request):
+            return RedirectResponse(f"/projects?{urlencode({'unknown': database.project})}", 303)
+        why = f"there is no project {database.project}: `speedgate project list` names them"
+        return error_response(404, [("project", why)])
+
+
+def _unauthorised(request: Request, seen: Visit) -> Response | None:
+    path, token = _path(request), seen.token
+    needed = needed_scope(request.method, path)
+    if token and token.project == request.state.database.project and token.scope.allows(needed):
         return None
+    public = seen.project and seen.project.public and not NEVER_PUBLIC.fullmatch(path)
+    wrong = _credential(request) and token is None
+    if public and needed is Scope.READ and not wrong:
+        return None
+    if _wants_page(request) and not _credential(request):
+        return _to_sign_in(request, needed)
+    if token is None:
+        why = "that token is unknown or revoked" if wrong else f"this needs a {needed} token"
+        cure = "set SPEEDGATE_TOKEN, send `Authorization: Bearer TOKEN`, or sign in"
+        # A browser would answer the Basic challenge to a page's script with a dialog of its own.
+        challenge = "Bearer" if "referer" in request.headers else 'Basic realm="Give the token"'
+        found = [("Authorization", f"{why}: {cure}")]
+        return error_response(401, found, {"WWW-Authenticate": challenge})
+    why = f"this needs a token with the scope {needed}, and yours has {token.scope}"
+    if token.project != request.state.database.project:
+        where = f"--project {token.project}, or /projects/{token.project} before the path"
+        why = f"that token belongs to another project: use {where}"
+    return error_response(403, [("Authorization", why)])
 
 
-def _hostname(host: str) -> str:
-    with contextlib.suppress(ValueError):
-        return urlsplit(f"//{host}").hostname or ""
-    return ""
+def _to_sign_in(request: Request, needed: Scope) -> Response:
+    if request.method in sites.SAFE_METHODS:
+        back = request.scope["raw_path"] + b"?" + request.scope["query_string"]
+    else:  # To the page that the form was on.
+        back = re.sub(r"^\w+://[^/]*", "", request.headers.get("referer", "")).encode()
+    query = urlencode({"next": back.removesuffix(b"?"), "need": needed})
+    root = request.scope["root_path"]
+    return RedirectResponse(f"{root}/signin?{query}", 303)
 
 
-def _credential(headers: Headers) -> bytes:
-    scheme, _, value = headers.get("authorization", "").partition(" ")
+def _path(request: Request) -> str:
+    path: str = request.scope["path"].removeprefix(request.scope["root_path"])
+    return path
+
+
+def _wants_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
+def _credential(request: Request) -> str:
+    scheme, _, value = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic":
         with contextlib.suppress(ValueError):
-            return base64.b64decode(value).partition(b":")[2]
-    return value.encode("latin-1")
+            return base64.b64decode(value).partition(b":")[2].decode()
+    return value.encode("latin-1").decode(errors="replace")

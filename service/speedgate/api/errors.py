@@ -1,6 +1,7 @@
 """One shape for every error: the field, the cause and the cure."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from speedgate.formats.problems import problems, sentence
-from speedgate.model import Conflict, NotFound, Refused
+from speedgate.model import Conflict, NotFound, Overloaded, Refused
 
 
 @dataclass(frozen=True)
@@ -26,18 +27,28 @@ class Error:
 RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Error, "description": "Refused; `detail` gives the cause and the cure"}
 }
-STATUSES: dict[type[Refused], int] = {NotFound: 404, Conflict: 409}
+STATUSES: dict[type[Refused], int] = {NotFound: 404, Conflict: 409, Overloaded: 429}
+RETRY = {"Retry-After": "5"}
 
 
-def error_response(status: int, found: list[tuple[str, str]]) -> Response:
+def error_response(
+    status: int, found: list[tuple[str, str]], headers: Mapping[str, str] | None = None
+) -> Response:
     error = Error(sentence(found), tuple(FieldError(*each) for each in found if each[0]))
-    return Response(json.dumps(asdict(error)), status, media_type="application/json")
+    return Response(json.dumps(asdict(error)), status, headers, "application/json")
+
+
+def refusal_response(error: Refused) -> Response:
+    status = STATUSES.get(type(error), 422)
+    return error_response(
+        status, [(error.field or "", str(error))], RETRY if status > 422 else None
+    )
 
 
 def install(api: FastAPI) -> None:
     @api.exception_handler(Refused)
     async def refused(_: Request, error: Refused) -> Response:
-        return error_response(STATUSES.get(type(error), 422), [(error.field or "", str(error))])
+        return refusal_response(error)
 
     @api.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:

@@ -7,46 +7,57 @@ import uvicorn
 from fastapi import FastAPI
 
 import speedgate_web
+from speedgate import logs
 from speedgate.api import create_api
-from speedgate.api.access import is_loopback
+from speedgate.api.sites import is_loopback
 from speedgate.jobs import Queue
 from speedgate.measure.suites import BUILTIN_NAMES
 from speedgate.model import Refused, Request
 from speedgate.settings import Settings
 from speedgate.store import Database
-from speedgate.usecases import background, open_database, runs, submit
+from speedgate.usecases import background, open_database, runs, submit, tokens
 from speedgate.usecases.worker import Offer, Worker
 
+OPEN_RATE = 1_200
+"""Requests a minute for each caller, beyond loopback, unless the settings say otherwise."""
 
-def create_app(
-    database: Database, queue: Queue, token: str | None, *, commit_url: str | None = None
-) -> FastAPI:
-    app = create_api(database, queue, token)
-    speedgate_web.mount(app, commit_url)
+
+def create_app(database: Database, queue: Queue, settings: Settings) -> FastAPI:
+    app = create_api(database, queue, settings)
+    speedgate_web.mount(app)
     return app
 
 
 def serve(settings: Settings, host: str, port: int, offer: Offer | None, *, demo: bool) -> None:
     """Serve, with a worker if there is an `offer`, until interrupted."""
-    if settings.token is None and not is_loopback(host):
-        raise Refused(
-            f"--host {host} lets other machines in: set SPEEDGATE_TOKEN to a secret first"
-        )
+    logs.start(settings)
     with contextlib.ExitStack() as stack:
-        listener = stack.enter_context(_listen(host, port))
         database = stack.enter_context(contextlib.closing(open_database(settings)))
-        queue = stack.enter_context(contextlib.closing(Queue(database.url)))
+        if not is_loopback(host):
+            settings = _opened_up(settings, database, host)
+        listener = stack.enter_context(_listen(host, port))
+        queue = stack.enter_context(contextlib.closing(Queue(database.url, settings.max_queue)))
         if demo and not runs.list_runs(database, limit=1):
             submit.submit(database, queue, Request(suites=BUILTIN_NAMES))
         if offer is None:
             stack.enter_context(background.doing_chores(database, settings))
         else:
             stack.enter_context(Worker(database, settings, offer).working())
-        app = create_app(database, queue, settings.token, commit_url=settings.commit_url)
+        app = create_app(database, queue, settings)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        print(f"speedgate is at {url} (API docs: {url}/docs). Ctrl-C stops it.", flush=True)
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)
+        logs.announce(settings, f"speedgate is at {url} (API docs: {url}/docs).")
+        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=3)
         uvicorn.Server(config).run([listener])
+
+
+def _opened_up(settings: Settings, database: Database, host: str) -> Settings:
+    if not (settings.guarded or tokens.any_tokens(database)):
+        raise Refused(
+            f"--host {host} lets other machines in, so requests will need a token: first run "
+            "`speedgate token create`, or set SPEEDGATE_TOKEN to a secret"
+        )
+    rate = OPEN_RATE if settings.rate_limit is None else settings.rate_limit
+    return settings.model_copy(update={"require_auth": True, "rate_limit": rate})
 
 
 def _listen(host: str, port: int) -> socket.socket:

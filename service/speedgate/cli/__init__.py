@@ -6,11 +6,13 @@ import json
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from speedgate.cli import alerts, comparing, gating, importing, measuring, runs, serving
+from speedgate.cli import access, alerts, comparing, gating, importing, measuring, runs, serving
+from speedgate.cli.options import with_project
 from speedgate.model import Refused
 
 ERROR = 2
@@ -34,8 +36,31 @@ for command in (
     runs.cancel,
     runs.suites,
 ):
-    app.command()(command)
-app.command("import")(importing.import_)
+    app.command()(with_project(command))
+app.command("import")(with_project(importing.import_))
+
+
+def _group(name: str, summary: str, **commands: Callable[..., None]) -> None:
+    group = typer.Typer(no_args_is_help=True, help=summary)
+    for verb, command in commands.items():
+        group.command(verb)(with_project(command))
+    app.add_typer(group, name=name)
+
+
+_group(
+    "token",
+    "Create, list and revoke a project's tokens.",
+    create=access.create_token,
+    list=access.list_tokens,
+    revoke=access.revoke_token,
+)
+_group(
+    "project",
+    "Create, change and list projects.",
+    create=access.create_project,
+    set=access.set_project,
+    list=access.list_projects,
+)
 
 
 def _print_version(asked: bool) -> None:

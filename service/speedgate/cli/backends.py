@@ -6,16 +6,21 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from speedgate.model import Alert, Imported, Policy, Refused, Report, Run, Suite
+from speedgate.model import Alert, Imported, Policy, Refused, Report, Run, Suite, Token
 
 if TYPE_CHECKING:
     from speedgate.formats.requests import Submission
     from speedgate.formats.triage import AlertFilter, Pin, Triage
+    from speedgate.formats.tokens import NewToken
+    from speedgate.store import Database
 
 WAIT_SECONDS = 1.0
 
 
 class Backend(Protocol):
+    def tokens(self) -> list[Token]: ...
+    def create_token(self, wanted: NewToken) -> Token: ...
+    def revoke_token(self, which: str) -> Token: ...
     def suites(self) -> list[Suite]: ...
     def submit(self, submission: Submission) -> Run: ...
     def read(self, run_id: int, *, samples: bool = False) -> Run: ...
@@ -41,7 +46,21 @@ def connect(server: str | None) -> Backend:
         return Local(settings)
     from speedgate.cli.remote import Remote
 
-    return Remote(settings.server, settings.token)
+    return Remote(settings.server, settings.token, settings.project)
+
+
+def operated() -> Database:
+    """For an operator's commands, which need the database itself."""
+    from speedgate.settings import load_settings
+    from speedgate.usecases import open_database
+
+    settings = load_settings()
+    if settings.server and not settings.database_url:
+        raise Refused(
+            "this command works on a database, not on a service: run it where the service runs, "
+            "without SPEEDGATE_SERVER, or set SPEEDGATE_DATABASE_URL"
+        )
+    return open_database(settings)
 
 
 def wait(backend: Backend, run_id: int, deadline: float | None) -> Run:

@@ -3,15 +3,35 @@
 from collections.abc import Sequence
 
 from speedgate.formats.requests import Submission
+from speedgate.formats.tokens import NewToken
 from speedgate.formats.triage import AlertFilter, Pin, Triage
-from speedgate.model import Alert, Imported, Policy, Report, Run, Suite
+from speedgate.model import Alert, Imported, Policy, Report, Run, Suite, Token
 from speedgate.settings import Settings
-from speedgate.usecases import alerts, gate, imports, open_database, pins, runs, suites
+from speedgate.usecases import (
+    alerts,
+    gate,
+    imports,
+    open_database,
+    open_project,
+    pins,
+    runs,
+    suites,
+    tokens,
+)
 
 
 class Local:
     def __init__(self, settings: Settings) -> None:
-        self._database, self._settings = open_database(settings), settings
+        self._database, self._settings = open_project(settings), settings
+
+    def tokens(self) -> list[Token]:
+        return tokens.list_tokens(self._database)
+
+    def create_token(self, wanted: NewToken) -> Token:
+        return tokens.create_token(self._database, wanted.name, wanted.scope)
+
+    def revoke_token(self, which: str) -> Token:
+        return tokens.revoke_token(self._database, which)
 
     def suites(self) -> list[Suite]:
         return suites.list_suites(self._database)
@@ -21,7 +41,8 @@ class Local:
         from speedgate.jobs import Queue
         from speedgate.usecases import submit
 
-        return submit.submit(self._database, Queue(self._database.url), submission.request())
+        queue = Queue(self._database.url, self._settings.max_queue)
+        return submit.submit(self._database, queue, submission.request())
 
     def read(self, run_id: int, *, samples: bool = False) -> Run:
         return runs.read_run(self._database, run_id, samples=samples)

@@ -1,8 +1,11 @@
 """Options that several commands share."""
 
 import functools
+import inspect
+import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -66,6 +69,27 @@ Comment = Annotated[
 CommentKey = Annotated[
     str, _report(metavar="KEY", help="Gives each job of a matrix a comment of its own.")
 ]
+
+
+def with_project(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command that has --server the option --project, which stands for the setting."""
+    signature = inspect.signature(command, eval_str=True)
+    if "server" not in signature.parameters:
+        return command
+
+    @functools.wraps(command)
+    def within(*, project: str | None, **given: Any) -> None:
+        if project:
+            os.environ["SPEEDGATE_PROJECT"] = project
+        command(**given)
+
+    kind = Annotated[str | None, Option(metavar="NAME", help="Work in this project.")]
+    added = inspect.Parameter(
+        "project", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind
+    )
+    whole = signature.replace(parameters=[*signature.parameters.values(), added])
+    within.__dict__["__signature__"] = whole
+    return within
 
 
 def parse_overrides(pairs: list[str] | None) -> dict[str, tuple[str, ...]]:

@@ -3,25 +3,50 @@
 import contextlib
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 
 from speedgate.formats.native import NEW_RUNS_HEADER, from_json, write_uploads
 from speedgate.formats.policy import write_policy
 from speedgate.formats.requests import Submission
+from speedgate.formats.tokens import NewToken
 from speedgate.formats.triage import AlertFilter, Pin, Triage
-from speedgate.model import Alert, Imported, Policy, Refused, Report, Run, Suite
+from speedgate.model import (
+    DEFAULT_PROJECT,
+    Alert,
+    Imported,
+    Policy,
+    Refused,
+    Report,
+    Run,
+    Suite,
+    Token,
+)
 
 
 class Remote:
-    def __init__(self, server: str, token: str | None) -> None:
+    def __init__(self, server: str, token: str | None, project: str) -> None:
         if not server.startswith(("http://", "https://")):
             raise Refused(f"--server {server}: give a URL, such as http://127.0.0.1:8000")
         self._server = server.rstrip("/")
+        if project != DEFAULT_PROJECT:
+            self._server += f"/projects/{quote(project, safe='')}"
+        if not (token or "").isascii():
+            raise Refused("SPEEDGATE_TOKEN holds a character that no token has: copy it again")
         self._client = httpx.Client(
             headers={"Authorization": f"Bearer {token.strip()}"} if token else {},
             timeout=httpx.Timeout(120, connect=10),
         )
+
+    def tokens(self) -> list[Token]:
+        return from_json(list[Token], self._ask("GET", "tokens"))
+
+    def create_token(self, wanted: NewToken) -> Token:
+        return from_json(Token, self._ask("POST", "tokens", json=wanted.model_dump(mode="json")))
+
+    def revoke_token(self, which: str) -> Token:
+        return from_json(Token, self._ask("DELETE", f"tokens/{quote(which, safe='')}"))
 
     def suites(self) -> list[Suite]:
         return from_json(list[Suite], self._ask("GET", "suites"))

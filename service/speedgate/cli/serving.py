@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -27,7 +26,7 @@ Repositories = Annotated[
 
 
 def serve(
-    host: Annotated[str, Option(help="Any but loopback needs SPEEDGATE_TOKEN.")] = "127.0.0.1",
+    host: Annotated[str, Option(help="Any but loopback needs tokens.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     no_worker: Annotated[bool, Option("--no-worker", help="Leave measuring to others.")] = False,
     suites: Suites = None,
@@ -45,7 +44,6 @@ def serve(
         from speedgate import app
         from speedgate.settings import load_settings
 
-        _log_to_stderr()
         offer = None if no_worker else _offer(DEFAULT_POOL, suites, repositories)
         app.serve(load_settings(), host, port, offer, demo=demo)
 
@@ -55,14 +53,15 @@ def worker(
 ) -> None:
     """Measure the runs that are queued in the database."""
     with contextlib.suppress(KeyboardInterrupt):
+        from speedgate import logs
         from speedgate.settings import load_settings
         from speedgate.usecases import open_database
         from speedgate.usecases.worker import Worker
 
-        _log_to_stderr()
         offer, settings = _offer(pool, suites, repositories), load_settings()
+        logs.start(settings)
         with Worker(open_database(settings), settings, offer).working():
-            print(f"Serving the pool {pool}. Ctrl-C stops it.", flush=True)
+            logs.announce(settings, f"Serving the pool {pool}.")
             while True:
                 time.sleep(1)
 
@@ -80,9 +79,3 @@ def _offer(pool: str, suites: list[str] | None, repositories: list[str] | None) 
         folder = Path(url).expanduser()
         urls[name] = str(folder.resolve()) if folder.exists() else url
     return Offer(check_pool(pool), find_suites(suites or []), urls)
-
-
-def _log_to_stderr() -> None:
-    log = logging.getLogger("speedgate")
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)

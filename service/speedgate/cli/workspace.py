@@ -8,10 +8,10 @@ from pathlib import Path
 
 from speedgate.cli.backends import Backend, connect
 from speedgate.formats.native import digest, write_export
-from speedgate.model import Refused, Run
+from speedgate.model import DEFAULT_PROJECT, Refused, Run
 from speedgate.settings import Settings
 from speedgate.store import Database
-from speedgate.usecases import open_database
+from speedgate.usecases import open_project
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Workspace:
             saved = self.settings.folder("unsent") / f"{digest(run)[:12]}.json"
             saved.write_bytes(write_export([run]))
             retry = f"speedgate import {saved} --server {self.settings.server}"
+            if self.settings.project != DEFAULT_PROJECT:
+                retry += f" --project {self.settings.project}"
             raise Refused(f"{error}\nThe run is saved. Upload it with: {retry}") from None
 
 
@@ -38,7 +40,7 @@ class Workspace:
 def workspace(settings: Settings) -> Iterator[Workspace]:
     backend = connect(settings.server)
     if settings.server is None:
-        yield Workspace(settings, open_database(settings), backend)
+        yield Workspace(settings, open_project(settings), backend)
         return
     backend.newest(1)  # A wrong URL or token should not cost a measurement.
     with tempfile.TemporaryDirectory(prefix="speedgate-") as folder:

@@ -17,7 +17,9 @@ Step = Callable[[Callable[[], bool]], bool]
 class Queue:
     """The submitting side."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, limit: int | None = None) -> None:
+        self.limit = limit
+        """How many runs of one project may wait."""
         migrate(url)
         self._client = DBOSClient(
             system_database_url=url,

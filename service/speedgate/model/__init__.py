@@ -1,10 +1,11 @@
 """The shared words, as frozen dataclasses. docs/architecture.md defines them."""
 
 from speedgate.model.acceptances import Acceptance
+from speedgate.model.access import Project, Scope, Token
 from speedgate.model.alerts import Action, Alert, AlertKind, AlertState, Ending, Landmark, Shift
 from speedgate.model.commits import is_commit_id, same_commit
 from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
-from speedgate.model.errors import Conflict, NotFound, Refused, suggestion
+from speedgate.model.errors import Conflict, NotFound, Overloaded, Refused, suggestion
 from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
 from speedgate.model.histories import Gap, SeriesHistory, Step, Trend, VersionChange
 from speedgate.model.overview import (
@@ -73,12 +74,14 @@ __all__ = [
     "Level",
     "NotFound",
     "Outcome",
+    "Overloaded",
     "Params",
     "Point",
     "Policy",
     "PoolStatus",
     "Preset",
     "Probe",
+    "Project",
     "Quantity",
     "Refused",
     "Report",
@@ -90,6 +93,7 @@ __all__ = [
     "Run",
     "RunStatus",
     "Samples",
+    "Scope",
     "SelfTest",
     "Series",
     "SeriesHistory",
@@ -102,6 +106,7 @@ __all__ = [
     "SuiteStanding",
     "SuiteTrend",
     "Summary",
+    "Token",
     "Trend",
     "Verdict",
     "VersionChange",

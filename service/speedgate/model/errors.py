@@ -26,3 +26,7 @@ class NotFound(Refused):
 
 class Conflict(Refused):
     """The thing asked for is in the wrong state."""
+
+
+class Overloaded(Refused):
+    """A limit is reached for now."""

@@ -68,6 +68,19 @@ def where(connection: sa.Connection, query: sa.Select[Any]) -> list[Run]:
     return [_run(row) for row in connection.execute(ours).mappings()]
 
 
+def count(connection: sa.Connection, status: RunStatus) -> int:
+    """Quick for a status that few runs have."""
+    projects = connection.scalars(sa.select(table.c.project).where(table.c.status == status))
+    # Asked to keep to the project, SQLite would choose that index and read all its runs.
+    return list(projects).count(database.project_of(connection))
+
+
+def in_pools(connection: sa.Connection) -> list[tuple[str, str, datetime]]:
+    """The pool, status and creation of every project's jobs under way."""
+    query = sa.select(*table.c["pool", "status", "created"]).where(UNDER_WAY)
+    return [(pool, status, at) for pool, status, at in connection.execute(query) if pool]
+
+
 def project_of(connection: sa.Connection, run_id: int) -> str:
     """For workers, which serve every project."""
     query = sa.select(table.c.project).where(table.c.id == run_id)

@@ -317,6 +317,26 @@ summary = sa.Table(
     sa.Index("ix_summary_track", "track", "date", "run_id"),
 )
 
+project = sa.Table(
+    "project",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("public", sa.Boolean, nullable=False),
+    sa.Column("commit_url", sa.Text),
+)
+
+token = sa.Table(
+    "token",
+    metadata,
+    sa.Column("id", Key, primary_key=True),
+    project_column(),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("scope", sa.Text, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False, unique=True),
+    sa.Column("created", Moment, nullable=False),
+    sa.Column("revoked", Moment),
+)
+
 worker = sa.Table(
     "worker",
     metadata,

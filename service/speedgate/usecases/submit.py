@@ -3,10 +3,13 @@
 import hashlib
 from dataclasses import replace
 
+import sqlalchemy as sa
+
 from speedgate.jobs import Queue
 from speedgate.measure.suites import unknown
-from speedgate.model import DEFAULT_POOL, Refused, Request, Run, RunStatus
+from speedgate.model import DEFAULT_POOL, Overloaded, Refused, Request, Run, RunStatus
 from speedgate.store import Database, runs, workers
+from speedgate.store.database import take_turns
 from speedgate.usecases.runs import load
 from speedgate.usecases.suites import list_suites
 
@@ -18,9 +21,11 @@ def submit(database: Database, queue: Queue, request: Request, key: str | None =
     request = replace(request, suites=tuple(dict.fromkeys(request.suites)), pool=pool)
     key = key and hashlib.sha256(repr((key, request)).encode()).hexdigest()
     with database.write() as connection:
+        take_turns(connection, "submit")
         run = Run(**vars(request), status=RunStatus.QUEUED)
         run_id, new = runs.insert(connection, run, key=key)
         if new:
+            _check_room(connection, queue.limit)
             queue.enqueue(connection, run_id, pool)
         return load(connection, run_id)
 
@@ -31,6 +36,14 @@ def check_offered(database: Database, request: Request) -> None:
         _check_suites(database, pool, request.suites)
     else:  # Its suites are known only once it has been fetched.
         _check_repository(database, pool, request.repository)
+
+
+def _check_room(connection: sa.Connection, limit: int | None) -> None:
+    if limit is not None and runs.count(connection, RunStatus.QUEUED) > limit:
+        raise Overloaded(
+            f"the queue is full, with {limit} waiting: try again later, cancel a run, "
+            "or raise SPEEDGATE_MAX_QUEUE"
+        )
 
 
 def _check_suites(database: Database, pool: str, wanted: tuple[str, ...]) -> None:

@@ -1,0 +1,80 @@
+"""Issue and revoke tokens, and tell who shows one."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from speedgate.model import Conflict, NotFound, Project, Scope, Token, now
+from speedgate.model.access import PROJECT_NAME
+from speedgate.store import Database, projects, tokens
+
+SHARED_ID = 0
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Somebody at a project's address."""
+
+    project: Project | None
+    """None if there is no such project."""
+    token: Token | None
+    """None if they showed no live one. It may be another project's."""
+
+
+def create_token(database: Database, name: str, scope: Scope) -> Token:
+    secret = f"sg_{secrets.token_urlsafe(32)}"
+    with database.write() as connection:
+        tokens.add(connection, name, scope, _digest(secret))
+        created = tokens.live(connection, _digest(secret))
+    assert created is not None
+    return replace(created, secret=secret)
+
+
+def list_tokens(database: Database) -> list[Token]:
+    with database.read() as connection:
+        return tokens.of_project(connection)
+
+
+def any_tokens(database: Database) -> bool:
+    with database.read() as connection:
+        return tokens.any_exist(connection)
+
+
+def revoke_token(database: Database, which: str) -> Token:
+    """`which` is its id, or a name that no other live token has."""
+    with database.write() as connection:
+        known = tokens.of_project(connection)
+        chosen = [each for each in known if str(each.id) == which]
+        chosen = chosen or [each for each in known if each.name == which and not each.revoked]
+        if not chosen:
+            where = f"the project {database.project}"
+            raise NotFound(f"{where} has no such token: `speedgate token list` gives their ids")
+        if len(chosen) > 1:
+            ids = ", ".join(str(each.id) for each in chosen)
+            raise Conflict(f"several tokens have that name: give one of the ids {ids}")
+        token = replace(chosen[0], revoked=chosen[0].revoked or now())
+        tokens.revoke(connection, token)
+    return token
+
+
+def visit(database: Database, secret: str, shared: str | None) -> Visit:
+    """`shared` is the service's own secret, which is an admin's token in every project."""
+    with database.read() as connection:
+        named = PROJECT_NAME.fullmatch(database.project)
+        project = projects.get(connection, database.project) if named else None
+        return Visit(project, _holder(connection, database.project, secret, shared))
+
+
+def _holder(
+    connection: sa.Connection, project: str, secret: str, shared: str | None
+) -> Token | None:
+    if shared and secrets.compare_digest(_digest(secret), _digest(shared)):
+        return Token(id=SHARED_ID, name="shared", project=project, scope=Scope.ADMIN, created=now())
+    return tokens.live(connection, _digest(secret)) if secret else None
+
+
+def _digest(secret: str) -> str:
+    """A secret is 256 random bits, so it needs neither salt nor a slow hash."""
+    return hashlib.sha256(secret.strip().encode(errors="replace")).hexdigest()
