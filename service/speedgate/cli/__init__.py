@@ -11,7 +11,17 @@ from typing import Annotated
 
 import typer
 
-from speedgate.cli import access, alerts, comparing, gating, importing, measuring, runs, serving
+from speedgate.cli import (
+    access,
+    alerts,
+    comparing,
+    gating,
+    importing,
+    measuring,
+    runs,
+    serving,
+    upkeep,
+)
 from speedgate.cli.options import with_project
 from speedgate.model import Refused
 
@@ -35,6 +45,9 @@ for command in (
     runs.show,
     runs.cancel,
     runs.suites,
+    upkeep.backup,
+    upkeep.restore,
+    upkeep.prune,
 ):
     app.command()(with_project(command))
 app.command("import")(with_project(importing.import_))

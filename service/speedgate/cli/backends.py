@@ -10,8 +10,8 @@ from speedgate.model import Alert, Imported, Policy, Refused, Report, Run, Suite
 
 if TYPE_CHECKING:
     from speedgate.formats.requests import Submission
-    from speedgate.formats.triage import AlertFilter, Pin, Triage
     from speedgate.formats.tokens import NewToken
+    from speedgate.formats.triage import AlertFilter, Pin, Triage
     from speedgate.store import Database
 
 WAIT_SECONDS = 1.0
@@ -49,16 +49,20 @@ def connect(server: str | None) -> Backend:
     return Remote(settings.server, settings.token, settings.project)
 
 
-def operated() -> Database:
-    """For an operator's commands, which need the database itself."""
+def operated(*, new: bool = True) -> Database:
+    """For an operator's commands, which need the database itself, and may begin a `new` one."""
     from speedgate.settings import load_settings
-    from speedgate.usecases import open_database
+    from speedgate.usecases import DATABASE_FILE, open_database
 
     settings = load_settings()
     if settings.server and not settings.database_url:
         raise Refused(
             "this command works on a database, not on a service: run it where the service runs, "
             "without SPEEDGATE_SERVER, or set SPEEDGATE_DATABASE_URL"
+        )
+    if not (new or settings.database_url or (settings.home / DATABASE_FILE).exists()):
+        raise Refused(
+            f"there is no database in {settings.home}: set SPEEDGATE_HOME or SPEEDGATE_DATABASE_URL"
         )
     return open_database(settings)
 

@@ -11,7 +11,6 @@ from speedgate.usecases import (
     alerts,
     gate,
     imports,
-    open_database,
     open_project,
     pins,
     runs,

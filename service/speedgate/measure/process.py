@@ -22,6 +22,10 @@ SECRETS = (
     "SPEEDGATE_WEBHOOK_URL",
     "GITHUB_TOKEN",
     "GH_TOKEN",
+    "CI_JOB_TOKEN",
+    "PGPASSWORD",
+    "PGPASSFILE",
+    "POSTGRES_PASSWORD",
 )
 MAX_MESSAGE = 4_000
 POLL_SECONDS = 0.25
@@ -51,7 +55,9 @@ class Group:
         pass_fds: Sequence[int] = (),
     ) -> None:
         self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - close() ends it
-        inherited = {name: value for name, value in os.environ.items() if name not in SECRETS}
+        inherited = {
+            name: value for name, value in os.environ.items() if name.upper() not in SECRETS
+        }
         self.process = subprocess.Popen(
             command,
             cwd=cwd,

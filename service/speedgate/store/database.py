@@ -39,6 +39,11 @@ class Database:
     def in_file(cls, path: Path) -> Self:
         return cls(sa.URL.create("sqlite", database=str(path)).render_as_string())
 
+    @property
+    def file(self) -> Path | None:
+        """SQLite's."""
+        return Path(self._engine.url.database or "") if self._engine.name == "sqlite" else None
+
     def within(self, project: str) -> Self:
         """Another project's view, over the same connections."""
         view = copy.copy(self)

@@ -75,10 +75,10 @@ def count(connection: sa.Connection, status: RunStatus) -> int:
     return list(projects).count(database.project_of(connection))
 
 
-def in_pools(connection: sa.Connection) -> list[tuple[str, str, datetime]]:
-    """The pool, status and creation of every project's jobs under way."""
-    query = sa.select(*table.c["pool", "status", "created"]).where(UNDER_WAY)
-    return [(pool, status, at) for pool, status, at in connection.execute(query) if pool]
+def under_way(connection: sa.Connection) -> list[Run]:
+    """Of every project, oldest first."""
+    found = map(_run, connection.execute(table.select().where(UNDER_WAY)).mappings())
+    return sorted(found, key=lambda run: run.id)
 
 
 def project_of(connection: sa.Connection, run_id: int) -> str:

@@ -5,12 +5,14 @@ from speedgate.settings import Settings
 from speedgate.store import Database
 from speedgate.usecases.projects import view_of
 
+DATABASE_FILE = "speedgate.db"
+
 
 def open_database(settings: Settings) -> Database:
     """As the default project sees it."""
     if settings.database_url:
         return Database(settings.database_url)
-    return Database.in_file(settings.folder() / "speedgate.db")
+    return Database.in_file(settings.folder() / DATABASE_FILE)
 
 
 def open_project(settings: Settings) -> Database:

@@ -18,11 +18,11 @@ class PoolLoad:
 
 def pool_loads(database: Database) -> list[PoolLoad]:
     with database.read() as connection:
-        jobs, known = runs.in_pools(connection), workers.every(connection)
-    loads = []
-    for pool in sorted({DEFAULT_POOL, *(job[0] for job in jobs), *(each.pool for each in known)}):
-        ours = [(status, created) for name, status, created in jobs if name == pool]
-        queued = [created for status, created in ours if status == RunStatus.QUEUED]
+        jobs, known = runs.under_way(connection), workers.every(connection)
+    loads, pools = [], {each.pool for each in known} | {job.pool for job in jobs if job.pool}
+    for pool in sorted({DEFAULT_POOL, *pools}):
+        ours = [job for job in jobs if job.pool == pool]
+        queued = [job.created for job in ours if job.status is RunStatus.QUEUED]
         loads.append(
             PoolLoad(
                 pool=pool,
