@@ -14,6 +14,8 @@ PARAMETERS = "_speedgate_parameters"
 
 CANDIDATE = "candidate"
 YARDSTICK = "(yardstick)"
+OUTSIDE = "(outside operators)"
+"""The entry of an operator profile that holds the rest of the call."""
 
 
 class Skip(Exception):

@@ -3,7 +3,17 @@
 from fastapi import FastAPI
 
 from speedgate_web import assets, errors
-from speedgate_web.pages import badge, overview, projects, run, runs, series, series_search, signin
+from speedgate_web.pages import (
+    badge,
+    overview,
+    projects,
+    run,
+    runs,
+    series,
+    series_search,
+    signin,
+    why,
+)
 
 PAGES = (
     overview.router,
@@ -14,6 +24,7 @@ PAGES = (
     series.router,
     projects.router,
     signin.router,
+    why.router,
 )
 
 

@@ -7,7 +7,7 @@ from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
-from speedgate.api import alerts, errors, gates, imports, overview, runs, series, tokens
+from speedgate.api import alerts, errors, gates, imports, overview, runs, series, tokens, why
 from speedgate.api.access import Access
 from speedgate.api.context import DatabaseIn
 from speedgate.api.limits import BodyLimit
@@ -20,6 +20,7 @@ from speedgate.store import Database
 ROUTES = (
     overview,
     runs,
+    why,
     gates,
     imports,
     series,

@@ -13,10 +13,11 @@ from speedgate.formats.problems import Strict
 from speedgate.formats.requests import Submission
 from speedgate.formats.selection import PAGE_SIZE, PageNumber, Selection
 from speedgate.model import Run, RunStatus, StoredResult, Suite
+from speedgate.report.breakdowns import with_explanation
 from speedgate.report.markdown import markdown
 from speedgate.report.runs import flat_table, run_document
 from speedgate.report.spreadsheet import spreadsheet
-from speedgate.usecases import rerun, results, runs, submit, suites
+from speedgate.usecases import rerun, results, runs, submit, suites, why
 
 router = APIRouter(tags=["runs"])
 
@@ -113,6 +114,10 @@ def report_run(id: int, query: Annotated[ReportQuery, Query()], database: Databa
     run = runs.read_run(database, id)
     run = replace(run, results=tuple(query.of(run.results)))
     if query.format != "csv":
-        return Response(markdown(run_document(run)), media_type="text/markdown")
+        document = run_document(run)
+        if run.profile:
+            listed = {each.key for each in run.results}
+            document = with_explanation(document, why.explain(database, id, among=listed))
+        return Response(markdown(document), media_type="text/markdown")
     download = {"Content-Disposition": f'attachment; filename="speedgate-run-{run.id}.csv"'}
     return Response(spreadsheet(flat_table(run)), media_type="text/csv", headers=download)

@@ -31,7 +31,7 @@ class Session:
         self._cases: dict[str, LoadedCase] = {}
         self._trial: Trial | None = None
         self._finder: RevisionFinder | None = None
-        self._full = False
+        self._target, self._full = "", False
         self._folder, self._threads = Path.cwd(), 1
         self._ballast = _fragment_heap()
 
@@ -48,7 +48,7 @@ class Session:
         self, target: str, roots: list[str], full: bool, overrides: dict[str, list[str]]
     ) -> list[dict[str, Any]]:
         sys.path[:0] = roots
-        self._full = full
+        self._target, self._full = target, full
         self._cases = list_cases(import_suite(target), full, overrides)
         # Without this, each collection between cases would walk all of torch.
         gc.collect()
@@ -80,6 +80,16 @@ class Session:
     def time(self, variant: str, loops: int, core: int | None) -> tuple[float, int | None]:
         """Seconds per call, beginning on `core`; and the core that the turn ended on."""
         return cores.run_on(core, lambda: self._current.time(variant, loops))
+
+    def profile(self, variant: str, profiler: str) -> dict[str, list[float]]:
+        from speedgate.child import profiling  # The processes that time should start quickly.
+
+        return profiling.take_turn(profiler, lambda: self._current.prepare(variant), self._target)
+
+    def peak_memory(self, variant: str) -> int:
+        from speedgate.child import memory
+
+        return memory.peak(lambda: self._current.prepare(variant))
 
     def computes(self) -> bool:
         return self._current.computes

@@ -9,7 +9,7 @@ import math
 import sys
 from collections.abc import Iterator
 from time import perf_counter, process_time
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 from speedgate._benchmark import CANDIDATE, YARDSTICK, FullOnly, Variants
 from speedgate.child.checking import Mismatch, compare
@@ -18,6 +18,16 @@ from speedgate.child.outputs import fingerprint, snapshot
 # A turn of this many calls is short of neither time nor calls, so it can spare one to wake the
 # caches and the thread pools that went cold while another variant ran.
 WARM_FROM_LOOPS = 3
+
+
+class Call(NamedTuple):
+    """A variant, with the state that it consumes if it has any."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+    def run(self) -> Any:
+        return self.function(*self.arguments)
 
 
 class Trial:
@@ -43,6 +53,10 @@ class Trial:
     @property
     def names(self) -> list[str]:
         return list(self._calls)
+
+    def prepare(self, name: str) -> Call:
+        setup = self._variants.setup
+        return Call(self._calls[name], () if setup is None else (setup(),))
 
     def first_call(self, name: str) -> dict[str, float]:
         """Keep a variant's output for the check, and return its counters."""
@@ -111,10 +125,9 @@ class Trial:
                 gc.enable()
 
     def _output(self, name: str) -> Any:
-        setup = self._variants.setup
-        state = () if setup is None else (setup(),)
+        call, state = self.prepare(name)
         before = snapshot(state) if self._silent else ()
-        output = self._calls[name](*state)
+        output = call(*state)
         self._silent = self._silent and output is None and _agree(state, before)
         if inspect.isawaitable(output):
             raise TypeError(f"{name} returned a coroutine that never ran: wrap it in asyncio.run()")

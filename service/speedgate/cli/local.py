@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from speedgate.formats.requests import Submission
+from speedgate.formats.requests import Inquiry, Submission
 from speedgate.formats.tokens import NewToken
 from speedgate.formats.triage import AlertFilter, Pin, Triage
-from speedgate.model import Alert, Imported, Policy, Report, Run, Suite, Token
+from speedgate.model import Alert, Explanation, Imported, Policy, Report, Run, Suite, Token
 from speedgate.settings import Settings
 from speedgate.usecases import (
     alerts,
@@ -16,6 +16,7 @@ from speedgate.usecases import (
     runs,
     suites,
     tokens,
+    why,
 )
 
 
@@ -75,6 +76,9 @@ class Local:
 
         watching.catch_up(self._database, self._settings)
         webhook.deliver(self._database, self._settings)
+
+    def explain(self, run_id: int, inquiry: Inquiry) -> Explanation:
+        return why.explain(self._database, run_id, **inquiry.model_dump())
 
     def cancel(self, run_id: int) -> Run:
         return runs.cancel_run(self._database, run_id)

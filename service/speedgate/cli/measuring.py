@@ -1,5 +1,6 @@
 """speedgate run"""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument
@@ -52,5 +53,7 @@ def run(
         with Progress() as progress:
             measured = run_here(place.database, settings, request, files, progress, labels)
         kept = place.keep(measured)
-    output.print_run(kept, as_json)
+    if profile and as_json:
+        kept = replace(kept, results=tuple(replace(each, samples={}) for each in measured.results))
+    output.print_run(kept, as_json, place.backend)
     raise output.exit_for(kept)

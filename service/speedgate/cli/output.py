@@ -8,8 +8,11 @@ from pathlib import Path
 import typer
 from rich.console import Console
 
+from speedgate.cli.backends import Backend
 from speedgate.formats.native import to_json
+from speedgate.formats.requests import Inquiry
 from speedgate.model import Outcome, Refused, Run, RunStatus
+from speedgate.report.breakdowns import with_explanation
 from speedgate.report.runs import run_document
 from speedgate.report.tables import Document
 from speedgate.report.terminal import terminal
@@ -35,8 +38,16 @@ def print_text(text: str) -> None:
     sys.stdout.write(text.encode(encoding, errors="replace").decode(encoding))
 
 
-def print_run(run: Run, as_json: bool) -> None:
-    print_either(run, run_document(run), as_json)
+def print_run(run: Run, as_json: bool, backend: Backend) -> None:
+    print_either(run, run_document(run) if as_json else explained(run, backend), as_json)
+
+
+def explained(run: Run, backend: Backend) -> Document:
+    """The run's tables, followed by its profiles in brief."""
+    document = run_document(run)
+    return (
+        with_explanation(document, backend.explain(run.id, Inquiry())) if run.profile else document
+    )
 
 
 def write_file(path: Path, text: str, mode: str = "w") -> None:

@@ -9,12 +9,13 @@ import httpx
 
 from speedgate.formats.native import NEW_RUNS_HEADER, from_json, write_uploads
 from speedgate.formats.policy import write_policy
-from speedgate.formats.requests import Submission
+from speedgate.formats.requests import Inquiry, Submission
 from speedgate.formats.tokens import NewToken
 from speedgate.formats.triage import AlertFilter, Pin, Triage
 from speedgate.model import (
     DEFAULT_PROJECT,
     Alert,
+    Explanation,
     Imported,
     Policy,
     Refused,
@@ -80,6 +81,10 @@ class Remote:
 
     def clear_pins(self) -> list[Run]:
         return from_json(list[Run], self._ask("DELETE", "pins"))
+
+    def explain(self, run_id: int, inquiry: Inquiry) -> Explanation:
+        query = inquiry.model_dump(exclude_none=True)
+        return from_json(Explanation, self._ask("GET", f"runs/{run_id}/why", params=query))
 
     def cancel(self, run_id: int) -> Run:
         return from_json(Run, self._ask("POST", f"runs/{run_id}/cancel"))

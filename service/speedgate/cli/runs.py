@@ -50,15 +50,14 @@ def submit(
 
     given = {"suites": suites or [], "preset": preset, "filter": filter or None, "pool": pool}
     given |= {"repository": repository, "head": head, "base": base, "threshold": threshold}
-    given |= {"profile": profile, "memory": memory}
     backend = connect(server)
-    run = backend.submit(Submission.read(given))
+    run = backend.submit(Submission.read({**given, "profile": profile, "memory": memory}))
     if not waiting:
-        output.print_run(run, as_json)
+        output.print_run(run, as_json, backend)
         return
     print(f"Queued run {run.id}", file=sys.stderr)
     run = wait(backend, run.id, deadline)
-    output.print_run(run, as_json)
+    output.print_run(run, as_json, backend)
     raise output.exit_for(run)
 
 
@@ -74,21 +73,24 @@ def runs(
 def show(
     run_id: options.RunId,
     format: Annotated[Format, Option(help="How to write the tables.")] = Format.TEXT,
-    samples: Annotated[bool, Option("--samples", help="With --json, add raw samples.")] = False,
+    samples: Annotated[
+        bool, Option("--samples", help="With --json, add raw samples and profiles.")
+    ] = False,
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
     """Print a run's speedup tables."""
     from speedgate.cli import output
     from speedgate.report.markdown import markdown
-    from speedgate.report.runs import flat_table, run_document
+    from speedgate.report.runs import flat_table
     from speedgate.report.spreadsheet import spreadsheet
 
-    run = connect(server).read(run_id, samples=samples)
+    backend = connect(server)
+    run = backend.read(run_id, samples=samples)
     if as_json or format is Format.TEXT:
-        output.print_run(run, as_json)
+        output.print_run(run, as_json, backend)
     elif format is Format.MARKDOWN:
-        output.print_text(markdown(run_document(run)))
+        output.print_text(markdown(output.explained(run, backend)))
     else:
         output.print_text(spreadsheet(flat_table(run)))
 
@@ -99,7 +101,8 @@ def cancel(
     """Stop a queued or running run. Its results so far stay."""
     from speedgate.cli import output
 
-    output.print_run(connect(server).cancel(run_id), as_json)
+    backend = connect(server)
+    output.print_run(backend.cancel(run_id), as_json, backend)
 
 
 def suites(server: options.Server = None, as_json: options.Json = False) -> None:

@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from speedgate.formats.problems import problems, sentence
-from speedgate.model import SECONDS, Refused, Result, Run, Status
+from speedgate.model import PEAK_MEMORY, SECONDS, TIME, Refused, Result, Run, Status
 
 T = TypeVar("T")
 
@@ -21,12 +21,14 @@ MAX_LABEL = 250
 UPLOAD_VALUES = 1_000_000
 """About 20,000 results, which a service stores in a few seconds."""
 NEW_RUNS_HEADER = "Speedgate-New-Runs"
+MAX_ENTRIES = 200
 LATER_FIELDS: dict[str, Any] = {
     "tool": None,
     "direction": "lower",
     "exact": False,
     "profile": False,
     "memory": False,
+    "profiles": {},
 }
 """Fields that stored digests were made without. They count only where they differ from these."""
 
@@ -125,7 +127,11 @@ def read_runs(document: Any) -> list[Run]:
         raise Refused(sentence(problems(error.errors()))) from None
     if fault := next((f"runs.{i}: {why}" for i, run in enumerate(runs) for why in faults(run)), ""):
         raise Refused(fault)
-    return [replace(run, id=0, done=len(run.results)) for run in runs]
+    return [replace(run, id=0, done=_cases(run)) for run in runs]
+
+
+def _cases(run: Run) -> int:
+    return sum(not (run.memory and each.metric == PEAK_MEMORY) for each in run.results)
 
 
 def faults(run: Run) -> Iterator[str]:
@@ -147,7 +153,8 @@ def faults(run: Run) -> Iterator[str]:
     for result in run.results:
         if repeats[result.key, result.metric] > 1:
             yield f"{result.case_id} occurs twice"
-        yield from (f"{result.case_id} {why}" for why in _result_faults(result))
+        found = (*_result_faults(result), *_profile_faults(result))
+        yield from (f"{result.case_id} {why}" for why in found)
 
 
 def _result_faults(result: Result) -> Iterator[str]:
@@ -167,6 +174,20 @@ def _result_faults(result: Result) -> Iterator[str]:
     positive += [x for b in result.baselines for x in (b.value, b.speedup, b.low, b.high)]
     if any(x is not None and not 1e-60 < x < 1e60 for x in (*positive, result.yardstick)):
         yield "has a time or a speedup that is not a positive number"
+
+
+def _profile_faults(result: Result) -> Iterator[str]:
+    if result.profiles and (result.status is not Status.OK or result.metric != TIME):
+        yield "has profiles, which only a time whose status is ok may have"
+    for profiles in result.profiles.values():
+        entries = [(each.profiler, entry) for each in profiles for entry in each.entries]
+        if len(entries) > MAX_ENTRIES:
+            yield f"has a variant whose profiles exceed the limit of {MAX_ENTRIES} entries"
+        if len({(profiler, entry.name) for profiler, entry in entries}) < len(entries):
+            yield "has a profile that names an entry twice"
+        figures = [figure for _, entry in entries for figure in (entry.seconds, entry.calls)]
+        if any(figure and not 1e-60 < figure < 1e60 for figure in figures):
+            yield "has a profile with a time or a count that is negative or out of range"
 
 
 def _storable(value: Any) -> bool:

@@ -75,6 +75,21 @@ class Submission(Strict):
         return plain
 
 
+class Inquiry(Strict):
+    """Which profiles to set side by side."""
+
+    case: str | None = Field(default=None, description="A case's id, or text that ids contain")
+    baseline: str | None = Field(
+        default=None, description="Default: a paired run's `(base)`, or the fastest baseline"
+    )
+    against: int | None = Field(default=None, ge=1, description="Another run, to compare with")
+
+    @field_validator("case", "baseline", "against", mode="before")
+    @classmethod
+    def _blank_is_unset(cls, value: Any) -> Any:
+        return None if value == "" else value
+
+
 class Labels(Strict):
     """What the caller knows better than an imported file does."""
 

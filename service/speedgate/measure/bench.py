@@ -1,5 +1,6 @@
 """Measure a suite's cases in a few fresh processes."""
 
+import functools
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,10 +9,11 @@ from pathlib import Path
 from speedgate._benchmark import YARDSTICK
 from speedgate.analysis.estimates import median
 from speedgate.analysis.summary import summarise
-from speedgate.measure import git
+from speedgate.measure import git, weighing
 from speedgate.measure.process import CaseError, Child, Poll
+from speedgate.measure.profiling import Stand, profile
 from speedgate.measure.suites import SuiteFile
-from speedgate.measure.turns import Arm, describe, interleave
+from speedgate.measure.turns import Arm, describe, interleave, variants_of
 from speedgate.model import Preset, Request, Result, Samples, Status
 
 WHOLE_SUITE = "(import)"
@@ -19,6 +21,9 @@ WHOLE_SUITE = "(import)"
 
 IMPORT_SECONDS = 60
 """Importing torch from a cold disk is slow, however short the cases' timeout is."""
+
+WEIGHERS = 3
+"""Peak memory differs far less between processes than time does."""
 
 
 @dataclass(frozen=True)
@@ -109,60 +114,41 @@ def unimportable(suite: SuiteFile, error: CaseError) -> Result:
     return Result(suite=suite.name, name=WHOLE_SUITE, status=error.status, message=str(error))
 
 
-class Bench:
-    """The processes of one suite. They start when needed and serve case after case."""
+class Crew:
+    """Processes that have imported a suite. They start when needed and serve case after case."""
 
     def __init__(
         self,
         suite: SuiteFile,
         request: Request,
-        timeout: float | None,
+        timeout: float,
         poll: Poll,
-        effort: Effort | None = None,
+        env: Mapping[str, str] = {},
     ) -> None:
-        self._suite, self._request, self._poll = suite, request, poll
-        self._effort = effort or EFFORTS[request.preset]
-        self._timeout = timeout or self._effort.timeout
-        self._children: list[Child] = []
+        self._suite, self._request, self._timeout = suite, request, timeout
+        self._poll, self._env = poll, env
+        self.children: list[Child] = []
         self._importing: list[Child] = []
-        self._rng = random.Random()
-        self.versions: Mapping[str, str] = {}
 
-    def cases(self) -> list[Result]:
-        """List the cases; or give one result that says why the suite cannot be imported."""
-        try:
-            return self._start(1)
-        except CaseError as error:
-            return [unimportable(self._suite, error)]
-
-    def measure(self, case: Result) -> Result:
-        tally = Tally(with_yardstick=True)
-        try:
-            self._start(self._effort.processes)
-            for child in self._children:
-                self._poll()
-                with child.releasing():
-                    tally.sample(child, case, self._effort.seconds, self._rng)
-                    self.versions = child.call("listing the libraries", "versions")
-        except CaseError as error:
-            return unmeasured(case, error)
-        return tally.result(case)
+    def ready(self, count: int) -> list[Child]:
+        self.start(count)
+        return self.children
 
     def close(self) -> None:
         self._importing.clear()
-        while self._children:
-            self._children.pop().close()
+        while self.children:
+            self.children.pop().close()
 
     def spawn(self, count: int) -> None:
         """Have `count` live processes, without waiting for their imports."""
-        self._children = [child for child in self._children if child.alive]
-        while len(self._children) < count:
-            child = Child(timeout=self._timeout, poll=self._poll)
-            self._children.append(child)
+        self.children = [child for child in self.children if child.alive]
+        while len(self.children) < count:
+            child = Child(timeout=self._timeout, poll=self._poll, env=self._env)
+            self.children.append(child)
             self._importing.append(child)
             begin_loading(child, self._suite, self._request, self._roots())
 
-    def _start(self, count: int) -> list[Result]:
+    def start(self, count: int) -> list[Result]:
         """The processes import side by side, and all are done before anything is timed."""
         self.spawn(count)
         cases: list[Result] = []
@@ -180,3 +166,64 @@ class Bench:
             return []
         project = git.top(self._suite.path.parent) or Path.cwd()
         return [project, project / "src", *self._suite.roots]
+
+
+class Bench:
+    """Measures the cases of one suite."""
+
+    def __init__(
+        self,
+        suite: SuiteFile,
+        request: Request,
+        timeout: float | None,
+        poll: Poll,
+        effort: Effort | None = None,
+    ) -> None:
+        self._suite, self._poll = suite, poll
+        self._effort = effort or EFFORTS[request.preset]
+        crew = functools.partial(Crew, suite, request, timeout or self._effort.timeout, poll)
+        self._timers, self._profilers, self._weighers = crew(), crew(), crew(weighing.THRIFTY)
+        self._rng = random.Random()
+        self.versions: Mapping[str, str] = {}
+
+    def spawn(self, count: int) -> None:
+        self._timers.spawn(count)
+
+    def cases(self) -> list[Result]:
+        """List the cases; or give one result that says why the suite cannot be imported."""
+        try:
+            return self._timers.start(1)
+        except CaseError as error:
+            return [unimportable(self._suite, error)]
+
+    def measure(self, case: Result) -> Result:
+        tally = Tally(with_yardstick=True)
+        try:
+            for child in self._timers.ready(self._effort.processes):
+                self._poll()
+                with child.releasing():
+                    tally.sample(child, case, self._effort.seconds, self._rng)
+                    self.versions = child.call("listing the libraries", "versions")
+        except CaseError as error:
+            return unmeasured(case, error)
+        return tally.result(case)
+
+    def profile(self, timing: Result) -> Result:
+        """The timing with its variants' profiles."""
+        stand = Stand(lambda: self._profilers.ready(1)[0], timing)
+        subjects = {variant: (stand, variant) for variant in variants_of(timing)}
+        return replace(timing, profiles=profile(subjects))
+
+    def weigh(self, timing: Result) -> Result:
+        """The peak memory of the same variants."""
+        variants = variants_of(timing)
+        try:
+            children = self._weighers.ready(WEIGHERS)
+            peaks = [weighing.weigh(child, timing, variants) for child in children]
+        except CaseError as error:
+            return weighing.unweighed(timing, error)
+        return weighing.weighed(timing, peaks)
+
+    def close(self) -> None:
+        for crew in (self._timers, self._profilers, self._weighers):
+            crew.close()

@@ -3,7 +3,7 @@
 import contextlib
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from speedgate._benchmark import CANDIDATE
@@ -12,6 +12,7 @@ from speedgate.analysis.sequential import StoppingRule
 from speedgate.analysis.summary import with_times
 from speedgate.measure.bench import EFFORTS, Tally, unimportable, unmeasured
 from speedgate.measure.pair import BASE, HEAD, Arena, Pair
+from speedgate.measure.paired_inspection import inspect_both
 from speedgate.measure.process import CaseError
 from speedgate.measure.suites import SuiteFile
 from speedgate.measure.turns import Arm, describe, interleave
@@ -121,6 +122,15 @@ class Duel:
             over = [self._over(match, out_of_time=spent >= budget) for match in matches]
             yield from (match.result() for match, done in zip(matches, over, strict=True) if done)
             matches = [match for match, done in zip(matches, over, strict=True) if not done]
+
+    def inspect(
+        self, timings: Iterable[Result], tell: Callable[[str], None]
+    ) -> Iterable[list[Result]]:
+        """Each case's results, with the profiles and the peak memory that the request asks for."""
+        request = self._arena.request
+        if request.profile or request.memory:
+            return inspect_both(self._arena, self._suite, list(timings), tell)
+        return ([timing] for timing in timings)
 
     def close(self) -> None:
         self._pair.close()

@@ -3,7 +3,7 @@
 import os
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,8 +34,10 @@ class Arena:
 
 
 class Pair:
-    def __init__(self, arena: Arena, suite: SuiteFile, rng: random.Random) -> None:
-        self._arena, self._suite, self._rng = arena, suite, rng
+    def __init__(
+        self, arena: Arena, suite: SuiteFile, rng: random.Random, env: Mapping[str, str] = {}
+    ) -> None:
+        self._arena, self._suite, self._rng, self._env = arena, suite, rng, env
         self._sides = {HEAD: arena.head, BASE: arena.base}
         self.children: dict[str, Child] = {}
         self.cases: dict[str, list[Result]] = {HEAD: [], BASE: []}
@@ -69,6 +71,13 @@ class Pair:
                 self.errors[name] = error
                 self.children.pop(name).close()
         self.start_up = time.monotonic() - start
+
+    def child(self, side: str) -> Child:
+        """One side's process, ready for work."""
+        self.ready()
+        if side in self.errors:
+            raise self.errors[side]
+        return self.children[side]
 
     def lists(self, side: str, case: Result) -> bool:
         return case.label in self._labels[side]
@@ -121,6 +130,7 @@ class Pair:
             python=side.python,
             cwd=side.tree,
             env={
+                **self._env,
                 "PYTHONHASHSEED": seed,
                 "PYTHONPATH": os.pathsep.join(paths),
                 "PYTHONDONTWRITEBYTECODE": "",  # The tree is ours, and is imported in every round.

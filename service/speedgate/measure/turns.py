@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from speedgate._benchmark import CANDIDATE
 from speedgate.measure.process import Child
+from speedgate.model import Result
 
 SHORTEST_TURN = 0.001
 LONGEST_TURN = 0.05
@@ -44,6 +45,10 @@ class Arm:
 
 def describe(variant: str) -> str:
     return "the candidate" if variant == CANDIDATE else f"the baseline {variant}"
+
+
+def variants_of(timing: Result) -> list[str]:
+    return [CANDIDATE, *(baseline.name for baseline in timing.baselines)]
 
 
 def interleave(arms: Sequence[Arm], budget: float, rng: random.Random) -> None:

@@ -3,6 +3,7 @@
 from speedgate.model.acceptances import Acceptance
 from speedgate.model.access import Project, Scope, Token
 from speedgate.model.alerts import Action, Alert, AlertKind, AlertState, Ending, Landmark, Shift
+from speedgate.model.breakdowns import Breakdown, Contender, Explanation, Line, Usage, View
 from speedgate.model.commits import is_commit_id, same_commit
 from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
 from speedgate.model.errors import Conflict, NotFound, Overloaded, Refused, suggestion
@@ -17,8 +18,11 @@ from speedgate.model.overview import (
     Summary,
     WorkerStatus,
 )
+from speedgate.model.profiles import Entry, Profile, Profiler
 from speedgate.model.results import (
     BYTES,
+    MEMORY_FLOOR,
+    PEAK_MEMORY,
     SECONDS,
     TIME,
     Base,
@@ -52,6 +56,8 @@ __all__ = [
     "DEFAULT_BRANCH",
     "DEFAULT_POOL",
     "DEFAULT_PROJECT",
+    "MEMORY_FLOOR",
+    "PEAK_MEMORY",
     "SECONDS",
     "SPEEDUP",
     "TIME",
@@ -63,15 +69,20 @@ __all__ = [
     "Base",
     "Baseline",
     "Bisection",
+    "Breakdown",
     "Case",
     "CaseNoise",
     "Conflict",
+    "Contender",
     "Direction",
     "Ending",
+    "Entry",
+    "Explanation",
     "Gap",
     "Imported",
     "Landmark",
     "Level",
+    "Line",
     "NotFound",
     "Outcome",
     "Overloaded",
@@ -81,6 +92,8 @@ __all__ = [
     "PoolStatus",
     "Preset",
     "Probe",
+    "Profile",
+    "Profiler",
     "Project",
     "Quantity",
     "Refused",
@@ -108,8 +121,10 @@ __all__ = [
     "Summary",
     "Token",
     "Trend",
+    "Usage",
     "Verdict",
     "VersionChange",
+    "View",
     "WorkerStatus",
     "is_commit_id",
     "now",

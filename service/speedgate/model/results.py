@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from speedgate.model.profiles import Profile
+
 Params = dict[str, bool | int | float | str | None]
 
 Samples = tuple[tuple[float, ...], ...]
@@ -12,6 +14,10 @@ Samples = tuple[tuple[float, ...], ...]
 TIME = "time"
 SECONDS = "s"
 BYTES = "bytes"
+
+PEAK_MEMORY = "peak_memory"
+MEMORY_FLOOR = 2**20
+"""The bytes under which a peak, or a difference between two, means nothing."""
 
 
 class Status(StrEnum):
@@ -143,6 +149,8 @@ class Result(Quantity):
     base: Base | None = None
     samples: dict[str, Samples] = field(default_factory=dict)
     """Raw samples by variant, where they were asked for."""
+    profiles: dict[str, tuple[Profile, ...]] = field(default_factory=dict)
+    """By variant, where they were recorded. They are read with the raw samples."""
 
     @property
     def headline(self) -> Baseline | None:

@@ -118,7 +118,11 @@ class Run(Request, Revision):
         return self.tool is not None and self.date == self.created
 
     def without_samples(self) -> "Run":
-        bare = (replace(each, samples={}) if each.samples else each for each in self.results)
+        """And without profiles."""
+        bare = (
+            replace(each, samples={}, profiles={}) if each.samples or each.profiles else each
+            for each in self.results
+        )
         return replace(self, results=tuple(bare))
 
 

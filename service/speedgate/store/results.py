@@ -9,8 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from speedgate.model import Base, Direction, Result, Run, Samples, Status
-from speedgate.store import baselines, database, series
-from speedgate.store.schema import baseline, detail, result, sample
+from speedgate.store import baselines, database, profiles, series
+from speedgate.store.schema import baseline, detail, profile, result, sample
 from speedgate.store.schema import series as series_table
 
 RESULT_COLUMNS = ("value", "low", "high", "rsd", "yardstick", "source", "exact")
@@ -48,6 +48,8 @@ def _add(
             sides[baseline].append(key | vars(one))
         for variant, samples in each.samples.items():
             sides[sample].append(key | {"variant": variant, "packed": _pack(samples)})
+        if each.profiles:
+            sides[profile].append(key | {"variants": profiles.packed(each.profiles)})
         if each.message or each.counters or each.base:
             base = each.base and asdict(each.base)
             extras = {"message": each.message, "counters": each.counters, "base": base}
@@ -60,8 +62,10 @@ def of_run(connection: sa.Connection, run_id: int, *, samples: bool = False) -> 
     return tuple(_where(connection, result.c.run_id == run_id, samples).values())
 
 
-def by_id(connection: sa.Connection, ids: Sequence[int]) -> dict[int, Result]:
-    return _where(connection, database.among(result.c.id, ids), samples=False)
+def by_id(
+    connection: sa.Connection, ids: Sequence[int], *, samples: bool = False
+) -> dict[int, Result]:
+    return _where(connection, database.among(result.c.id, ids), samples)
 
 
 def in_series(connection: sa.Connection, run_id: int, series_id: int) -> Result | None:
@@ -89,6 +93,7 @@ def _where(
             sample.select().join(result).where(chosen)
         ):
             raw[owner][variant] = _unpack(packed)
+    recorded = profiles.where(connection, chosen) if samples else {}
 
     plain = (*series_table.c[series.COLUMNS], *result.c[RESULT_COLUMNS], detail.c.message)
     names = [column.name for column in plain]
@@ -108,6 +113,7 @@ def _where(
             baselines=theirs.get(owner, ()),
             base=base and _base(base),
             samples=raw[owner],
+            profiles=recorded.get(owner, {}),
         )
         for owner, status, higher, counters, base, *values in rows
     }

@@ -88,7 +88,7 @@ class Prober:
         project = self._project
         arena = project.arena(base, head, lambda: None)
         with contextlib.closing(Duel(arena, self._suite, project.budget)) as duel:
-            rule = stopping_rule(project.request, policy, rows=1)
+            rule = stopping_rule(project.request, policy, cases=1)
             (result,) = duel.measure([self.case], rule, lambda _: None)
         assert result.base is not None
         return verdicts.judge([from_pairs(result, result.base)], policy)[0][0]

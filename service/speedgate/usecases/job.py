@@ -5,7 +5,7 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -70,8 +70,12 @@ class Job:
             self.watcher.doing(activity, run.done, run.total)
 
     def record(
-        self, result: Result, versions: Mapping[str, str], base_versions: Mapping[str, str] = {}
+        self,
+        case: Sequence[Result],
+        versions: Mapping[str, str],
+        base_versions: Mapping[str, str] = {},
     ) -> None:
+        """Store one case's results, all or none: a run that resumes skips a case that has any."""
         with self.database.write() as connection:
             run = find(connection, self.run_id)
             environments = {
@@ -80,8 +84,9 @@ class Job:
             }
             if not runs.update(connection, run.id, done=run.done + 1, **environments):
                 raise Cancelled
-            results.add(connection, run, [result])
-        self.watcher.measured(result)
+            results.add(connection, run, case)
+        for result in case:
+            self.watcher.measured(result)
 
     def end(self, status: RunStatus, message: str | None = None) -> None:
         with self.database.write() as connection:

@@ -5,7 +5,7 @@ import functools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from speedgate.formats.requests import Labels
 from speedgate.measure import ci, git, provenance
@@ -17,11 +17,11 @@ from speedgate.store import Database
 from speedgate.usecases.job import Job, Watcher, local_job
 from speedgate.usecases.runs import read_run
 
+if TYPE_CHECKING:  # A light install lacks DBOS.
+    from speedgate.jobs import Step
+
 KEPT_SUITES = 4
 """How many suites keep the processes that listed their cases, to save importing them again."""
-
-Step = Callable[[Callable[[], bool]], bool]
-"""Runs a piece of work; on a worker, durably."""
 
 
 class Rig(Protocol):
@@ -52,7 +52,7 @@ def run_here(
     return read_run(database, job.run_id, samples=True)
 
 
-def measure(job: Job, suites: Sequence[SuiteFile], revision: Revision, step: Step) -> None:
+def measure(job: Job, suites: Sequence[SuiteFile], revision: Revision, step: "Step") -> None:
     """Measure the cases that the run lacks, each in one `step`."""
     run = begin(job, suites, revision)
     benches = [Bench(suite, run, job.settings.timeout, job.poll) for suite in suites]
@@ -63,17 +63,25 @@ def measure(job: Job, suites: Sequence[SuiteFile], revision: Revision, step: Ste
         todo, _ = stack.enter_context(planned(job, suites, benches))
         # A step takes whichever case is next, so replaying recorded steps skips nothing.
         while todo:
-            step(functools.partial(_measure_next, job, todo))
+            step(functools.partial(_measure_next, job, run, todo))
     # If the checkout moved meanwhile, later processes may have imported other code.
     after = provenance.revision(suites)
     job.update(dirty=run.dirty or after.dirty or after.commit not in (None, run.commit))
 
 
-def _measure_next(job: Job, todo: deque[tuple[Bench, Result]]) -> bool:
+def _measure_next(job: Job, request: Request, todo: deque[tuple[Bench, Result]]) -> bool:
     bench, case = todo.popleft()
     job.tell(f"measuring {case.case_id}")
-    result = bench.measure(case) if case.status is Status.OK else case
-    job.record(result, bench.versions)
+    timing = bench.measure(case) if case.status is Status.OK else case
+    right = timing.status is Status.OK
+    if right and request.profile:
+        job.tell(f"profiling {case.case_id}")
+        timing = bench.profile(timing)
+    results = [timing]
+    if right and request.memory:
+        job.tell(f"weighing the memory of {case.case_id}")
+        results.append(bench.weigh(timing))
+    job.record(results, bench.versions)
     if not todo or todo[0][0] is not bench:
         bench.close()
     return True
@@ -107,19 +115,28 @@ def planned(
     job: Job, suites: Sequence[SuiteFile], rigs: Sequence[R]
 ) -> Iterator[tuple[deque[tuple[R, Result]], int]]:
     """The cases that the run has yet to measure, and how many it has in all."""
+    run = read_run(job.database, job.run_id)
+    with chosen_cases(run, suites, rigs, job.tell) as chosen:
+        job.update(total=len(chosen))
+        done = {result.key for result in run.results}
+        yield deque((rig, case) for rig, case in chosen if case.key not in done), len(chosen)
+
+
+@contextlib.contextmanager
+def chosen_cases(
+    request: Request, suites: Sequence[SuiteFile], rigs: Sequence[R], tell: Callable[[str], None]
+) -> Iterator[list[tuple[R, Result]]]:
+    """The request's cases, each with its rig. The rigs are closed at the end."""
     with contextlib.ExitStack() as stack:
         listed = []
         for index, (suite, rig) in enumerate(zip(suites, rigs, strict=True)):
             stack.callback(rig.close)
-            job.tell(f"importing {suite.name}")
+            tell(f"importing {suite.name}")
             listed += [(rig, case) for case in rig.cases()]
             if index >= KEPT_SUITES:
                 rig.close()
-        run = read_run(job.database, job.run_id)
-        chosen = {case.key for case in select([case for _, case in listed], run)}
-        job.update(total=len(chosen))
-        lacking = chosen - {result.key for result in run.results}
-        yield deque((rig, case) for rig, case in listed if case.key in lacking), len(chosen)
+        keys = {case.key for case in select([case for _, case in listed], request)}
+        yield [(rig, case) for rig, case in listed if case.key in keys]
 
 
 def select(cases: Sequence[Result], request: Request) -> list[Result]:

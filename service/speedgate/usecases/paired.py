@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from speedgate.analysis.sequential import StoppingRule
 from speedgate.formats.config import ConfigDocument, config_in
@@ -21,6 +22,9 @@ from speedgate.usecases import gate, measuring
 from speedgate.usecases.job import Job, Watcher, local_job
 from speedgate.usecases.project import Project
 from speedgate.usecases.runs import read_run
+
+if TYPE_CHECKING:  # A light install lacks DBOS.
+    from speedgate.jobs import Step
 
 
 def compare_here(
@@ -38,7 +42,7 @@ def compare_here(
 
 
 def compare_fetched(
-    job: Job, run: Run, url: str, registered: Sequence[SuiteFile], step: measuring.Step
+    job: Job, run: Run, url: str, registered: Sequence[SuiteFile], step: "Step"
 ) -> None:
     """Fetch the run's two commits and compare them, as head's own configuration says."""
     assert run.head_ref is not None
@@ -92,8 +96,9 @@ def compare_fetched(
     )
 
 
-def stopping_rule(request: Request, policy: Policy, rows: int) -> Callable[[Result], StoppingRule]:
+def stopping_rule(request: Request, policy: Policy, cases: int) -> Callable[[Result], StoppingRule]:
     first = PACES[request.preset].first_look
+    rows = cases * (2 if request.memory else 1)
     return lambda case: StoppingRule(
         first, math.inf if policy.ignores(case) else policy.threshold_for(case), rows
     )
@@ -104,7 +109,7 @@ def measure(
     arena: Arena,
     suites: Sequence[SuiteFile],
     policy: Policy,
-    step: measuring.Step,
+    step: "Step",
     budget: float | None = None,
 ) -> None:
     """Measure the cases that the run lacks. Rounds span a suite's cases, so a suite is one step."""
@@ -121,7 +126,7 @@ def _measure_suite(
     duel, cases = todo[0][0], []
     while todo and todo[0][0] is duel:
         cases.append(todo.popleft()[1])
-    for result in duel.measure(cases, rule, job.tell):
-        job.record(result, duel.versions[HEAD], duel.versions[BASE])
+    for results in duel.inspect(duel.measure(cases, rule, job.tell), job.tell):
+        job.record(results, duel.versions[HEAD], duel.versions[BASE])
     duel.close()
     return True

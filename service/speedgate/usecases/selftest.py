@@ -1,6 +1,5 @@
 """Compare the working tree with itself, to learn how far the gate can be trusted here."""
 
-import contextlib
 import random
 import statistics
 import time
@@ -16,7 +15,7 @@ from speedgate.measure.lock import machine_lock
 from speedgate.measure.pair import Arena
 from speedgate.model import CaseNoise, Refused, Result, SelfTest
 from speedgate.usecases.job import Watcher
-from speedgate.usecases.measuring import select
+from speedgate.usecases.measuring import chosen_cases
 from speedgate.usecases.paired import stopping_rule
 from speedgate.usecases.project import Project
 
@@ -69,16 +68,14 @@ def selftest(project: Project, trials: int, watcher: Watcher) -> SelfTest:
 def _compare(project: Project, arena: Arena) -> tuple[list[Result], float]:
     """One comparison as `compare` makes it, and the pairs that its budget would allow."""
     duels = [Duel(arena, suite, project.budget) for suite in project.suites]
-    with contextlib.ExitStack() as stack:
-        listed = [stack.enter_context(contextlib.closing(duel)).cases() for duel in duels]
-        chosen = {
-            case.key for case in select([c for cases in listed for c in cases], project.request)
-        }
+    with chosen_cases(project.request, project.suites, duels, lambda _: None) as chosen:
         rule = stopping_rule(project.request, project.policy, len(chosen))
         results = [
             result
-            for duel, cases in zip(duels, listed, strict=True)
-            for result in duel.measure([c for c in cases if c.key in chosen], rule, lambda _: None)
+            for duel in duels
+            for result in duel.measure(
+                [c for rig, c in chosen if rig is duel], rule, lambda _: None
+            )
         ]
     return results, min((duel.affordable for duel in duels if duel.affordable), default=0)
 
