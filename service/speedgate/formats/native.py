@@ -69,6 +69,8 @@ def write_uploads(runs: Sequence[Run]) -> list[bytes]:
     for run in runs:
         samples = (turns for each in run.results for own in each.samples.values() for turns in own)
         size = 50 * (1 + len(run.results)) + sum(len(turns) + 1 for turns in samples)
+        profiles = (one for each in run.results for own in each.profiles.values() for one in own)
+        size += sum(4 * len(profile.entries) for profile in profiles)
         if size > room and groups[-1]:
             groups.append([])
             room = UPLOAD_VALUES
