@@ -103,8 +103,8 @@ def end(
     return ended
 
 
-def under_way(connection: sa.Connection) -> list[tuple[int, str | None, RunStatus]]:
-    """The id, pool and status of each run under way, oldest first."""
+def backlog(connection: sa.Connection) -> list[tuple[int, str | None, RunStatus]]:
+    """The id, pool and status of each of the project's runs under way, oldest first."""
     # Asked for one project's, SQLite would walk all its runs rather than the index of statuses.
     rows = connection.execute(
         sa.select(*table.c["id", "project", "pool", "status"]).where(UNDER_WAY)

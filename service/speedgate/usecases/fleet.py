@@ -29,7 +29,7 @@ def known_workers(connection: sa.Connection) -> list[WorkerStatus]:
 
 def pools(connection: sa.Connection, known: list[WorkerStatus]) -> list[PoolStatus]:
     """Those with a worker, or with one of the project's runs."""
-    load = Counter((pool, status) for _, pool, status in runs.under_way(connection))
+    load = Counter((pool, status) for _, pool, status in runs.backlog(connection))
     names = {pool for pool, _ in load if pool} | {each.pool for each in known}
     return [
         PoolStatus(

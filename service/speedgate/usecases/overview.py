@@ -38,9 +38,7 @@ class Overview(Activity, Standings):
 def read_activity(database: Database) -> Activity:
     with database.read() as connection:
         newest = runs.newest(connection, RUNS)
-        running = {
-            id for id, _, status in runs.under_way(connection) if status is RunStatus.RUNNING
-        }
+        running = {id for id, _, status in runs.backlog(connection) if status is RunStatus.RUNNING}
         older = sorted(running - {run.id for run in newest}, reverse=True)[:RUNS]
         shown = [*newest, *filter(None, (runs.get(connection, each) for each in older))]
         found = alerts.newest(connection, ALERTS + 1, most=1, state=AlertState.OPEN)

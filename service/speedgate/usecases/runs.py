@@ -59,7 +59,7 @@ def tally_results(database: Database, of: Sequence[Run]) -> Mapping[int, Mapping
 
 def any_under_way(database: Database) -> bool:
     with database.read() as connection:
-        return bool(runs.under_way(connection))
+        return bool(runs.backlog(connection))
 
 
 def cancel_run(database: Database, run_id: int) -> Run:
