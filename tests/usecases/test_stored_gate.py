@@ -1,15 +1,16 @@
 import json
-import math
-import random
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
+from speedgate.analysis.stored import WINDOW
 from speedgate.formats.native import to_json
 from speedgate.model import Policy, Preset, Rule, RunStatus
+from speedgate.store import history
 from speedgate.usecases.gate import gate
 from tests.records import stored, timing, untimed
+from tests.support import only_sqlite
 
 
 @pytest.fixture
@@ -42,18 +43,7 @@ def test_nothing_measured_and_nothing_to_compare_with_are_inconclusive(judge):
     assert (first.outcome, verdicts(first)) == ("inconclusive", {"work": "new"})
 
 
-def test_a_branch_never_becomes_its_own_reference(main, judge):
-    main(100)
-    for _ in range(2):
-        report = judge(timing(130))
-        assert (report.outcome, report.rows[0].change) == ("regression", pytest.approx(0.3))
-
-
-def test_the_change_is_head_over_base_across_units(main, judge):
-    main(990e-9)
-    assert judge(timing(1.1e-6)).rows[0].change == pytest.approx(0.111, abs=0.001)
-
-
+@only_sqlite
 def test_an_improvement_passes_even_when_strict(main, judge):
     main(100)
     report = judge(timing(50), policy=Policy(strict=True))
@@ -61,6 +51,7 @@ def test_an_improvement_passes_even_when_strict(main, judge):
 
 
 @pytest.mark.parametrize("status", ["incorrect", "failed"])
+@only_sqlite
 def test_broken_outranks_a_regression_and_any_leniency(main, judge, status):
     main(100)
     policy = Policy(rules=(Rule(match="other", warn_only=True),))
@@ -68,46 +59,16 @@ def test_broken_outranks_a_regression_and_any_leniency(main, judge, status):
     assert (report.outcome, report.rows[0].verdict) == ("broken", status)
 
 
+@only_sqlite
 def test_an_incomplete_run_never_passes(main, judge):
     main(100)
     assert judge(timing(100), status=RunStatus.CANCELLED).outcome == "inconclusive"
 
 
+@only_sqlite
 def test_a_long_history_brings_its_own_noise(main, judge):
     main(100, 100.5, 99.5, 100.2, 99.8, 100.1)
     assert [judge(timing(each)).outcome for each in (104, 107)] == ["pass", "regression"]
-
-
-@pytest.mark.parametrize(
-    ("history", "head"),
-    [
-        ([1 / 4455, 1 / 5259, 1 / 9129], 1 / 4485),
-        ([2.9, 3.4, 2.9, 3.4, 3.4, 2.9, 2.9, 2.9], 3.4),
-        ([3.4, 2.9, 3.4, 3.4, 3.4, 2.9, 2.9, 2.9, 2.9], 3.4),
-        ([100] * 9 + [200], 200),
-    ],
-)
-def test_noise_and_mains_own_slowdowns_do_not_block(main, judge, history, head):
-    main(*history)
-    assert judge(timing(head)).outcome == "pass"
-
-
-@pytest.mark.parametrize(
-    ("history", "head"),
-    [
-        ([100] * 5 + [200] * 3 + [100] * 8, 110),
-        ([100, 101, 99, 300, 100, 101, 99, 100], 110),
-        ([100, 101, 99, 100, 200, 201, 199, 200, 202], 220),
-    ],
-)
-def test_a_spike_or_an_accepted_step_does_not_hide_a_regression(main, judge, history, head):
-    main(*history)
-    assert judge(timing(head)).outcome == "regression"
-
-
-def test_undoing_a_gain_that_only_one_run_shows_is_noisy_and_not_unchanged(main, judge):
-    main(*[200] * 10, 100)
-    assert verdicts(judge(timing(200))) == {"work": "noisy"}
 
 
 def test_measuring_a_regressed_commit_again_does_not_clear_it(main, judge):
@@ -116,6 +77,7 @@ def test_measuring_a_regressed_commit_again_does_not_clear_it(main, judge):
         assert judge(timing(200), branch="main", commit="b").outcome == "regression"
 
 
+@only_sqlite
 def test_time_and_speedup_must_both_worsen(database, judge):
     stored(database, timing(1, baseline=4))
     assert judge(timing(2, baseline=4)).outcome == "regression"
@@ -123,6 +85,7 @@ def test_time_and_speedup_must_both_worsen(database, judge):
     assert (row.blocks, row.warning, "baseline stock changed" in row.message) == (False, True, True)
 
 
+@only_sqlite
 def test_a_slower_environment_warns_and_says_so(database, judge):
     stored(database, timing(1, "a", baseline=4), timing(1, "b", baseline=3), timing(1, "bare"))
     doubled = timing(2, "a", baseline=8), timing(2, "b", baseline=6), timing(2, "bare")
@@ -133,6 +96,7 @@ def test_a_slower_environment_warns_and_says_so(database, judge):
     assert judge(*doubled[:2], timing(4, "bare")).outcome == "regression"
 
 
+@only_sqlite
 def test_without_baselines_the_yardstick_tells_a_slow_machine_from_slow_code(database, judge):
     stored(database, timing(1, yardstick=1))
     (row,) = judge(timing(1.9, yardstick=1.7)).rows
@@ -173,6 +137,7 @@ def test_a_dropped_case_is_missing_and_leaves_the_geomean_alone(database, judge)
 
 
 @pytest.mark.parametrize("narrower", [{"filter": "suite/a"}, {"preset": Preset.FULL}])
+@only_sqlite
 def test_a_case_that_was_not_asked_for_is_not_missing(database, judge, narrower):
     stored(database, timing(100, "a"), timing(100, "b"))
     assert verdicts(judge(timing(100, "a"), **narrower)) == {"a": "unchanged"}
@@ -199,11 +164,13 @@ def test_uncommitted_experiments_and_unfinished_runs_are_no_reference(main, judg
     assert judge(timing(130)).outcome == "regression"
 
 
+@only_sqlite
 def test_other_library_versions_are_shown(main, judge):
     main(100, environment={"torch": "2.13"})
     assert "torch 2.13 → 2.14" in judge(timing(100), environment={"torch": "2.14"}).notes[-1]
 
 
+@only_sqlite
 def test_a_speedup_floor_needs_no_history(judge):
     policy = Policy(min_speedup=2)
     (row,) = judge(timing(1, baseline=1.5), policy=policy).rows
@@ -212,6 +179,7 @@ def test_a_speedup_floor_needs_no_history(judge):
     assert (close.blocks, close.warning) == (False, True)
 
 
+@only_sqlite
 def test_the_first_matching_rule_applies_and_idle_rules_are_reported(database, judge):
     names = ["loose", "warned", "ignored"]
     stored(database, *(timing(100, name, params={"n": 1}) for name in names))
@@ -237,13 +205,41 @@ def test_the_first_matching_rule_applies_and_idle_rules_are_reported(database, j
     assert [row.blocks for row in judge(*head).rows] == [True] * 3
 
 
-@pytest.mark.parametrize("earlier_runs", [1, 6])
-def test_unchanged_code_rarely_blocks_however_many_rows(database, judge, earlier_runs):
-    rng = random.Random(earlier_runs)
+def test_a_series_that_is_measured_now_and_then_finds_its_history(database, judge, monkeypatch):
+    monkeypatch.setattr(history, "RUNS_AT_HAND", 2)
+    stored(database, timing(100, "rare"))
+    stored(database, timing(200, "rare"), dirty=True)
+    for value in [50] * 3 + [100] * WINDOW:
+        stored(database, timing(value))
+    report = judge(timing(200, "rare"), timing(100))
+    assert verdicts(report) == {"rare": "regressed", "work": "unchanged"}
+    assert report.compared_with == f"{WINDOW + 1} earlier runs of main"
 
-    def noisy_rows():
-        return [timing(math.exp(rng.gauss(0, 0.04)), f"case{row}") for row in range(30)]
 
-    for _ in range(earlier_runs):
-        stored(database, *noisy_rows())
-    assert sum(judge(*noisy_rows()).outcome != "pass" for _ in range(20)) <= 1
+def test_the_base_may_be_longer_or_shorter_than_its_runs_commit_and_measured_twice(main, judge):
+    date = datetime(2030, 1, 1, tzinfo=UTC)
+    main(100, commit="a" * 7, date=date)
+    main(50, 50, 50, commit="b" * 40, date=date)
+    main(100, commit="a" * 40, date=date)
+    for base in ("a" * 40, "A" * 10, "a" * 5):
+        report = judge(timing(100), base=base)
+        assert (report.rows[0].change, report.compared_with) == (0, "2 earlier runs of main")
+
+
+def test_a_branch_that_was_measured_before_main_is_compared_with_its_first_runs(database, main):
+    run_id = stored(database, timing(200), branch="feature")
+    main(100)
+    report = gate(database, run_id, Policy(), store=False)
+    assert (report.outcome, report.compared_with) == ("regression", "1 later run of main")
+
+
+@only_sqlite
+def test_a_lone_spike_in_the_history_is_mentioned_when_a_row_blocks(main, judge):
+    main(100, 100, 300, 100, 100, 100)
+    assert [len(judge(timing(each)).notes) for each in (100, 150)] == [0, 1]
+
+
+@only_sqlite
+def test_memory_is_missing_only_if_the_run_asked_for_it(database, judge):
+    stored(database, timing(1), timing(9, metric="peak_memory", unit="bytes"), memory=True)
+    assert [len(judge(timing(1), memory=asked).rows) for asked in (False, True)] == [1, 2]

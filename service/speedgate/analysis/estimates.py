@@ -1,5 +1,6 @@
 """Means of logarithms, with the uncertainty that Student's t gives them."""
 
+import functools
 import math
 import statistics
 from collections.abc import Sequence
@@ -24,11 +25,16 @@ class Estimate:
 
     def margin(self, tail: float = TAIL) -> float:
         """How far beyond `mean` the truth lies, on one side, with probability `tail`."""
-        return self.error * float(stdtrit(self.freedom, 1 - tail))
+        return self.error * _quantile(self.freedom, tail)
 
     def interval(self, tail: float = TAIL) -> tuple[float, float]:
         margin = self.margin(tail)
         return bounded_exp(self.mean - margin), bounded_exp(self.mean + margin)
+
+
+@functools.lru_cache(maxsize=1024)
+def _quantile(freedom: float, tail: float) -> float:
+    return float(stdtrit(freedom, 1 - tail))
 
 
 def bounded_exp(logarithm: float) -> float:

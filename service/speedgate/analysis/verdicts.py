@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
 
+from speedgate.analysis.accepting import excused
 from speedgate.analysis.estimates import bounded_exp
-from speedgate.analysis.evidence import Change, Evidence
+from speedgate.analysis.evidence import BOUNDLESS, Change, Evidence, timed, worse
 from speedgate.model import Outcome, Policy, Row, Status, Verdict
 
 FALSE_ALARMS = 0.01
@@ -20,6 +21,7 @@ SENSITIVITY = 1.25
 """How much harder than its yardstick a case may be hit when the machine slows down."""
 
 DRIFTED = "its baseline slowed down with it, so the machine or a shared helper changed"
+ORDER = {verdict: place for place, verdict in enumerate(Verdict)}
 
 
 class Trend(Enum):
@@ -35,36 +37,46 @@ def tail_for(rows: int, looks: int) -> float:
 
 
 def trend(change: Change, threshold: float, tail: float) -> Trend:
-    estimate, bar = change.estimate, math.log1p(threshold)
+    # Rounding must not keep a change of just the threshold under it.
+    estimate, bar = change.estimate, math.log1p(threshold) * (1 - 1e-9)
     if abs(estimate.mean) >= bar and abs(estimate.mean) > estimate.margin(tail):
         return Trend.WORSE if estimate.mean > 0 else Trend.BETTER
-    measured = replace(estimate, error=math.sqrt(max(0, estimate.error**2 - change.assumed**2)))
-    suspect = estimate.mean > bar or estimate.mean + measured.margin(0.05) > 2 * bar
+    if not estimate.error:
+        return Trend.SAME
+    measured = math.sqrt(max(0, 1 - (change.assumed / estimate.error) ** 2))
+    suspect = estimate.mean > bar or estimate.mean + measured * estimate.margin(0.05) > 2 * bar
     return Trend.UNSURE if suspect else Trend.SAME
 
 
 def judge(evidence: Sequence[Evidence], policy: Policy) -> tuple[list[Row], float | None]:
     """The rows, worst first; and by how much the whole environment slowed down, if it did."""
-    compared = sum(each.time is not None for each in evidence)
-    rows = [_row(each, policy, compared) for each in evidence]
-    with_baselines = [each for each in evidence if each.speedup is not None]
+    # A row without noise raises no false alarm, so it needs no share of them.
+    tested = sum(bool(each.own and each.own.estimate.error) for each in evidence)
+    rows = [_row(each, policy, tested) for each in evidence]
+    with_baselines = [each for each in evidence if each.speedup and timed(each.result)]
     drifts = [
-        each.time.estimate.mean - each.speedup.estimate.mean
+        each.own.estimate.mean - each.speedup.estimate.mean
         for each, row in zip(evidence, rows, strict=True)
-        if row.message == DRIFTED and each.time and each.speedup
+        if row.message == DRIFTED and each.own and each.speedup and timed(each.result)
     ]
     shift = statistics.median(drifts) if 2 * len(drifts) > len(with_baselines) else None
     if shift is not None:
         # Cases without baselines of their own borrow the others'.
         rows = [
-            _row(replace(each, machine=max(each.machine, shift)), policy, compared)
-            if each.time and not each.speedup
+            _row(replace(each, machine=max(each.machine, shift)), policy, tested)
+            if each.own and not each.speedup and timed(each.result)
             else row
             for each, row in zip(evidence, rows, strict=True)
         ]
-    order = list(Verdict)
-    rows.sort(key=lambda row: (order.index(row.verdict), not row.warning, -abs(row.change or 0)))
-    return rows, shift and math.expm1(shift)
+    ranked = sorted(zip(excused(rows, evidence, policy), evidence, strict=True), key=_rank)
+    return [row for row, _ in ranked], shift and bounded_exp(shift) - 1
+
+
+def geomean(evidence: Sequence[Evidence]) -> float | None:
+    """Of the factors by which the rows got worse, less 1. A row without a ratio is left out."""
+    means = [each.own.estimate.mean for each in evidence if each.own]
+    finite = [mean for mean in means if abs(mean) < BOUNDLESS]
+    return math.expm1(statistics.fmean(finite)) if finite else None
 
 
 def outcome(rows: Sequence[Row], *, strict: bool, complete: bool) -> Outcome:
@@ -73,26 +85,34 @@ def outcome(rows: Sequence[Row], *, strict: bool, complete: bool) -> Outcome:
         return Outcome.BROKEN
     if blocking:
         return Outcome.REGRESSION
-    judged = any(row.change is not None for row in rows)
+    judged = any(row.compared or row.accepted for row in rows)
     if not (judged and complete) or (strict and any(map(doubtful, rows))):
         return Outcome.INCONCLUSIVE
     return Outcome.PASS
 
 
 def doubtful(row: Row) -> bool:
-    return row.warning or row.verdict in (Verdict.NOISY, Verdict.MISSING)
+    return not row.accepted and (row.warning or row.verdict in (Verdict.NOISY, Verdict.MISSING))
 
 
-def _row(evidence: Evidence, policy: Policy, compared: int) -> Row:
+def _rank(judged: tuple[Row, Evidence]) -> tuple[int, bool, bool, float]:
+    row, evidence = judged
+    size = abs(evidence.own.estimate.mean) if evidence.own else 0
+    return ORDER[row.verdict], not row.blocks, not row.warning, -size
+
+
+def _row(evidence: Evidence, policy: Policy, tested: int) -> Row:
     result = evidence.result
     rule, threshold = policy.rule_for(result), policy.threshold_for(result)
-    origin = rule.match if rule else "default"
+    origin = rule.title if rule else "default"
     row = Row(
         suite=result.suite,
         name=result.name,
         params=result.params,
         metric=result.metric,
         unit=result.unit,
+        direction=result.direction,
+        exact=result.exact,
         verdict=evidence.absent,
         rule=f"{origin}: threshold {threshold * 100:g}%",
         message=evidence.message,
@@ -103,11 +123,11 @@ def _row(evidence: Evidence, policy: Policy, compared: int) -> Row:
     if result.status.broken:
         verdict = Verdict.INCORRECT if result.status is Status.INCORRECT else Verdict.FAILED
         return replace(row, verdict=verdict, rule="must run and be right", message=result.message)
-    if evidence.time is not None:
-        row = _compared(row, evidence, evidence.time, threshold, tail_for(compared, evidence.looks))
+    if evidence.own is not None:
+        row = _compared(row, evidence, evidence.own, threshold, tail_for(tested, evidence.looks))
     if evidence.caution:
         row = replace(row, warning=not row.blocks, message=evidence.caution)
-    floor = rule.min_speedup if rule and rule.min_speedup is not None else policy.min_speedup
+    floor = policy.floor_for(result)
     if floor is not None and not row.blocks:
         row = _floored(row, evidence, floor, origin)
     if rule and rule.warn_only and row.blocks:
@@ -115,61 +135,84 @@ def _row(evidence: Evidence, policy: Policy, compared: int) -> Row:
     return row
 
 
-def _compared(row: Row, evidence: Evidence, time: Change, threshold: float, tail: float) -> Row:
-    low, high = time.estimate.interval(tail)
-    tests = [(time, BLAME), (evidence.speedup, tail)] if evidence.speedup else [(time, tail)]
-    detectable = max(
-        max(math.log1p(threshold), each.estimate.margin(share)) + each.estimate.margin(1 - POWER)
-        for each, share in tests
-    )
-    verdict, warning, message = _verdict(evidence, time, threshold, tail)
+def _compared(row: Row, evidence: Evidence, own: Change, threshold: float, tail: float) -> Row:
+    assert row.base is not None
+    assert row.head is not None
+    verdict, warning, message = _verdict(evidence, own, threshold, tail)
+    mean, margin = own.estimate.mean, own.estimate.margin(tail)
+    change = low = high = detectable = None
+    if abs(mean) < BOUNDLESS:
+        # A negative value that falls grows in size.
+        sign = worse(row.direction) * (-1 if row.base < 0 else 1)
+        low, change, high = (bounded_exp(sign * mean + side * margin) - 1 for side in (-1, 0, 1))
+        tests = [(own, BLAME), (evidence.speedup, tail)] if evidence.speedup else [(own, tail)]
+        bar = math.log1p(threshold)
+        least = max(
+            max(bar, each.estimate.margin(share)) + each.estimate.margin(1 - POWER)
+            for each, share in tests
+        )
+        detectable = abs(bounded_exp(sign * least) - 1) if row.base else None
+    elif row.base:
+        change = max(-1e100, min(row.head / row.base - 1, 1e100))
     return replace(
         row,
         verdict=verdict,
         warning=warning,
         message=message or row.message,
-        change=bounded_exp(time.estimate.mean) - 1,
-        low=low - 1,
-        high=high - 1,
-        detectable=bounded_exp(detectable) - 1,
+        change=change,
+        low=low,
+        high=high,
+        detectable=detectable,
     )
 
 
 def _verdict(
-    evidence: Evidence, time: Change, threshold: float, tail: float
+    evidence: Evidence, value: Change, threshold: float, tail: float
 ) -> tuple[Verdict, bool, str | None]:
     """The verdict, whether it warns, and why."""
-    speedup, bar = evidence.speedup or time, math.log1p(threshold)
-    own, relative = trend(time, threshold, tail), trend(speedup, threshold, tail)
-    if relative is Trend.WORSE and evidence.speedup and _explains(time, speedup, threshold):
-        own = Trend.WORSE
+    speedup, bar = evidence.speedup or value, math.log1p(threshold)
+    own = relative = trend(value, threshold, tail)
+    if evidence.speedup:
+        relative = trend(speedup, threshold, tail)
+        if relative is Trend.WORSE and _explains(value, speedup, threshold):
+            own = Trend.WORSE
     if own is relative is Trend.WORSE:
-        if time.since_latest is not None and time.since_latest < bar:
-            return Verdict.NOISY, False, "the base branch's latest run is as slow"
-        if trend(time.less(SENSITIVITY * evidence.machine), threshold, tail) is not Trend.WORSE:
-            slower = f"{math.expm1(min(evidence.machine, 100)):.0%}"
-            return Verdict.NOISY, True, f"the machine itself was {slower} slower during this run"
-        return Verdict.REGRESSED, False, None
+        return _blamed(evidence, value, threshold, tail)
     if own is relative is Trend.BETTER:
-        return Verdict.IMPROVED, False, None
+        return Verdict.UNCHANGED if speedup.visited else Verdict.IMPROVED, False, None
     # With a large shift, a few percent of it lands on the speedup without meaning anything.
-    if own is Trend.WORSE and speedup.estimate.mean < max(bar, time.estimate.mean / 4):
+    if own is Trend.WORSE and speedup.estimate.mean < max(bar, value.estimate.mean / 4):
         return Verdict.UNCHANGED, True, DRIFTED
-    if relative is Trend.WORSE and time.estimate.mean < max(bar, speedup.estimate.mean / 4):
+    if relative is Trend.WORSE and value.estimate.mean < max(bar, speedup.estimate.mean / 4):
         return Verdict.UNCHANGED, True, f"no slower, but the baseline {evidence.baseline} changed"
-    latest = min(change.since_latest or 0 for change in (time, speedup))
-    if latest > max(bar, time.estimate.mean + LUCKY):
-        return Verdict.NOISY, False, "slower than the base branch's latest run, but not the others"
+    latest = min(value.since_latest or 0, speedup.since_latest or 0)
+    if latest > max(bar, value.estimate.mean + LUCKY):
+        return Verdict.NOISY, False, "worse than the base branch's latest run, but not the others"
     if {own, relative} <= {Trend.WORSE, Trend.UNSURE}:
         return Verdict.NOISY, False, None
     return Verdict.UNCHANGED, False, None
 
 
-def _explains(time: Change, loss: Change, threshold: float) -> bool:
+def _blamed(
+    evidence: Evidence, value: Change, threshold: float, tail: float
+) -> tuple[Verdict, bool, str | None]:
+    """The verdict on a row that is significantly worse, unless something else explains that."""
+    near = min(math.log1p(threshold), value.estimate.mean / 2)
+    if value.since_latest is not None and value.since_latest < near:
+        return Verdict.NOISY, False, "the base branch's latest run is as bad"
+    if (evidence.speedup or value).visited:
+        return Verdict.NOISY, False, "the base branch has been as bad before, and came back"
+    if trend(value.less(SENSITIVITY * evidence.machine), threshold, tail) is not Trend.WORSE:
+        slower = f"{bounded_exp(evidence.machine) - 1:.0%}"
+        return Verdict.NOISY, True, f"the machine itself was {slower} slower during this run"
+    return Verdict.REGRESSED, False, None
+
+
+def _explains(value: Change, loss: Change, threshold: float) -> bool:
     """Whether a loss of speedup, already proven, comes from the candidate and not the baseline."""
     # The loss has paid for the number of rows; this only picks one of its two possible causes.
-    mostly = time.estimate.mean > loss.estimate.mean / 2
-    return mostly and trend(time, threshold, BLAME) is Trend.WORSE
+    mostly = value.estimate.mean > loss.estimate.mean / 2
+    return mostly and trend(value, threshold, BLAME) is Trend.WORSE
 
 
 def _floored(row: Row, evidence: Evidence, floor: float, origin: str) -> Row:

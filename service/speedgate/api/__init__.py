@@ -7,7 +7,18 @@ from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
-from speedgate.api import alerts, errors, gates, imports, overview, runs, series, tokens, why
+from speedgate.api import (
+    acceptances,
+    alerts,
+    errors,
+    gates,
+    imports,
+    overview,
+    runs,
+    series,
+    tokens,
+    why,
+)
 from speedgate.api.access import Access
 from speedgate.api.context import DatabaseIn
 from speedgate.api.limits import BodyLimit
@@ -22,6 +33,7 @@ ROUTES = (
     runs,
     why,
     gates,
+    acceptances,
     imports,
     series,
     alerts,

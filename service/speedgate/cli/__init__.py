@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from speedgate.cli import (
+    accepting,
     access,
     alerts,
     comparing,
@@ -42,6 +43,8 @@ for command in (
     alerts.alerts,
     alerts.triage,
     alerts.pin,
+    accepting.accept,
+    accepting.acceptances,
     runs.runs,
     runs.show,
     explaining.why,

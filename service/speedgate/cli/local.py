@@ -2,12 +2,24 @@
 
 from collections.abc import Sequence
 
+from speedgate.formats.acceptances import Decision, Listing, Selection
 from speedgate.formats.requests import Inquiry, Submission
 from speedgate.formats.tokens import NewToken
 from speedgate.formats.triage import AlertFilter, Pin, Triage
-from speedgate.model import Alert, Explanation, Imported, Policy, Report, Run, Suite, Token
+from speedgate.model import (
+    Acceptance,
+    Alert,
+    Explanation,
+    Imported,
+    Policy,
+    Report,
+    Run,
+    Suite,
+    Token,
+)
 from speedgate.settings import Settings
 from speedgate.usecases import (
+    acceptances,
     alerts,
     gate,
     imports,
@@ -85,6 +97,15 @@ class Local:
 
     def gate(self, run_id: int, policy: Policy) -> Report:
         return gate.gate(self._database, run_id, policy, store=True)
+
+    def accept(self, run_id: int, decision: Decision) -> list[Acceptance]:
+        return acceptances.accept(self._database, run_id, decision)
+
+    def withdraw(self, run_id: int, selection: Selection) -> list[Acceptance]:
+        return acceptances.withdraw(self._database, run_id, selection.filter)
+
+    def acceptances(self, listing: Listing) -> list[Acceptance]:
+        return acceptances.list_acceptances(self._database, **listing.model_dump())
 
     def store(self, runs: Sequence[Run]) -> Imported:
         return imports.store_runs(self._database, runs)

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import httpx
 
+from speedgate.formats.acceptances import Decision, Listing, Selection
 from speedgate.formats.native import NEW_RUNS_HEADER, from_json, write_uploads
 from speedgate.formats.policy import write_policy
 from speedgate.formats.requests import Inquiry, Submission
@@ -14,6 +15,7 @@ from speedgate.formats.tokens import NewToken
 from speedgate.formats.triage import AlertFilter, Pin, Triage
 from speedgate.model import (
     DEFAULT_PROJECT,
+    Acceptance,
     Alert,
     Explanation,
     Imported,
@@ -93,6 +95,19 @@ class Remote:
         return from_json(
             Report, self._ask("POST", f"runs/{run_id}/gate", json=write_policy(policy))
         )
+
+    def accept(self, run_id: int, decision: Decision) -> list[Acceptance]:
+        answer = self._ask("POST", f"runs/{run_id}/acceptances", json=decision.model_dump())
+        return from_json(list[Acceptance], answer)
+
+    def withdraw(self, run_id: int, selection: Selection) -> list[Acceptance]:
+        query = selection.model_dump(exclude_none=True)
+        answer = self._ask("DELETE", f"runs/{run_id}/acceptances", params=query)
+        return from_json(list[Acceptance], answer)
+
+    def acceptances(self, listing: Listing) -> list[Acceptance]:
+        query = listing.model_dump(exclude_none=True)
+        return from_json(list[Acceptance], self._ask("GET", "acceptances", params=query))
 
     def store(self, runs: Sequence[Run]) -> Imported:
         stored: list[Run] = []

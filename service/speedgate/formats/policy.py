@@ -3,9 +3,9 @@
 import json
 import tomllib
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from speedgate.formats.problems import Strict
 from speedgate.model import Policy, Rule
@@ -31,13 +31,20 @@ Name = Annotated[str, Field(min_length=1, max_length=250, pattern=r"^[^\x00-\x1f
 
 
 class RuleDocument(Strict):
-    """How to judge the cases whose id matches a glob."""
+    """How to judge the rows whose case id and metric match these globs."""
 
-    match: Name
+    match: Name = Rule.match
+    metric: Name | None = None
     threshold: Threshold | None = None
     min_speedup: Speedup | None = None
     warn_only: bool = False
     ignore: bool = False
+
+    @model_validator(mode="after")
+    def _selects_something(self) -> Self:
+        if "match" not in self.model_fields_set and self.metric is None:
+            raise ValueError("a rule needs a match, a metric or both")
+        return self
 
 
 class PolicyDocument(Strict):
@@ -62,6 +69,8 @@ def write_policy(policy: Policy) -> dict[str, Any]:
     for part in (document, *document["rules"]):
         if part["threshold"] is not None:
             part["threshold"] = f"{part['threshold'] * 100:.12g}%"
+        if part.get("metric", "") is None:
+            del part["metric"]  # An older service does not know the key.
     return document
 
 

@@ -17,6 +17,7 @@ class Acceptance(Quantity):
     """0 until it is stored."""
     run: int
     branch: str
+    commit: str | None
     testbed: str
     reason: str
     created: datetime

@@ -7,7 +7,8 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from speedgate.model.results import Case, Direction, Quantity
+from speedgate.model.acceptances import Acceptance
+from speedgate.model.results import Direction, Quantity
 from speedgate.model.runs import DEFAULT_BRANCH
 
 
@@ -50,19 +51,30 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
-    """How to judge the cases that `match` selects. What it leaves unset comes from the policy."""
+    """How to judge the rows that it selects. What it leaves unset comes from the policy."""
 
-    match: str
+    match: str = "*"
+    metric: str | None = None
+    """A glob too. None selects every metric."""
     threshold: float | None = None
     min_speedup: float | None = None
     warn_only: bool = False
     ignore: bool = False
 
-    def selects(self, case: Case) -> bool:
-        # Case ids hold brackets, so * and ? are the only wildcards.
-        pattern = self.match.replace("[", "[[]")
+    @property
+    def title(self) -> str:
+        return f"{self.match} ({self.metric})" if self.metric else self.match
+
+    def selects(self, case: Quantity) -> bool:
+        if self.metric and not _fits(case.metric, self.metric):
+            return False
         names = (case.case_id, f"{case.suite}/{case.name}", case.label, case.name)
-        return any(fnmatch.fnmatchcase(name, pattern) for name in names)
+        return any(_fits(name, self.match) for name in names)
+
+
+def _fits(name: str, glob: str) -> bool:
+    # Case ids hold brackets, so * and ? are the only wildcards.
+    return fnmatch.fnmatchcase(name, glob.replace("[", "[[]"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,16 +87,20 @@ class Policy:
     strict: bool = False
     rules: tuple[Rule, ...] = ()
 
-    def rule_for(self, case: Case) -> Rule | None:
+    def rule_for(self, case: Quantity) -> Rule | None:
         return next((rule for rule in self.rules if rule.selects(case)), None)
 
-    def ignores(self, case: Case) -> bool:
+    def ignores(self, case: Quantity) -> bool:
         rule = self.rule_for(case)
         return rule is not None and rule.ignore
 
-    def threshold_for(self, case: Case) -> float:
+    def threshold_for(self, case: Quantity) -> float:
         rule = self.rule_for(case)
         return self.threshold if rule is None or rule.threshold is None else rule.threshold
+
+    def floor_for(self, case: Quantity) -> float | None:
+        rule = self.rule_for(case)
+        return self.min_speedup if rule is None or rule.min_speedup is None else rule.min_speedup
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +108,7 @@ class Row(Quantity):
     """The gate's verdict on one result."""
 
     direction: Direction = Direction.LOWER
+    exact: bool = False
     verdict: Verdict
     rule: str
     warning: bool = False
@@ -100,18 +117,27 @@ class Row(Quantity):
     base: float | None = None
     head: float | None = None
     change: float | None = None
-    """head / base - 1; low <= change <= high is its interval, widened for the number of rows."""
+    """head / base - 1; low <= change <= high is its interval, widened for the number of rows.
+
+    From a base of 0 to another value there is no change, and to 0 or across it no interval.
+    """
     low: float | None = None
     high: float | None = None
     detectable: float | None = None
-    """The smallest slowdown that this row's noise and threshold let the gate catch 4 times in 5."""
+    """The size of the least change for the worse that the gate would catch 4 times in 5."""
     reproduce: str | None = None
     """A command that measures this row again."""
+    accepted: Acceptance | None = None
+    """What lets this row pass although it is worse."""
+
+    @property
+    def compared(self) -> bool:
+        return self.base is not None and self.head is not None
 
     @property
     def blocks(self) -> bool:
         broken = self.verdict in (Verdict.INCORRECT, Verdict.FAILED)
-        return broken or (self.verdict is Verdict.REGRESSED and not self.warning)
+        return broken or (self.verdict is Verdict.REGRESSED and not (self.warning or self.accepted))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,7 +150,7 @@ class Report:
     run: int
     compared_with: str
     change: float | None = None
-    """The geometric mean of the rows' changes."""
+    """The geometric mean of the factors by which the rows got worse, less 1."""
     rows: tuple[Row, ...]
     notes: tuple[str, ...] = ()
     policy: Policy

@@ -1,8 +1,10 @@
 """The gate's report as a document: the verdict and the next step, then the rows."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from speedgate.model import Outcome, Report, Row, Verdict
+from speedgate.model import TIME, Direction, Outcome, Report, Row, Verdict
+from speedgate.report.acceptances import excuse
 from speedgate.report.figures import Scale, count, percent
 from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
 
@@ -18,16 +20,17 @@ VERDICT_TONES = {Verdict.IMPROVED: Tone.GOOD, Verdict.NOISY: Tone.WARN, Verdict.
 def gate_document(report: Report) -> Document:
     quiet = [row for row in report.rows if _quiet(row)]
     notable = [row for row in report.rows if not _quiet(row)]
-    tables = [
-        _table("", notable, folded=False),
-        _table(count(len(quiet), "unchanged case"), quiet, folded=True),
-    ]
-    overall = "" if report.change is None else f" Geomean change {percent(report.change, '+')}."
+    tables = [_table(rows, folded=False) for rows in _by_unit(notable)]
+    tables += [_table(rows, folded=True) for rows in _by_unit(quiet)]
+    rates = any(row.direction is Direction.HIGHER for row in report.rows)
+    overall = f" Geomean change {percent(report.change, '+')}{', where + is worse' * rates}."
+    if report.change is None:
+        overall = ""
     return Document(
         title=f"{report.outcome.capitalize()}: {report.summary}",
         tone=OUTCOME_TONES[report.outcome],
         lead=(report.next_step, f"Run {report.run} against {report.compared_with}.{overall}"),
-        tables=tuple(table for table in tables if table.rows),
+        tables=tuple(tables),
         notes=report.notes,
     )
 
@@ -36,8 +39,35 @@ def interval(low: float | None, high: float | None) -> str:
     return "" if low is None else f"{percent(low, '+')} to {percent(high, '+')}"
 
 
+def explanation(row: Row) -> str | None:
+    """The row's message, after what was accepted."""
+    if row.accepted is None:
+        return row.message
+    return "; ".join(filter(None, [excuse(row.accepted), row.message]))
+
+
+def _by_unit(rows: Sequence[Row]) -> list[list[Row]]:
+    groups: dict[tuple[str, Direction], list[Row]] = defaultdict(list)
+    for row in rows:
+        groups[row.unit, row.direction].append(row)
+    return list(groups.values())
+
+
+def _title(rows: Sequence[Row], folded: bool) -> str:
+    metrics = list(dict.fromkeys(row.metric for row in rows))
+    named = "" if metrics == [TIME] else ", ".join(metrics[:3]) + ", …" * (len(metrics) > 3)
+    if rows[0].direction is Direction.HIGHER:
+        named = f"{named} (higher is better)".lstrip()
+    return ": ".join(filter(None, [count(len(rows), "unchanged case") * folded, named]))
+
+
+def _verdict(row: Row) -> str:
+    aside = " (accepted)" if row.accepted else " (warning)" * row.warning
+    return f"{row.verdict}{aside}"
+
+
 def _quiet(row: Row) -> bool:
-    return row.verdict is Verdict.UNCHANGED and not row.warning
+    return row.verdict is Verdict.UNCHANGED and not (row.warning or row.accepted)
 
 
 def _tone(row: Row) -> Tone:
@@ -46,11 +76,11 @@ def _tone(row: Row) -> Tone:
     return Tone.WARN if row.warning else VERDICT_TONES.get(row.verdict, Tone.PLAIN)
 
 
-def _table(title: str, rows: Sequence[Row], *, folded: bool) -> Table:
-    unit = Scale.fitting(value for row in rows for value in (row.base, row.head))
-    figures = (f"base ({unit.name})", f"head ({unit.name})", "change", "interval", "detectable")
+def _table(rows: Sequence[Row], *, folded: bool) -> Table:
+    unit = Scale.fitting((value for row in rows for value in (row.base, row.head)), rows[0].unit)
+    figures = (unit.heading("base"), unit.heading("head"), "change", "interval", "detectable")
     return Table(
-        title=title,
+        title=_title(rows, folded),
         columns=(
             Column("case"),
             Column("verdict"),
@@ -59,10 +89,10 @@ def _table(title: str, rows: Sequence[Row], *, folded: bool) -> Table:
         ),
         rows=tuple(
             (
-                Cell(row.case_id),
-                Cell(f"{row.verdict} (warning)" if row.warning else row.verdict, _tone(row)),
-                Cell(unit.show(row.base)),
-                Cell(unit.show(row.head)),
+                Cell(row.title),
+                Cell(_verdict(row), _tone(row)),
+                Cell(unit.show(row.base, exact=row.exact)),
+                Cell(unit.show(row.head, exact=row.exact)),
                 Cell(percent(row.change, "+")),
                 Cell(interval(row.low, row.high)),
                 Cell(percent(row.detectable)),
@@ -71,9 +101,9 @@ def _table(title: str, rows: Sequence[Row], *, folded: bool) -> Table:
             for row in rows
         ),
         remarks=tuple(
-            Remark(row.case_id, row.message or row.verdict, _tone(row), row.reproduce)
+            Remark(row.title, explanation(row) or row.verdict, _tone(row), row.reproduce)
             for row in rows
-            if not folded and (row.message or row.change is not None)
+            if not folded and (explanation(row) or (row.compared and row.reproduce))
         ),
         folded=folded,
     )

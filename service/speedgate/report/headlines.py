@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from speedgate.model import Outcome, Policy, Row, Run, RunStatus, Verdict
-from speedgate.report.figures import count, percent
+from speedgate.report.figures import amount, count, percent
 
 
 def headline(outcome: Outcome, rows: Sequence[Row], run: Run, policy: Policy) -> tuple[str, str]:
@@ -13,16 +13,16 @@ def headline(outcome: Outcome, rows: Sequence[Row], run: Run, policy: Policy) ->
         broken = sum(row.verdict is not Verdict.REGRESSED for row in blocking)
         return (
             f"{count(broken, 'case')} gave a wrong result or did not run",
-            f"Fix {blocking[0].case_id} first: a case that is not right has no speed to judge.",
+            f"Fix {blocking[0].title} first: a case that is not right has no speed to judge.",
         )
     if outcome is Outcome.REGRESSION:
         worst = blocking[0]
-        by = f" by {percent(worst.change)}" if worst.change and not worst.message else ""
         others = f", and {count(len(blocking) - 1, 'other case')} too" if blocking[1:] else ""
+        again = "Reproduce it with the command below" if worst.reproduce else "Measure it again"
         return (
-            f"{worst.case_id} regressed{by}{others}",
-            "Reproduce it with the command below and fix it. If the cost is intended, give the "
-            "case a rule in the policy.",
+            f"{worst.title} regressed{_extent(worst)}{others}",
+            f"{again} and fix it. If the cost is intended: "
+            f'speedgate accept {run.id} --reason "WHY"',
         )
     if run.status is not RunStatus.FINISHED:
         reason = f" ({run.message})" if run.message else ""
@@ -30,14 +30,22 @@ def headline(outcome: Outcome, rows: Sequence[Row], run: Run, policy: Policy) ->
             f"the run is incomplete: {run.status}{reason}",
             "Mend the cause, and measure it again.",
         )
-    compared = sum(row.change is not None for row in rows)
-    if not compared:
+    compared = sum(row.compared for row in rows)
+    if not (compared or any(row.accepted for row in rows)):
         return _nothing_judged(rows, run, policy)
     return _nothing_blocks(outcome, rows, compared)
 
 
+def _extent(row: Row) -> str:
+    if "speedup floor" in row.rule or row.base is None or row.head is None:
+        return ""
+    if row.change is None or row.low is None:
+        return f" from {amount(row.base, row.unit)} to {amount(row.head, row.unit)}"
+    return f" by {percent(abs(row.change))}"
+
+
 def _nothing_judged(rows: Sequence[Row], run: Run, policy: Policy) -> tuple[str, str]:
-    if not any(row.head for row in rows):
+    if not any(row.head is not None for row in rows):
         return "no case was measured", "Check the suite, the filter and the policy's rules."
     if run.paired:
         return (
@@ -53,12 +61,15 @@ def _nothing_judged(rows: Sequence[Row], run: Run, policy: Policy) -> tuple[str,
 
 
 def _nothing_blocks(outcome: Outcome, rows: Sequence[Row], compared: int) -> tuple[str, str]:
-    kinds = Counter("with a warning" if row.warning else row.verdict.value for row in rows)
+    kinds = Counter(
+        "accepted" if row.accepted else "with a warning" if row.warning else row.verdict.value
+        for row in rows
+    )
     del kinds[Verdict.UNCHANGED]
     detail = f" ({', '.join(f'{n} {kind}' for kind, n in kinds.items())})" if kinds else ""
     summary = f"no regression blocks in {count(compared, 'compared case')}{detail}"
     if outcome is Outcome.INCONCLUSIVE:
         return summary, "The policy is strict: settle the noisy, missing and warning rows below."
-    if kinds.keys() - {Verdict.IMPROVED, Verdict.NEW}:
+    if kinds.keys() - {Verdict.IMPROVED, Verdict.NEW, "accepted"}:
         return summary, "Nothing blocks, but look at the rows below."
     return summary, "Nothing to do."

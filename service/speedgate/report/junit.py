@@ -4,7 +4,7 @@ import xml.etree.ElementTree as ET
 
 from speedgate.model import Outcome, Report, Row, Verdict
 from speedgate.report.figures import amount, percent
-from speedgate.report.gates import interval
+from speedgate.report.gates import explanation, interval
 from speedgate.report.text import printable
 
 
@@ -31,17 +31,17 @@ def _case(row: Row) -> ET.Element:
     name = row.title.removeprefix(f"{row.suite}/")
     case = ET.Element("testcase", classname=printable(row.suite), name=printable(name))
     first = str(row.verdict)
-    if row.change is not None and row.base is not None and row.head is not None:
-        first += (
-            f": {amount(row.base, row.unit)} to {amount(row.head, row.unit)}, "
-            f"{percent(row.change, '+')} ({interval(row.low, row.high)}), "
-            f"detectable {percent(row.detectable)}"
-        )
-    text = printable("\n".join(filter(None, [first, row.message, row.rule, row.reproduce])))
+    if row.base is not None and row.head is not None:
+        first += f": {amount(row.base, row.unit)} to {amount(row.head, row.unit)}"
+    if row.change is not None:
+        first += f", {percent(row.change, '+')}"
+    if row.detectable is not None:
+        first += f" ({interval(row.low, row.high)}), detectable {percent(row.detectable)}"
+    text = printable("\n".join(filter(None, [first, explanation(row), row.rule, row.reproduce])))
     if row.blocks:
         tag = "failure" if row.verdict is Verdict.REGRESSED else "error"
         ET.SubElement(case, tag, type=row.verdict, message=first).text = text
-    elif row.change is None:
+    elif not row.compared:
         ET.SubElement(case, "skipped", message=first)
     ET.SubElement(case, "system-out").text = text
     return case

@@ -10,6 +10,7 @@ from speedgate.model.acceptances import LIFETIME
 from speedgate.store import database, series
 from speedgate.store.runs import LARGEST_ID
 from speedgate.store.schema import acceptance as table
+from speedgate.store.schema import run
 from speedgate.store.schema import series as series_table
 
 COLUMNS = ("branch", "reason", "created", "direction", "base", "head", "change", "speedup")
@@ -77,8 +78,8 @@ def _where(
     """Latest first."""
     names = series_table.c[(*series.COLUMNS, "testbed")]
     query = (
-        sa.select(table.c.id, table.c.run_id.label("run"), *table.c[COLUMNS], *names)
-        .select_from(table.join(series_table))
+        sa.select(table.c.id, table.c.run_id.label("run"), run.c.commit, *table.c[COLUMNS], *names)
+        .select_from(table.join(series_table).join(run))
         .where(table.c.project == database.project_of(connection), *chosen)
     )
     rows = connection.execute(query.order_by(table.c.id.desc()).limit(limit)).mappings()

@@ -1,22 +1,35 @@
 """The earlier runs of a base branch that a run may be compared with."""
 
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
-from speedgate.model import Result, Run, RunStatus
-from speedgate.store import results, runs
-from speedgate.store.schema import result, run, series
-from speedgate.store.series import key as series_key
+from speedgate.analysis.stored import WINDOW, Past, Track
+from speedgate.model import Result, Run, RunStatus, same_commit
+from speedgate.model.commits import SHORTEST_ID
+from speedgate.store import database, results, runs, series
+from speedgate.store.schema import result, run
+from speedgate.store.schema import series as series_table
+from speedgate.store.windows import Columns, read_windows
+
+COMMIT_ID = re.compile(r"[0-9a-f]{4,64}")
+RUNS_AT_HAND = 100
+"""So many of the latest usable runs are listed in a query, to spare it looking each one up."""
+BASELINES_TRIED = 4
+"""How many of a result's baselines, fastest first, are looked for in its history."""
 
 
 @dataclass(frozen=True)
-class Past:
-    """An earlier result, and the run that holds it."""
+class Window:
+    """A series' latest results, oldest first."""
 
-    result: Result
-    run_id: int
-    commit: str | None
+    runs: Sequence[int]
+    latest: float
+    past: Past | None
+    """None, and `runs` empty, if all of them came from another source of the benchmark."""
 
 
 class History:
@@ -24,68 +37,161 @@ class History:
 
     def __init__(self, connection: sa.Connection, head: Run, branch: str) -> None:
         self._connection, self._head, self._branch = connection, head, branch
-        self._on_branch = sa.and_(
-            run.c.branch == branch,
+        self._finished = sa.and_(
+            run.c.project == database.project_of(connection),
             run.c.status == RunStatus.FINISHED,
             ~run.c.paired,
             run.c.id != head.id,
         )
-        at_base = self._last_run_at(head.base) if head.base else None
-        self.base_was_measured = at_base is not None
-        if at_base is not None:
-            self._date, last_id = at_base.date, at_base.id
-        elif head.base_date is not None:
-            self._date, last_id = head.base_date, runs.LARGEST_ID
-        else:
-            self._date, last_id = head.date, head.id
-        earlier = sa.or_(run.c.date < self._date, run.c.id <= last_id)
-        self._eligible = sa.and_(self._on_branch, run.c.date <= self._date, earlier)
-
-    def window(self, of: Result, size: int) -> list[Past]:
-        """The series' latest timings, oldest first."""
-        query = (
-            sa.select(result.c.id, run.c.id, run.c.commit)
-            .select_from(result.join(series).join(run))
-            .where(
-                series.c.key == series_key(self._connection, of),
-                series.c.testbed == self._head.testbed,
-            )
-            .where(self._eligible, result.c.date <= self._date, result.c.value.is_not(None))
-            .where(result.c.branch == self._branch)
-            .order_by(result.c.date.desc(), result.c.run_id.desc())
-            .limit(size)
+        self._comparable = sa.and_(
+            self._finished, run.c.branch == branch, run.c.testbed == head.testbed
         )
+        at_base = self._runs_at(head.base, branch)
+        self._at_base = {each.id for each in at_base}
+        self.base_was_measured = bool(at_base)
+        if at_base:
+            self._end = max((each.date, each.id) for each in at_base)
+        elif head.base_date is not None:
+            self._end = head.base_date, runs.LARGEST_ID
+        else:
+            self._end = head.date, head.id
+        self.only_later = False
+        """The branch was first measured after the run, so its later runs stand in."""
+        if head.branch != branch and not self.recent_runs(1):
+            later = run.select().where(self._comparable).order_by(run.c.date, run.c.id)
+            if first := runs.where(connection, later.limit(WINDOW)):
+                self._end, self.only_later = (first[-1].date, first[-1].id), True
+
+    def windows(self, of: Sequence[Result]) -> list[Window | None]:
+        """For each result, its series' window, if the series has one."""
+        head = self._head
+        owners = series.ids(self._connection, of, head.testbed)
+        wanted = {owner: each for owner, each in zip(owners, of, strict=True) if owner}
         # Somebody's uncommitted experiment is the reference only where there is no other. So is
         # the run's own commit: measuring a regression twice must not clear it.
-        head, choices = self._head, [query.where(~run.c.dirty), query]
-        if head.commit and not (head.dirty or head.base):
-            choices.insert(0, choices[0].where(run.c.commit.is_distinct_from(head.commit)))
-        rows = next(filter(None, (self._connection.execute(each).all() for each in choices)), [])
-        found = results.by_id(self._connection, [row[0] for row in rows])
-        return [Past(found[result_id], *origin) for result_id, *origin in reversed(rows)]
+        choices: list[sa.ColumnElement[bool]] = [~run.c.dirty, sa.true()]
+        found_at = [] if head.dirty else self._runs_at(head.commit, self._branch)
+        twins = {each.id for each in found_at if same_commit(each.commit, head.commit)}
+        if own := twins - self._at_base:
+            choices.insert(0, ~run.c.dirty & ~database.among(run.c.id, own))
+        found: dict[int, Window] = {}
+        for choice in choices:
+            lacking = {owner: each for owner, each in wanted.items() if owner not in found}
+            for rank in range(BASELINES_TRIED):
+                found |= self._windows(lacking, choice, rank)
+                lacking = {
+                    owner: each
+                    for owner, each in lacking.items()
+                    if each.baselines[rank + 1 :] and _lacks_speedups(found.get(owner))
+                }
+        return [found.get(owner) if owner else None for owner in owners]
 
-    def other_testbed(self, of: Result) -> str | None:
-        """A testbed other than the run's own on which the branch has measured this case."""
-        query = (
-            sa.select(series.c.testbed)
-            .select_from(result.join(series).join(run))
-            .where(
-                series.c.key == series_key(self._connection, of),
-                series.c.testbed != self._head.testbed,
-            )
-            .where(self._on_branch)
+    def other_testbeds(self, of: Sequence[Result]) -> list[str | None]:
+        """For each result, another testbed than the run's on which the branch has measured it."""
+        keys = [series.key(self._connection, each) for each in of]
+        measured = sa.select(result.c.id).where(
+            result.c.series_id == series_table.c.id, result.c.branch == self._branch
         )
-        testbed: str | None = self._connection.scalar(query.limit(1))
-        return testbed
+        query = sa.select(series_table.c.key, series_table.c.testbed).where(
+            database.among(series_table.c.key, keys),
+            series_table.c.testbed != self._head.testbed,
+            measured.limit(1).scalar_subquery().is_not(None),
+        )
+        found: dict[str, str] = dict(self._connection.execute(query).all()) if keys else {}
+        return [found.get(key) for key in keys]
 
-    def recent_runs(self, limit: int) -> list[Run]:
+    def recent_runs(self, limit: int, among: Collection[int] | None = None) -> list[Run]:
         """On the run's own testbed, latest first."""
-        query = run.select().where(self._eligible, run.c.testbed == self._head.testbed)
+        query = run.select().where(self._comparable, self._in_time(run.c.date, run.c.id))
+        if among is not None:
+            query = query.where(database.among(run.c.id, among))
         latest = query.order_by(run.c.date.desc(), run.c.id.desc()).limit(limit)
         return runs.where(self._connection, latest)
 
-    def _last_run_at(self, commit: str) -> Run | None:
-        same = run.c.commit.startswith(commit, autoescape=True)  # The base may be abbreviated.
-        query = run.select().where(self._on_branch, same).order_by(run.c.id.desc()).limit(1)
-        found = runs.where(self._connection, query)
-        return found[0] if found else None
+    def dropped_since(self, earlier: Run) -> list[Result]:
+        """The earlier run's values that the run lacks, as do the other shards of its commit."""
+        head = self._head
+        shards = [head.id, *(each.id for each in self._runs_at(head.commit, head.branch))]
+        present = sa.select(result.c.series_id).where(
+            database.among(result.c.run_id, set(shards) - {earlier.id})
+        )
+        query = sa.select(result.c.id).where(
+            result.c.run_id == earlier.id,
+            result.c.value.is_not(None),
+            result.c.series_id.not_in(present.correlate(None)),
+        )
+        ids = self._connection.scalars(query).all()
+        return list(results.by_id(self._connection, ids).values()) if ids else []
+
+    def _in_time(
+        self, date: sa.ColumnElement[Any], run_id: sa.ColumnElement[int]
+    ) -> sa.ColumnElement[bool]:
+        last_date, last_id = self._end
+        return sa.and_(date <= last_date, sa.or_(date < last_date, run_id <= last_id))
+
+    def _runs_at(self, commit: str | None, branch: str) -> Sequence[Any]:
+        """The ids and dates of a commit's runs. Either side may have abbreviated its id."""
+        if commit is None:
+            return []
+        spellings = [run.c.commit == commit]
+        if COMMIT_ID.fullmatch(full := commit.lower()):
+            shorter = run.c.commit.in_([full[:size] for size in range(SHORTEST_ID, len(full))])
+            longer = run.c.commit.between(full, f"{full}g") & run.c.commit.startswith(full)
+            spellings.append(shorter | longer)
+        columns = run.c["id", "date", "commit", "branch", "testbed", "dirty"]
+        # Without the branch, so that the commit's index is the one to use.
+        query = sa.select(*columns, self._finished.label("finished")).where(sa.or_(*spellings))
+        rows = self._connection.execute(query)
+        found = [each for each in rows if each.finished and each.branch == branch]
+        for better in (
+            lambda each: same_commit(each.commit, commit),
+            lambda each: each.testbed == self._head.testbed,
+            lambda each: not each.dirty,
+        ):
+            found = list(filter(better, found)) or found
+        return found
+
+    def _windows(
+        self, wanted: Mapping[int, Result], choice: sa.ColumnElement[bool], rank: int
+    ) -> dict[int, Window]:
+        """With the speedups over each result's baseline of that rank."""
+        if not wanted:
+            return {}
+        names = {
+            owner: each.baselines[rank].name if each.baselines else None
+            for owner, each in wanted.items()
+        }
+        usable = sa.and_(self._comparable, choice)
+        recent = sa.select(run.c.id).where(usable, self._in_time(run.c.date, run.c.id))
+        latest = recent.order_by(run.c.date.desc(), run.c.id.desc()).limit(RUNS_AT_HAND)
+        eligible = sa.and_(
+            result.c.branch == self._branch,
+            self._in_time(result.c.date, result.c.run_id),
+            # Not a join, which a planner without statistics may begin at the runs.
+            database.among(result.c.run_id, self._connection.scalars(latest).all())
+            | sa.select(usable).where(run.c.id == result.c.run_id).scalar_subquery(),
+        )
+        found = read_windows(self._connection, names, eligible, WINDOW)
+        return {owner: self._window(wanted[owner], names[owner], each) for owner, each in found}
+
+    def _window(self, head: Result, name: str | None, found: Columns) -> Window:
+        latest = found.values[-1]
+        if found.sources.count(head.source) < len(found.sources):
+            found = found.where([source == head.source for source in found.sources])
+        if not found.runs:
+            return Window((), latest, None)
+        if len(self._at_base) > 1:
+            # A run without a date has that of its upload, so later commits may lie between two
+            # runs of the base.
+            at_base = [each in self._at_base for each in found.runs]
+            first = at_base.index(True) if any(at_base) else len(at_base)
+            found = found.where([True] * first + at_base[first:])
+        shared = found.where(found.speedups) if None in found.speedups else found
+        speedups = Track(shared.speedups, shared.speedup_widths) if shared.runs else None
+        own = Track(found.values, found.widths)
+        past = Past(own, name if speedups else None, speedups, found.yardsticks)
+        return Window(found.runs, latest, past)
+
+
+def _lacks_speedups(window: Window | None) -> bool:
+    return window is not None and window.past is not None and window.past.speedups is None

@@ -1,23 +1,32 @@
 """Gather the evidence for a run's rows: from its pairs, or from the base branch's history."""
 
 import shlex
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
-from speedgate.analysis.evidence import (
-    ENOUGH_RUNS,
-    TIME_FLOOR,
-    WINDOW,
-    Evidence,
-    from_history,
-    from_pairs,
-)
+from speedgate.analysis.accepting import spent
+from speedgate.analysis.evidence import Evidence, from_pairs
+from speedgate.analysis.stored import from_history, tempered
 from speedgate.measure.bench import WHOLE_SUITE
-from speedgate.model import Base, Policy, Preset, Result, Run, RunStatus, Status, Verdict
+from speedgate.measure.provenance import DETACHED
+from speedgate.model import (
+    TIME,
+    Acceptance,
+    Base,
+    Policy,
+    Preset,
+    Result,
+    Run,
+    RunStatus,
+    Status,
+    Verdict,
+)
 from speedgate.report.figures import count, percent
-from speedgate.store import results, runs
-from speedgate.store.history import History
+from speedgate.store import acceptances
+from speedgate.store.history import History, Window
 
 RECENT_RUNS = 200
 """How far back to look for a run like this one, whose cases this one should have too."""
@@ -32,7 +41,37 @@ class Findings:
     notes: list[str] = field(default_factory=list)
 
 
-def paired(run: Run, policy: Policy) -> Findings:
+def gather(connection: sa.Connection, run: Run, policy: Policy) -> Findings:
+    findings = _paired(run, policy) if run.paired else _stored(connection, run, policy)
+    accepted: dict[str, list[Acceptance]] = defaultdict(list)
+    for each in acceptances.of_run(connection, run.id) + [
+        other for other in acceptances.in_force(connection, run.branch) if other.run != run.id
+    ]:
+        accepted[each.quantity_key].append(each)
+    if accepted:
+        findings.evidence = [
+            _with_acceptances(each, accepted[each.result.quantity_key], run, policy)
+            for each in findings.evidence
+        ]
+    return findings
+
+
+def _with_acceptances(
+    evidence: Evidence, found: Sequence[Acceptance], run: Run, policy: Policy
+) -> Evidence:
+    def holds(accepted: Acceptance) -> bool:
+        if accepted.run == run.id:
+            return True
+        if run.branch in (policy.base_branch, DETACHED):  # These are no single piece of work.
+            return run.commit is not None and accepted.commit == run.commit
+        # A paired run's base is known only as a ratio: its time holds the machine's drift.
+        known = not run.paired and accepted.testbed == run.testbed
+        return not (known and evidence.base is not None and spent(accepted, evidence.base))
+
+    return replace(evidence, acceptances=tuple(filter(holds, found))) if found else evidence
+
+
+def _paired(run: Run, policy: Policy) -> Findings:
     findings = Findings(notes=_differences(run.base_environment, run.environment))
     for result in run.results:
         base = result.base or Base(status=Status.SKIPPED, message="it was not measured")
@@ -55,76 +94,85 @@ def paired(run: Run, policy: Policy) -> Findings:
     return findings
 
 
-def stored(connection: sa.Connection, run: Run, policy: Policy) -> Findings:
+def _stored(connection: sa.Connection, run: Run, policy: Policy) -> Findings:
     branch = policy.base_branch
     history = History(connection, run, branch)
-    findings = Findings()
+    windows = history.windows(run.results)
+    lasts = {window.runs[-1] for window in windows if window and window.runs}
+    references = {each.id: each for each in history.recent_runs(RECENT_RUNS, among=lasts)}
+    unknown = [each for each, window in zip(run.results, windows, strict=True) if not window]
+    elsewhere = iter(history.other_testbeds(unknown))
+    evidence: list[Evidence] = []
     used: set[int] = set()
-    latest: set[int] = set()
-    short = False
-    for result in run.results:
-        window = history.window(result, WINDOW)
-        past = [each for each in window if each.result.source == result.source]
-        if result.status is Status.SKIPPED and not window:
-            continue
+    for result, window in zip(run.results, windows, strict=True):
+        testbed = None if window else next(elsewhere)
         if result.status is Status.SKIPPED:
-            evidence = _missing(window[-1].result, f"skipped: {result.message}")
-        elif result.status is Status.OK and past:
-            evidence = from_history(result, [each.result for each in past])
-            used.update(each.run_id for each in past)
-            latest.add(past[-1].run_id)
-            short |= len(past) < ENOUGH_RUNS
+            if window:
+                evidence.append(_missing(result, window.latest, f"skipped: {result.message}"))
+            continue
+        if result.status is Status.OK and window and window.past:
+            found = from_history(result, window.past)
+            used.update(window.runs)
         else:
-            evidence = Evidence(result=result, message=_why_new(history, result, bool(window)))
-        command = _reproduce(run, result, past[-1].commit if past else None, policy)
-        findings.evidence.append(replace(evidence, reproduce=command))
+            found = Evidence(result=result, message=_why_new(window, testbed))
+        last = references.get(window.runs[-1]) if window and window.runs else None
+        if command := _reproduce(run, result, last.commit if last else None, policy):
+            found = replace(found, reproduce=command)
+        evidence.append(found)
     if run.status is RunStatus.FINISHED:
-        findings.evidence += _dropped(connection, run, history)
+        evidence += _dropped(run, history, list(references.values()))
 
-    findings.compared_with = f"{count(len(used), 'earlier run')} of {branch}"
-    if short:
-        findings.notes.append(
-            f"With under {ENOUGH_RUNS} earlier runs, the noise from run to run is taken to be the "
-            f"runs' own intervals plus {TIME_FLOOR:.0%}."
-        )
+    findings = Findings(tempered(evidence), f"{count(len(used), 'earlier run')} of {branch}")
     if used and run.base and not history.base_was_measured:
         findings.notes.append(f"{branch} has no run at the base commit {run.base[:10]}.")
-    if latest and (reference := runs.get(connection, max(latest))):
-        findings.notes += _differences(reference.environment, run.environment)
+    if used and history.only_later:
+        findings.compared_with = f"{count(len(used), 'later run')} of {branch}"
+    if used and (latest := next(iter(references.values()), None)):
+        findings.notes += _differences(latest.environment, run.environment)
     return findings
 
 
-def _why_new(history: History, result: Result, has_history: bool) -> str | None:
-    if has_history:
+def _why_new(window: Window | None, other_testbed: str | None) -> str | None:
+    if window:
         return "the benchmark's source changed, so its earlier results are not comparable"
-    if testbed := history.other_testbed(result):
-        return f"not compared: its earlier results come from another testbed ({testbed})"
+    if other_testbed:
+        return f"not compared: its earlier results come from another testbed ({other_testbed})"
     return None
 
 
-def _missing(earlier: Result, message: str | None) -> Evidence:
-    absent = replace(earlier, status=Status.SKIPPED, value=None, baselines=())
-    return Evidence(result=absent, base=earlier.value, absent=Verdict.MISSING, message=message)
+def _missing(result: Result, base: float | None, message: str | None = None) -> Evidence:
+    absent = replace(result, status=Status.SKIPPED, value=None, baselines=())
+    return Evidence(result=absent, base=base, absent=Verdict.MISSING, message=message)
 
 
-def _dropped(connection: sa.Connection, run: Run, history: History) -> list[Evidence]:
-    """The cases that the same request measured last time, and this run lacks."""
-    alike = [
-        each
-        for each in history.recent_runs(RECENT_RUNS)
-        if (each.preset, each.overrides) == (run.preset, run.overrides)
-        and each.filter in (None, run.filter)
-    ]
-    present = {(each.key, each.metric) for each in run.results}
+def _dropped(run: Run, history: History, references: Sequence[Run]) -> list[Evidence]:
+    """What the same request measured last time, and this run lacks.
+
+    A run that shares a series with this one comes first, since others may be other shards.
+    """
+
+    def last_of(candidates: Sequence[Run], suite: str) -> Run | None:
+        alike = (
+            each
+            for each in candidates
+            if (each.preset, each.overrides) == (run.preset, run.overrides)
+            if each.filter in (None, run.filter) and suite in each.suites
+        )
+        return next(alike, None)
+
     unimported = {each.suite for each in run.results if each.name == WHOLE_SUITE}
+    lasts = {suite: last_of(references, suite) for suite in run.suites if suite not in unimported}
+    if None in lasts.values():
+        recent = history.recent_runs(RECENT_RUNS)
+        lasts = {suite: last or last_of(recent, suite) for suite, last in lasts.items()}
+    sources = {suite: last.id for suite, last in lasts.items() if last}
     return [
-        _missing(old, None)
-        for suite in run.suites
-        if suite not in unimported
-        for last in [each for each in alike if suite in each.suites][:1]
-        for old in results.of_run(connection, last.id)
-        if old.suite == suite and old.status is Status.OK and old.matches(run.filter)
-        if (old.key, old.metric) not in present
+        _missing(old, old.value)
+        for last in {each.id: each for each in lasts.values() if each}.values()
+        for old in history.dropped_since(last)
+        # Nobody chose the suites of an imported file, so a whole suite may be missing from it.
+        if sources.get(old.suite) == last.id or (run.tool and old.suite not in run.suites)
+        if old.matches(run.filter) and (old.metric == TIME or run.memory or not last.memory)
     ]
 
 
@@ -137,8 +185,10 @@ def _differences(base: dict[str, str], head: dict[str, str]) -> list[str]:
     return [f"The environments differ: {', '.join(changed)}."] if changed else []
 
 
-def _reproduce(run: Run, result: Result, base: str | None, policy: Policy) -> str:
+def _reproduce(run: Run, result: Result, base: str | None, policy: Policy) -> str | None:
     """A command that measures one case again: paired, wherever there are two sides to pair."""
+    if run.tool:
+        return None
     suite = run.files.get(result.suite, result.suite)
     words = ["speedgate", "run", suite]
     two_sides = base and run.commit and (base != run.commit or run.dirty)
@@ -151,6 +201,8 @@ def _reproduce(run: Run, result: Result, base: str | None, policy: Policy) -> st
             words += ["--threshold", f"{policy.threshold * 100:g}%"]
     if result.name != WHOLE_SUITE:
         words += ["-k", result.case_id]
+    if run.memory and result.metric != TIME:
+        words.append("--memory")
     if run.preset is not Preset.QUICK:
         words += ["--preset", run.preset]
     for key in run.overrides.keys() & result.params.keys():

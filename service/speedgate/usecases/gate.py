@@ -1,17 +1,20 @@
 """Judge a run under a policy."""
 
-import math
 import statistics
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from speedgate.analysis import verdicts
+from speedgate.analysis.evidence import Evidence
+from speedgate.analysis.reference import ENOUGH_RUNS
+from speedgate.analysis.stored import VALUE_FLOOR
 from speedgate.formats.native import from_json, to_json
-from speedgate.model import Conflict, Policy, Report, Run, RunStatus
+from speedgate.model import Conflict, Policy, Report, Row, Run, RunStatus
 from speedgate.report.figures import count, percent
 from speedgate.report.headlines import headline
 from speedgate.store import Database, reports
-from speedgate.usecases.findings import Findings, paired, stored
+from speedgate.usecases.findings import Findings, gather
 from speedgate.usecases.runs import find, read_run
 
 
@@ -30,7 +33,7 @@ def store_report(database: Database, run: Run, policy: Policy) -> Report:
 
 def _judge(database: Database, run: Run, policy: Policy) -> Report:
     with database.read() as connection:
-        findings = paired(run, policy) if run.paired else stored(connection, run, policy)
+        findings = gather(connection, run, policy)
     return _report(run, findings, policy)
 
 
@@ -43,7 +46,13 @@ def stored_reports(database: Database, run_id: int, limit: int) -> list[Report]:
 def _report(run: Run, findings: Findings, policy: Policy) -> Report:
     kept = [each for each in findings.evidence if not policy.ignores(each.result)]
     rows, shift = verdicts.judge(kept, policy)
-    notes = list(findings.notes)
+    notes = _sureness(kept, rows) + findings.notes
+    spikes = {each.own.freak for each in kept if each.own and each.own.freak}
+    if spikes and any(row.blocks and not row.exact for row in rows):
+        notes.append(
+            f"{count(len(spikes), 'earlier run')} had a lone spike. One run cannot tell a spike "
+            "from a regression, so measure again before you blame the change."
+        )
     if shift is not None:
         notes.insert(0, f"The environment shifted: baselines too are {percent(shift)} slower.")
     uses = Counter(policy.rule_for(each.result) for each in findings.evidence)
@@ -51,22 +60,36 @@ def _report(run: Run, findings: Findings, policy: Policy) -> Report:
         if not uses[rule]:
             shadowed = any(rule.selects(each.result) for each in findings.evidence)
             why = "only cases that an earlier rule took" if shadowed else "no case"
-            notes.append(f"The rule {rule.match} matches {why}.")
+            notes.append(f"The rule {rule.title} matches {why}.")
         elif rule.ignore:
-            notes.append(f"The rule {rule.match} ignores {count(uses[rule], 'case')}.")
+            notes.append(f"The rule {rule.title} ignores {count(uses[rule], 'case')}.")
     outcome = verdicts.outcome(
         rows, strict=policy.strict, complete=run.status is RunStatus.FINISHED
     )
     summary, next_step = headline(outcome, rows, run, policy)
-    changes = [each.time.estimate.mean for each in kept if each.time]
     return Report(
         outcome=outcome,
         summary=summary,
         next_step=next_step,
         run=run.id,
         compared_with=findings.compared_with,
-        change=math.expm1(statistics.fmean(changes)) if changes else None,
+        change=verdicts.geomean(kept),
         rows=tuple(rows),
         notes=tuple(notes),
         policy=policy,
     )
+
+
+def _sureness(evidence: Sequence[Evidence], rows: Sequence[Row]) -> list[str]:
+    """What the rows with little history can and cannot show."""
+    short = {each.result.quantity_key for each in evidence if each.own and each.own.assumed}
+    if not short:
+        return []
+    note = (
+        f"Too little history to know the noise of {count(len(short), 'row')} (that takes "
+        f"{ENOUGH_RUNS} runs), so it is taken to be the runs' own intervals plus a floor, "
+        f"{VALUE_FLOOR:.0%} for a time."
+    )
+    if reach := [row.detectable for row in rows if row.detectable and row.quantity_key in short]:
+        note += f" Expect to catch changes from about {percent(statistics.median(reach))}."
+    return [f"{note} A noisier machine can raise a false alarm."]

@@ -1,0 +1,193 @@
+"""Find where a series stands now, and its noise, from its last few runs.
+
+A move that stays is a step, and no noise. A move that comes back is noise, unless it is the only
+one: a single freak run would otherwise blind the gate until it left the window. Values are
+logarithms, or on a like scale, and more is worse.
+"""
+
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import median, median_low
+
+ENOUGH_RUNS = 5
+"""From this many runs on, a series' own spread replaces the floors."""
+LEAST_JUMP = 0.04
+SHORT_JUMPS = (0.1, 0.4)
+"""With too few runs to know the noise, the bounds on how far a run must move to have jumped."""
+SHIFT = 30
+"""The F statistic from which the two halves of a stretch without jumps are two levels."""
+TREND = 2.8
+"""By how many standard deviations the moves in one direction outnumber those of mere noise."""
+LASTING = 8
+"""After this many runs, a level that the series had visited before is no longer flapping."""
+QUARTILE = 0.6745
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What a new run of unchanged code should give."""
+
+    value: float
+    runs: int
+    """How many runs `value` rests on."""
+    noise: float
+    """The standard deviation of one run."""
+    freedom: int
+    """The degrees of freedom behind `noise`; with 0, nothing is known of it."""
+    visited: tuple[float, float] | None = None
+    """A range in which the series has been, only to come back."""
+    freak: int | None = None
+    """How many runs ago the one excursion began that `noise` leaves out."""
+    fresh_gain: bool = False
+    """The latest runs are far better than `value`, but too few to rule out luck."""
+
+
+@dataclass(eq=False)
+class _Level:
+    values: list[float]
+    start: int
+    strays: list["_Level"] = field(default_factory=list)
+    """The excursions that came back to this level."""
+
+    @property
+    def centre(self) -> float:
+        return median(self.values)
+
+
+def reference(values: Sequence[float], head: float, *, trust_gain: bool = False) -> Reference:
+    """The reference for the run `head`, after `values`, which are oldest first."""
+    moves = list(map(operator.sub, values[1:], values))
+    if trending := _trend(values, moves):
+        return trending
+    jump = _jump(moves)
+    stretches = _stretches(values, moves, jump)
+    if len(stretches) == 1:
+        noise = math.sqrt(_squares(values) / len(moves)) if moves else 0.0
+        return Reference(median(values), len(values), noise, len(moves))
+    levels = _levels(stretches, jump)
+    strays = [stray for level in levels for stray in level.strays]
+    current = _current(levels, head, settled=1 if trust_gain else 3 if strays else 2)
+    recurring = len(strays) > 1
+    squares, freedom = 0.0, 0
+    for level in levels:
+        counted = level.values
+        if recurring:
+            counted = counted + [value for stray in level.strays for value in stray.values]
+        squares += _squares(counted)
+        freedom += len(counted) - 1
+    # A level that the series has flapped to before may be the next one that it flaps to.
+    left = levels[-2:-1] if strays and _near(strays, levels[-1], jump) else []
+    seen = [value for level in strays + left for value in level.values]
+    centre = current.centre
+    return Reference(
+        value=centre,
+        runs=len(current.values),
+        noise=math.sqrt(squares / freedom) if freedom else 0.0,
+        freedom=freedom,
+        visited=(min(seen) - LEAST_JUMP, max(seen) + LEAST_JUMP) if seen else None,
+        freak=len(values) - strays[0].start if len(strays) == 1 else None,
+        fresh_gain=current is not levels[-1] and levels[-1].centre < centre,
+    )
+
+
+def _jump(moves: Sequence[float]) -> float:
+    """The least move from one run to the next that is out of the ordinary."""
+    if not moves:
+        return math.inf
+    # The fewer the moves, the further their median may be under the truth.
+    far = (4 + 24 / (len(moves) + 1)) * median_low(map(abs, moves)) / QUARTILE
+    if len(moves) + 1 < ENOUGH_RUNS:
+        return min(max(far, SHORT_JUMPS[0]), SHORT_JUMPS[1])
+    return max(far, LEAST_JUMP)
+
+
+def _trend(values: Sequence[float], moves: Sequence[float]) -> Reference | None:
+    """A series that moves one way, run after run, stands at its latest value."""
+    rises = len([move for move in moves if move > 0])
+    lead = rises - (len(moves) - moves.count(0)) / 2
+    if abs(lead) < TREND * math.sqrt((len(values) + 1) / 12):
+        return None
+    slope = median(moves)
+    off = [move - slope for move in moves]
+    jump = _jump(off)
+    if abs(off[-1]) > jump:
+        return None
+    usual = [each for each in off if abs(each) <= jump]
+    freedom = len(usual) - 1
+    return Reference(values[-1], 1, math.sqrt(_squares(usual) / max(2 * freedom, 1)), freedom)
+
+
+def _stretches(values: Sequence[float], moves: Sequence[float], jump: float) -> list[_Level]:
+    cuts = [index for index, move in enumerate(moves, 1) if abs(move) > jump]
+    return [
+        stretch
+        for start, end in itertools.pairwise([0, *cuts, len(values)])
+        for stretch in _split(list(values[start:end]), start)
+    ]
+
+
+def _split(values: list[float], start: int) -> list[_Level]:
+    """Part a stretch at the shifts that are too small to show between two runs."""
+    size, squares = len(values), _squares(values)
+    # Without a shift, the spread is what the moves from run to run suggest.
+    if size < 6 or squares <= 0.75 * math.dist(values[1:], values[:-1]) ** 2 + 1e-18:
+        return [_Level(values, start)]
+    mean = sum(values) / size
+    sums = list(itertools.accumulate(value - mean for value in values))
+    gain, at = max((sums[at - 1] ** 2 * size / (at * (size - at)), at) for at in range(3, size - 2))
+    if gain * (size - 2) <= SHIFT * (squares - gain):
+        return [_Level(values, start)]
+    return _split(values[:at], start) + _split(values[at:], start + at)
+
+
+def _levels(stretches: Sequence[_Level], jump: float) -> list[_Level]:
+    """Oldest first. A stretch that returns to a level makes strays of the levels since."""
+    levels, away = [stretches[0]], False
+    for stretch in stretches[1:]:
+        top = levels[-1]
+        reach = min(jump, abs(stretch.centre - top.centre) / 3)
+        home = next((each for each in levels[-2::-1] if _near([each], stretch, reach)), None)
+        was_away, away = away, False
+        if was_away and _near([top], stretch, jump):
+            top.values += stretch.values
+        elif home is not None:
+            since = levels[levels.index(home) + 1 :]
+            del levels[-len(since) :]
+            home.strays += [stray for level in since for stray in level.strays]
+            home.strays.append(_Level([x for level in since for x in level.values], since[0].start))
+            home.values += stretch.values
+        elif len(stretch.values) < LASTING and _near(top.strays, stretch, reach):
+            top.strays.append(stretch)
+            away = True
+        else:
+            levels.append(stretch)
+    return levels
+
+
+def _current(levels: Sequence[_Level], head: float, settled: int) -> _Level:
+    """The last level, unless it is too young to be believed."""
+    last = levels[-1]
+    if len(levels) == 1:
+        return last
+    before = levels[-2]
+    if last.centre > before.centre:
+        # Whether one slow run was a step or a spike, a run beyond it is worse than the branch.
+        recovered = len(last.values) == 1 and head < (last.centre + before.centre) / 2
+        return before if recovered else last
+    # Luck seldom strikes three times in a row, each time harder.
+    centres = [level.centre for level in levels[-4:]]
+    steady = len(centres) == 4 and centres == sorted(centres, reverse=True)
+    return last if steady or len(last.values) >= settled else before
+
+
+def _near(levels: Sequence[_Level], other: _Level, reach: float) -> bool:
+    centre = other.centre
+    return any(abs(level.centre - centre) <= reach for level in levels)
+
+
+def _squares(values: Sequence[float]) -> float:
+    """The sum of the squared distances from the mean."""
+    return math.dist(values, [sum(values) / len(values)] * len(values)) ** 2

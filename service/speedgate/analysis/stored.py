@@ -1,0 +1,223 @@
+"""Estimate how a result changed from the base branch's earlier runs."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import median, quantiles
+
+from scipy.special import stdtr
+
+from speedgate.analysis.estimates import Estimate
+from speedgate.analysis.evidence import Change, Evidence, timed, worse, worsening
+from speedgate.analysis.reference import ENOUGH_RUNS, Reference, reference
+from speedgate.model import BYTES, Direction, Result
+
+WINDOW = 20
+VALUE_FLOOR = 0.04
+SPEEDUP_FLOOR = 0.02
+SIZE_FLOOR = 0.01
+"""Assumed standard deviations from run to run, beyond what a run's own interval shows."""
+NORMAL = 1e6
+"""Degrees of freedom at which Student's t is the normal distribution."""
+MANY_ROWS = 10
+"""From this many rows on, they tell something of each other's noise."""
+HEAVIEST = 4
+"""The fewest degrees of freedom that a heavy tail leaves a row with."""
+FREAK = 7.0
+"""How many standard deviations away a freak run is, at least."""
+COUNTED = re.compile(r"count|instr|alloc|calls|queries|objects|nodes", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Track:
+    """A figure in earlier runs, oldest first, with the widths of its 95% intervals."""
+
+    values: Sequence[float]
+    widths: Sequence[float | None]
+
+
+@dataclass(frozen=True)
+class Past:
+    """A series' comparable earlier results."""
+
+    own: Track
+    baseline: str | None = None
+    speedups: Track | None = None
+    """Over `baseline`, in the runs that have it."""
+    yardsticks: Sequence[float | None] = ()
+
+
+def from_history(head: Result, past: Past) -> Evidence:
+    assert head.value is not None
+    if head.exact:
+        base = past.own.values[-1]
+        change = Estimate(worsening(base, head.value, head.direction), 0.0, NORMAL)
+        return Evidence(result=head, base=base, own=Change(change))
+    own = _Comparison(head.value, head.low, head.high, past.own, worse(head.direction))
+    rival = next((each for each in head.baselines if each.name == past.baseline), None)
+    loss, machine = None, 0.0
+    if rival and past.speedups:
+        loss = _Comparison(rival.speedup, rival.low, rival.high, past.speedups, -1)
+        # A lucky machine speeds the baseline up too.
+        if own.level.fresh_gain and loss.level.fresh_gain:
+            own.trust_gain()
+            loss.trust_gain()
+    elif head.yardstick and (known := list(filter(None, past.yardsticks[-own.level.runs :]))):
+        machine = max(math.log(head.yardstick) - math.log(median(known)), 0)
+    base, own_change = own.base(), own.change(_floor(head))
+    if not own.logarithmic:
+        own_change = _rescaled(own_change, worsening(base, head.value, head.direction))
+    return Evidence(
+        result=head,
+        base=base,
+        own=own_change,
+        speedup=loss.change(SPEEDUP_FLOOR) if loss else None,
+        baseline=past.baseline,
+        machine=machine,
+    )
+
+
+def _floor(of: Result) -> float:
+    """How far a figure of this kind is taken to move between runs, until its history tells."""
+    if of.direction is Direction.LOWER and not timed(of):
+        whole = of.value is not None and of.value == round(of.value)
+        if of.unit.startswith(BYTES):
+            return SIZE_FLOOR
+        if whole and COUNTED.search(f"{of.metric} {of.unit}"):
+            return 0.0
+    return VALUE_FLOOR
+
+
+class _Comparison:
+    """A figure and its track, on a scale where noise adds and more is worse.
+
+    That is the logarithm's. With a zero or a negative value, it is a multiple of the latest size.
+    """
+
+    def __init__(
+        self, head: float, low: float | None, high: float | None, track: Track, sign: int
+    ) -> None:
+        self._track, self._sign = track, sign
+        self._interval = head, None if low is None or high is None else high - low
+        every = [*track.values, head]
+        self.logarithmic = min(every) > 0
+        if self.logarithmic:
+            scaled = list(map(math.log, every))
+        else:
+            latest = next((abs(each) for each in (*track.values[::-1], head) if each), 1.0)
+            self._unit = max(latest, max(map(abs, every)) * 1e-12)
+            scaled = [each / self._unit for each in every]
+        *self._past, self._head = scaled if sign > 0 else [-each for each in scaled]
+        self.level: Reference = reference(self._past, self._head)
+
+    def trust_gain(self) -> None:
+        self.level = reference(self._past, self._head, trust_gain=True)
+
+    def base(self) -> float:
+        if self.level.value in self._past:  # Spared the rounding of the way back.
+            return self._track.values[self._past.index(self.level.value)]
+        scaled = self._sign * self.level.value
+        return math.exp(scaled) if self.logarithmic else scaled * self._unit
+
+    def change(self, floor: float) -> Change:
+        level, runs = self.level, len(self._past)
+        both_sides = math.sqrt(1 + 1 / level.runs)
+        spread = level.noise * both_sides
+        mine = self._error(*self._interval)
+        recent = slice(-ENOUGH_RUNS, None)
+        typical = median(map(self._error, self._track.values[recent], self._track.widths[recent]))
+        constant = level.noise < 1e-9 and level.freedom >= 2
+        if constant or (runs >= ENOUGH_RUNS and level.freedom >= 3):
+            # The spread holds a typical run's error, but not that of an unusually noisy head.
+            excess = math.sqrt(max(0.0, mine**2 - (2 * typical) ** 2))
+            error = excess if constant else math.hypot(spread, excess)
+            freedom, assumed = NORMAL if constant else level.freedom, 0.0
+            if level.freak and not constant:  # One freak shows a heavy tail, if not its size.
+                freedom = min(freedom, 2 * HEAVIEST)
+        else:
+            freedom, assumed = NORMAL, floor * both_sides
+            error = math.hypot(mine, typical / math.sqrt(level.runs), spread, assumed)
+        return Change(
+            Estimate(self._head - level.value, error, freedom),
+            assumed,
+            since_latest=self._head - self._past[-1],
+            visited=bool(level.visited and level.visited[0] <= self._head <= level.visited[1]),
+            freak=level.freak,
+            runs=runs,
+        )
+
+    def _error(self, value: float, width: float | None) -> float:
+        """The standard error that a 95% interval stands for."""
+        if not width or width < 0:
+            return 0.0
+        half = min(width / 2 / (value if self.logarithmic else self._unit), 1e12)
+        return (math.asinh(half) if self.logarithmic else half) / 1.96
+
+
+def _rescaled(change: Change, mean: float) -> Change:
+    """The same evidence, with a difference restated as the logarithm of a ratio."""
+    if not (mean and change.estimate.mean):
+        return change
+    factor = min(abs(mean / change.estimate.mean), 1e100)
+    return replace(
+        change,
+        estimate=Estimate(mean, change.estimate.error * factor, change.estimate.freedom),
+        assumed=change.assumed * factor,
+        since_latest=(change.since_latest or 0) * factor,
+    )
+
+
+def tempered(evidence: Sequence[Evidence]) -> list[Evidence]:
+    """Widen the rows' errors by what they show together, and none can show alone.
+
+    With many rows, a false alarm comes from far out in the tail, where one series has no data.
+    """
+    owns = _tempered([each.own for each in evidence])
+    speedups = _tempered([each.speedup for each in evidence])
+    return [
+        each
+        if own is each.own and speedup is each.speedup
+        else replace(each, own=own, speedup=speedup)
+        for each, own, speedup in zip(evidence, owns, speedups, strict=True)
+    ]
+
+
+def _tempered(changes: Sequence[Change | None]) -> list[Change | None]:
+    noisy = [each for each in changes if each and each.estimate.error]
+    scatter = _scatter([each for each in noisy if each.assumed])
+    freedom = _freedom([each for each in noisy if not each.assumed])
+
+    def widened(change: Change) -> Change:
+        old = change.estimate
+        if change.assumed and scatter:
+            new = Estimate(old.mean, max(old.error, scatter), HEAVIEST)
+        elif not change.assumed and freedom < old.freedom < NORMAL:
+            new = Estimate(old.mean, old.error, freedom)
+        else:
+            return change
+        return replace(change, estimate=new)
+
+    return [each and widened(each) for each in changes]
+
+
+def _scatter(changes: Sequence[Change]) -> float:
+    """The spread of rows that have little history, if they move both ways as noise does; else 0."""
+    if len(changes) < MANY_ROWS:
+        return 0.0
+    lower, _, upper = quantiles([each.estimate.mean for each in changes])
+    each_way = min(-lower, upper)
+    return (upper - lower) / 1.349 if each_way > median(each.assumed for each in changes) / 4 else 0
+
+
+def _freedom(changes: Sequence[Change]) -> float:
+    """The degrees of freedom at which Student's t gives as many freak runs as the rows have had."""
+    if len(changes) < MANY_ROWS:
+        return NORMAL
+    ages = Counter(each.freak for each in changes if each.freak)
+    # One bad run may have struck every row at once.
+    freaks = ages.total() - max(ages.values(), default=0)
+    share = freaks / sum(each.runs for each in changes)
+    fitting = (each for each in range(WINDOW, HEAVIEST, -1) if 2 * stdtr(each, -FREAK) >= share)
+    return next(fitting, HEAVIEST)

@@ -1,0 +1,78 @@
+"""Read the latest values of many series in one query: a short walk down the index for each."""
+
+import itertools
+import json
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from speedgate.store.schema import baseline, result
+
+
+class Columns(NamedTuple):
+    """A series' results, oldest first. A width is that of a 95% interval."""
+
+    runs: Sequence[int]
+    sources: Sequence[str | None]
+    values: Sequence[float]
+    widths: Sequence[float | None]
+    yardsticks: Sequence[float | None]
+    speedups: Sequence[Any]
+    """None where a result lacks the baseline that was asked for."""
+    speedup_widths: Sequence[float | None]
+
+    def where(self, kept: Sequence[object]) -> "Columns":
+        return Columns._make(list(itertools.compress(column, kept)) for column in self)
+
+
+def read_windows(
+    connection: sa.Connection,
+    baselines: Mapping[int, str | None],
+    eligible: sa.ColumnElement[bool],
+    size: int,
+) -> Iterator[tuple[int, Columns]]:
+    """For each series in `baselines`, its last `eligible` values, and speedups over that one.
+
+    `eligible` is a condition on `result`, and must name its branch.
+    """
+    sqlite = connection.dialect.name == "sqlite"
+    document = sa.literal(json.dumps(baselines))
+    pairs = (
+        sa.func.json_each(document)
+        if sqlite
+        else sa.func.json_each_text(sa.cast(document, sa.JSON))
+    )
+    wanted = pairs.table_valued("key", "value")
+    owner = sa.cast(wanted.c.key, sa.BigInteger)
+    latest = (
+        sa.select(result.c.id)
+        .where(result.c.series_id == owner, result.c.value.is_not(None), eligible)
+        .order_by(result.c.date.desc(), result.c.run_id.desc())
+        .limit(size)
+        .correlate(wanted)
+    )
+    old = result.alias() if sqlite else result
+    named = sa.and_(baseline.c.result_id == old.c.id, baseline.c.name == wanted.c.value)
+    columns = (
+        *old.c["run_id", "source", "value"],
+        (old.c.high - old.c.low).label("width"),
+        old.c.yardstick,
+        baseline.c.speedup,
+        (baseline.c.high - baseline.c.low).label("speedup_width"),
+    )
+    if sqlite:  # It has neither LATERAL nor arrays.
+        joined = wanted.join(old, old.c.id.in_(latest)).outerjoin(baseline, named)
+        query = sa.select(old.c.series_id, *columns).select_from(joined)
+        rows = connection.execute(query.order_by(*old.c["series_id", "date", "run_id"])).all()
+        for series_id, group in itertools.groupby(rows, operator.itemgetter(0)):
+            yield series_id, Columns._make(list(zip(*group, strict=True))[1:])
+        return
+    window = latest.with_only_columns(*columns).outerjoin_from(result, baseline, named).subquery()
+    # With no join at their level, the aggregates keep the subquery's order.
+    arrays = sa.select(*map(sa.func.array_agg, window.c)).lateral()
+    query = sa.select(owner, arrays).select_from(wanted.join(arrays, sa.true()))
+    for series_id, *found in connection.execute(query):
+        if found[0]:
+            yield series_id, Columns._make(each[::-1] for each in found)
