@@ -5,6 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from speedgate.store import Database
+from tests.support import serving
+
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -12,6 +15,18 @@ FLAGS = [
     "--disable-quic",
     "--no-first-run",
 ]
+# A live page would make its test wait two seconds for each poll.
+HASTE = """{
+  const later = setTimeout;
+  window.setTimeout = (work, ms, ...rest) => later(work, ms >= 2000 ? 200 : ms, ...rest);
+}"""
+
+
+@pytest.fixture(scope="module")
+def service(new_sqlite):
+    """Like `api`, but one for all the tests of a module."""
+    with contextlib.closing(Database(new_sqlite())) as database, serving(database) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")
@@ -36,6 +51,7 @@ def browse(browser):
     def open_page(service, **options):
         context = stack.enter_context(browser.new_context(base_url=service.url, **options))
         context.route(re.compile(f"^(?!{re.escape(service.url)}/)"), stop)
+        context.add_init_script(HASTE)
         context.on("weberror", lambda error: faults.append(error.error))
         context.on("console", lambda line: line.type == "error" and faults.append(line.text))
         opened = context.new_page()

@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from speedgate.store import results, runs
+from tests.support import only_sqlite
 from tests.web.samples import HOSTILE, broken, finished, timed, upload
 
 PHONE = {"width": 375, "height": 320}
@@ -32,12 +34,6 @@ def last():
 """
 
 
-@pytest.fixture(scope="module")
-def service(shared_sandbox):
-    """Serves the suite `steps`, which waits for the files `go-on` and `finish`."""
-    return shared_sandbox.serve("--suite", shared_sandbox.suite("steps.py", STEPS))
-
-
 @pytest.fixture
 def page(service, browse):
     return browse(service)
@@ -47,32 +43,63 @@ def row(page, name):
     return page.locator("#results tr", has=page.get_by_role("cell", name=name, exact=True))
 
 
-def test_results_arrive_in_place_until_the_run_is_over(page, service, shared_sandbox):
-    page.set_viewport_size(PHONE)
-    page.goto(f"/runs/{service.submit('steps')}")
-    page.evaluate("window.neverReloaded = true")
+def test_a_submitted_run_fills_in_place_until_it_is_over(sandbox, browse):
+    service = sandbox.serve("--suite", sandbox.suite("steps.py", STEPS))
+    page = browse(service, viewport=PHONE)
+    page.goto("/submit")
+    page.get_by_label("steps").check()
+    page.get_by_role("button", name="Queue the run").dblclick()
     expect(page.locator("#activity")).to_contain_text("measuring steps/wrong")
+    page.evaluate("window.neverReloaded = true")
     expect(page.locator("#activity")).to_contain_text("1/4")
     expect(row(page, "first")).to_contain_text("×")
     expect(page.locator("#chart-speedups .errorbar path.xerror")).to_have_count(1)
 
+    page.get_by_label("Search").fill("half typed")
     table = page.locator("#results .scroller")
     table.focus()
     table.evaluate("table => { table.scrollLeft = 40; table.scrollIntoView() }")
     top = table.bounding_box()["y"]
-    shared_sandbox.write("go-on", "")
+    sandbox.write("go-on", "")
     expect(page.locator("#chart-times .point")).to_have_count(1)
-    expect(row(page, "wrong")).to_have_text("wrongincorrect")
+    expect(row(page, "wrong")).to_have_text("wrongincorrectnohistory")
     expect(page.locator("#chart-speedups .point")).to_have_count(1)
     expect(table).to_be_focused()
     assert table.bounding_box()["y"] == pytest.approx(top, abs=2)
     assert table.evaluate("table => table.scrollLeft") == 40
 
-    shared_sandbox.write("finish", "")
+    sandbox.write("finish", "")
     expect(page).to_have_title("Run 1: finished · speedgate")
     expect(page.locator("#results")).to_contain_text("not today")
     expect(page.locator("main[data-version], #activity, button:text('Cancel')")).to_have_count(0)
+    expect(page.get_by_label("Search")).to_have_value("half typed")
     assert page.evaluate("window.neverReloaded")
+    assert len(service.http.get("/api/v1/runs").json()) == 1
+
+    page.get_by_role("link", name="first").click()
+    expect(page.locator(".charts .main-svg .scatterlayer .point").first).to_be_visible()
+    expect(page.locator(".charts h3")).to_have_text(["candidate", "loop"])
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+@only_sqlite
+def test_a_row_keeps_the_focus_when_another_is_sorted_in_above_it(api, database, browse):
+    run_id = api.submit("symbolic")
+
+    def record(result, done):
+        with database.write() as connection:
+            runs.update(connection, run_id, testbed="rig", done=done)
+            results.add(connection, runs.get(connection, run_id), [result])
+
+    record(timed("slow", 2), 1)
+    page = browse(api)
+    page.goto(f"/runs/{run_id}")
+    page.get_by_role("link", name="speedup").press("Enter")
+    expect(page).to_have_url(f"/runs/{run_id}?sort=-speedup#results")
+    page.get_by_role("link", name="slow", exact=True).focus()
+    record(timed("fast", 9), 2)
+    expect(page.locator("tbody td:first-child")).to_have_text(["fast", "slow"])
+    expect(page.get_by_role("link", name="slow", exact=True)).to_be_focused()
 
 
 def test_cancel_ends_a_run_and_the_list_follows(page, service):
@@ -119,9 +146,19 @@ def test_users_text_stays_text_in_pages_and_charts(page, service):
     for part in ("#gate", "#results", "#environment"):
         expect(page.locator(part)).to_contain_text(HOSTILE)
 
-    page.get_by_role("link", name=HOSTILE).click()
+    page.locator("#summary").get_by_role("link", name=HOSTILE).click()
     expect(page.get_by_label("Branch")).to_have_value(HOSTILE)
     expect(page.locator("tbody tr")).to_contain_text([HOSTILE])
+
+
+def test_users_text_stays_text_in_curves_and_samples(page, service):
+    fields = {"baseline": HOSTILE, "samples": {HOSTILE: ((1.0, 2.0),), "candidate": ((1.0,),)}}
+    sized = [timed(HOSTILE, 3, value=n, params={HOSTILE: n}, **fields) for n in (1, 10)]
+    page.goto(f"/runs/{upload(service, finished(*sized))[0]}")
+    page.locator("#results td a").first.click()
+    expect(page.locator("#scaling .legendtext").last).to_have_text(f"{HOSTILE}, slope 1.00")
+    expect(page.locator("#scaling .xtitle")).to_have_text(HOSTILE)
+    expect(page.locator("#chart-spread .ytick")).to_have_text(["candidate", HOSTILE])
 
 
 def test_the_filters_live_in_the_address(page, service):

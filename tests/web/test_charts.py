@@ -3,6 +3,8 @@ import math
 import pytest
 
 from speedgate_web.charts.results import MAX_ROWS, result_charts
+from speedgate_web.charts.samples import MAX_MARKS, process_charts, spread_chart
+from speedgate_web.charts.scaling import curves, scaling_chart
 from tests.web.samples import broken, timed
 
 
@@ -45,3 +47,51 @@ def test_a_large_run_is_charted_by_its_extremes_and_says_so():
     assert len(labels(chart)) == MAX_ROWS
     assert {"s/case1", "s/case5000"} <= set(labels(chart))
     assert "5,000 cases" in chart.caption
+
+
+def test_a_ratio_of_memory_is_no_speedup():
+    assert result_charts([timed("heap", 4, metric="peak_memory", unit="bytes")]) == []
+
+
+def test_a_curve_has_a_line_for_each_variant_and_one_numeric_parameter():
+    results = [
+        timed("sort", n, value=n * 1e-3, params={"n": written, "kind": kind})
+        for kind in ("a", "b")
+        for n, written in ((1000, "1e3"), (10, "10"), (100, 100))
+    ]
+    first, second = map(scaling_chart, curves(results))
+    assert (first.title, second.title) == ("s/sort[kind=a] by n", "s/sort[kind=b] by n")
+    ours, theirs = first.figure["data"]
+    assert (ours["name"], theirs["name"]) == ("candidate, slope 1.00", "plain, slope 2.00")
+    assert (ours["x"], ours["y"]) == ([10, 100, 1000], pytest.approx([10, 100, 1000]))
+    assert ours["line"]["dash"] != theirs["line"]["dash"]
+    layout = first.figure["layout"]
+    assert (layout["xaxis"]["type"], layout["yaxis"]["type"]) == ("log", "log")
+    assert layout["yaxis"]["title"]["text"] == "time (ms)"
+
+
+@pytest.mark.parametrize("size", [0, -1, True, None, "big", "nan", "inf", 10**400, "4"])
+def test_a_curve_needs_two_different_positive_numbers(size):
+    assert curves([timed("sort", params={"n": n}) for n in (4, size)]) == []
+
+
+def test_samples_are_drawn_by_process_with_their_medians():
+    (chart,) = process_charts(timed("a"), {"candidate": ((1.0, 3.0, 2.0), (5.0,))})
+    cloud, medians = chart.figure["data"]
+    assert ([round(x) for x in cloud["x"]], cloud["y"]) == ([1, 1, 1, 2], (1, 3, 2, 5))
+    assert medians["y"] == [2, 2, None, 5, 5, None]
+
+
+def test_many_samples_are_thinned_but_keep_their_outlier():
+    values = [1.0] * 100_000
+    values[777] = 9.0
+    (chart,) = process_charts(timed("a"), {"candidate": (tuple(values),)})
+    drawn = chart.figure["data"][0]["y"]
+    assert (len(drawn) <= MAX_MARKS + 2, max(drawn)) == (True, 9)
+    assert "100,000 samples, of which" in chart.caption
+
+
+def test_samples_that_a_logarithmic_axis_cannot_hold_are_drawn_by_process_only():
+    variants = {"candidate": ((0.0, -1.0),), "plain": ((1.0,),), "absurd": ((1e308, 1e308),)}
+    assert spread_chart(timed("a"), variants) is None
+    assert [each.title for each in process_charts(timed("a"), variants)] == ["candidate", "plain"]

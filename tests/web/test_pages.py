@@ -8,32 +8,17 @@ import sys
 import pytest
 
 from speedgate_web.pages.runs import PAGE_SIZE
-from tests.web.samples import broken, finished, timed, upload
-
-
-def text(response):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", response.text)).split())
+from tests.support import only_sqlite
+from tests.web.samples import broken, finished, text, timed, upload
 
 
 def listed(response):
     return [int(found) for found in re.findall(r'<tr id="run-(\d+)"', response.text)]
 
 
-@pytest.fixture(scope="module")
-def first_visit(shared_sandbox):
-    """A service with no worker, and its front page from before it had any run."""
-    service = shared_sandbox.serve("--no-worker")
-    return service, service.http.get("/")
-
-
-@pytest.fixture
-def service(first_visit):
-    return first_visit[0]
-
-
-def test_with_no_data_the_list_says_how_to_get_some(first_visit):
-    service, response = first_visit
-    assert f"speedgate submit symbolic --server {service.url}" in text(response)
+@only_sqlite
+def test_with_no_data_the_list_says_how_to_get_some(api):
+    assert f"speedgate submit symbolic --server {api.url}" in text(api.http.get("/"))
 
 
 def test_paging_keeps_the_filter_and_lists_each_run_once(service):
@@ -72,28 +57,6 @@ def test_a_poll_gets_no_page_until_something_changes(service, path):
     assert f"Run {run_id} cancelled" in text(changed).replace(":", "")
 
 
-def test_a_run_page_has_its_figures_failures_environment_and_twins(service):
-    results = (timed("fast", 4), broken("wrong", "1 is not 2\nthe traceback"))
-    (run_id,) = upload(service, finished(*results, environment={"python": "3.99"}))
-    page = service.http.get(f"/runs/{run_id}")
-    for expected in ("4.00×", "3.64–4.40", "wrong: 1 is not 2", "the traceback", "python3.99"):
-        assert expected in text(page)
-    assert "Cancel" not in text(page)
-    assert "data-version" not in page.text
-    twins = [service.http.get(url) for url in re.findall(r'href="(/api/[^"]+)"', page.text)]
-    kinds = [twin.raise_for_status().headers["Content-Type"].split(";")[0] for twin in twins]
-    assert kinds == ["text/markdown", "text/csv", "application/json"]
-
-
-def test_a_run_page_shows_the_latest_stored_gate_report(service):
-    _, head = upload(service, finished(timed("gated")), finished(timed("gated", value=0.002)))
-    assert "gate's" not in text(service.http.get(f"/runs/{head}"))
-    service.http.post(f"/api/v1/runs/{head}/gate", json={"threshold": "500%"})
-    assert "Pass: " in text(service.http.get(f"/runs/{head}"))
-    service.http.post(f"/api/v1/runs/{head}/gate")
-    assert "Regression: s/gated regressed by 100%" in text(service.http.get(f"/runs/{head}"))
-
-
 @pytest.mark.parametrize(
     ("path", "status", "words"),
     [
@@ -101,6 +64,9 @@ def test_a_run_page_shows_the_latest_stored_gate_report(service):
         (f"/runs/{10**30}", 404, "there is no run"),
         (f"/runs/-{10**30}", 404, "there is no page"),
         ("/runs/latest", 404, "there is no page at /runs/latest"),
+        ("/runs/1?sort=size", 400, "'-speedup'"),
+        (f"/runs/1?page={10**30}", 400, "page: "),
+        ("/runs/99999/results/1", 404, "there is no run 99999"),
         ("/<nowhere>", 404, "there is no page at /<nowhere>"),
         ("/static/absent.js", 404, "there is no page"),
         ("/?status=done", 400, "'finished'"),

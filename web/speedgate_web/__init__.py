@@ -7,11 +7,13 @@ from speedgate_web.pages import (
     badge,
     overview,
     projects,
+    result,
     run,
     runs,
     series,
     series_search,
     signin,
+    submit,
     why,
 )
 
@@ -25,6 +27,8 @@ PAGES = (
     projects.router,
     signin.router,
     why.router,
+    result.router,
+    submit.router,
 )
 
 

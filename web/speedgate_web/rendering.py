@@ -46,6 +46,11 @@ def _foldable(case_id: str) -> Markup:
     return Markup("<wbr>").join(re.split(r"(?<=,)|(?=\[)", printable(case_id)))
 
 
+def _sentence(message: str) -> str:
+    """A refusal is written to follow the name of a field."""
+    return message[:1].upper() + message[1:]
+
+
 def _moment(when: datetime) -> str:
     return f"{when.astimezone(UTC):%Y-%m-%d %H:%M}"
 
@@ -63,7 +68,7 @@ templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.filters.update(foldable=_foldable, moment=_moment)
+templates.filters.update(foldable=_foldable, moment=_moment, sentence=_sentence)
 templates.globals.update(
     asset_url=asset_url,
     link=link,

@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
+from speedgate.jobs import Queue
 from speedgate.model import Refused
 from speedgate.store import Database
 from speedgate_web import links
@@ -38,7 +39,12 @@ async def _database(request: Request) -> Database:
     return cast(Database, request.state.database)
 
 
+async def _queue(request: Request) -> Queue:
+    return cast(Queue, request.app.state.queue)
+
+
 DatabaseIn = Annotated[Database, Depends(_database)]
+QueueIn = Annotated[Queue, Depends(_queue)]
 
 
 def filled(request: Request, form: type[BaseModel]) -> dict[str, str]:

@@ -19,6 +19,8 @@ TONES = {
 }
 STANDING_TONES = {Standing.FASTER: Tone.GOOD, Standing.TIE: Tone.PLAIN, Standing.SLOWER: Tone.BAD}
 
+BY_SPEEDUP = "-speedup"
+
 TRAFFIC = "bytes"
 """The counter that is shown as GB/s."""
 
@@ -125,7 +127,7 @@ class Layout:
             Column(heading, numeric=True),
             Column("RSD", numeric=True),
             *rates,
-            Column("speedup" if timed else "ratio", numeric=True, sort="-speedup"),
+            Column("speedup" if timed else "ratio", numeric=True, sort=BY_SPEEDUP),
         ]
         return (
             Column("case", sort="case"),

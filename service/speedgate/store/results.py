@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from speedgate.model import Base, Direction, Result, Run, Samples, Status
+from speedgate.model import Base, Case, Direction, Result, Run, Samples, Status
 from speedgate.store import baselines, database, profiles, series
 from speedgate.store.schema import baseline, detail, profile, result, sample
 from speedgate.store.schema import series as series_table
@@ -72,6 +72,14 @@ def in_series(connection: sa.Connection, run_id: int, series_id: int) -> Result 
     """The run's result in that series, with its samples."""
     chosen = sa.and_(result.c.run_id == run_id, result.c.series_id == series_id)
     return next(iter(_where(connection, chosen, samples=True).values()), None)
+
+
+def of_benchmark(connection: sa.Connection, run_id: int, case: Case) -> tuple[Result, ...]:
+    """The run's results for every case of this one's benchmark."""
+    same = (series_table.c.suite == case.suite, series_table.c.name == case.name)
+    return tuple(
+        _where(connection, sa.and_(result.c.run_id == run_id, *same), samples=False).values()
+    )
 
 
 def tally(connection: sa.Connection, run_ids: Sequence[int]) -> dict[int, dict[Status, int]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
-from speedgate.model import DEFAULT_BRANCH, NotFound, Result, Run, StoredResult
+from speedgate.model import DEFAULT_BRANCH, Case, NotFound, Result, Run, StoredResult
 from speedgate.report.runs import geomean_speedup, groups
 from speedgate.store import Database, results, series
 from speedgate.store.history import History
@@ -64,8 +64,15 @@ def read_result(database: Database, run_id: int, series_id: int) -> StoredResult
     return StoredResult(**vars(found), series=series_id)
 
 
+def read_benchmark(database: Database, run_id: int, case: Case) -> Run:
+    """A run with only the results of this case's benchmark."""
+    with database.read() as connection:
+        run = find(connection, run_id)
+        return replace(run, results=results.of_benchmark(connection, run_id, case))
+
+
 def neighbours(database: Database, run: Run) -> Neighbours:
-    if not run.results:
+    if run.paired or not run.results:  # A paired run holds its own base.
         return Neighbours()
     with database.read() as connection:
         previous = _latest(connection, replace(run, base=None, base_date=None), run.branch)

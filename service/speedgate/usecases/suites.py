@@ -20,3 +20,9 @@ def list_suites(database: Database, pool: str | None = None) -> list[Suite]:
         )
         for name, description in (builtin | registered).items()
     ]
+
+
+def list_repositories(database: Database) -> list[str]:
+    """The names that workers registered."""
+    with database.read() as connection:
+        return sorted({name for each in workers.every(connection) for name in each.repositories})

@@ -18,6 +18,10 @@ class Chart:
     """A module in static/ that adds behaviour: charts.js calls its `prepare` and `attach`."""
 
 
+def axis_title(text: str) -> dict[str, Any]:
+    return {"title": {"text": literal(text), "standoff": 10, "font": {"size": 12}}}
+
+
 def literal(text: str) -> str:
     """Plotly reads tags and entities in a label, LaTeX in $...$, and fields in %{...}."""
     return html.escape(printable(text), quote=False).replace("$", "&#36;").replace("%", "&#37;")

@@ -10,6 +10,7 @@ from speedgate.report.tables import Tone
 from speedgate_web.charts import literal
 
 MAX_TICKS = 7
+LARGEST = 1e100
 TRAILING_ZEROS = re.compile(r"\.0+(?!\d)|(?<=\.\d)0+(?!\d)")
 SYMBOLS = {Tone.GOOD: "circle", Tone.BAD: "diamond", Tone.PLAIN: "circle-open"}
 
@@ -42,7 +43,7 @@ def interval_figure(
             if (rows := {row: point for row, point in enumerate(points) if point.tone is tone})
         ],
         "layout": {
-            "xaxis": _log_axis(min(ends), max(ends), show),
+            "xaxis": log_axis(min(ends), max(ends), show),
             # Rows are numbered, not named: labels may be equal once shortened to fit.
             "yaxis": {
                 "range": [len(points) - 0.5, -0.7],
@@ -91,10 +92,16 @@ def _tooltip(point: Point, show: Callable[[float], str]) -> str:
     return "<br>".join(map(literal, lines))
 
 
-def _log_axis(least: float, most: float, show: Callable[[float], str]) -> dict[str, Any]:
+def loggable(value: float | None) -> bool:
+    return value is not None and 1 / LARGEST < value < LARGEST
+
+
+def log_axis(
+    least: float, most: float, show: Callable[[float], str], least_span: float = 0.7
+) -> dict[str, Any]:
+    """It spans `least_span` decades, by default a factor of 5, lest a tie look like a gap."""
     low, high = math.log10(least), math.log10(most)
-    # The axis spans at least a factor of 5, so that a tie does not look like a gap.
-    margin = max(0.05 * (high - low), (0.7 - (high - low)) / 2)
+    margin = max(0.05 * (high - low), (least_span - (high - low)) / 2)
     low, high = low - margin, high + margin
     powers = range(math.floor(low), math.ceil(high) + 1)
     ticks = [step * 10.0**power for power in powers for step in (1, 2, 5)]

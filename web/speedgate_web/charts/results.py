@@ -17,10 +17,10 @@ def result_charts(results: Sequence[Result]) -> list[Chart]:
             each.case_id, best.speedup, best.low, best.high, speedup_tone(best), f"over {best.name}"
         )
         for each in results
-        if (best := each.headline)
+        if each.speedup and (best := each.headline)
     ]
     timings = [
-        Point(each.case_id, each.value, each.low or each.value, each.high or each.value)
+        Point(each.title, each.value, each.low or each.value, each.high or each.value)
         for each in results
         if each.value and each.unit == SECONDS and not each.baselines
     ]

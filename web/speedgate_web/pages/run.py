@@ -1,37 +1,131 @@
-"""One run: its progress, the gate's report, charts, tables and environment."""
+"""One run: its progress, failures, the gate's report, tables, charts and environment."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Annotated
 
-from fastapi import Path, Request, Response
+from fastapi import Path, Query, Request, Response
 
+from speedgate.formats.selection import PAGE_SIZE, PageNumber, Selection
+from speedgate.model import Conflict, Policy, Run, Standing, Status
+from speedgate.report.figures import count, times
 from speedgate.report.gates import gate_document
-from speedgate.report.runs import speedup_tables
+from speedgate.report.runs import STANDING_TONES, TONES, geomean_speedup
+from speedgate.report.tables import Document, Remark
 from speedgate.store import Database
-from speedgate.usecases.gate import stored_reports
+from speedgate.usecases.gate import gate, stored_reports
+from speedgate.usecases.rerun import repeated, rerun
+from speedgate.usecases.results import listing, neighbours
 from speedgate.usecases.runs import read_run, read_summary
 from speedgate_web.charts.results import result_charts
+from speedgate_web.charts.scaling import curves, scaling_chart
+from speedgate_web.forms import FormIn, lead_to, new_key
+from speedgate_web.links import link
 from speedgate_web.rendering import render, render_live
-from speedgate_web.routing import DatabaseIn, page_router
+from speedgate_web.result_tables import page_tables
+from speedgate_web.routing import DatabaseIn, QueueIn, page_router
 
 router = page_router()
 
+MAX_FAILURES = 10
+MAX_GATE_ROWS = 20
+MAX_CURVES = 6
+
+RunId = Annotated[int, Path(ge=0)]
+
+
+class View(Selection):
+    page: PageNumber = 1
+
+    def url(self, path: str, /, **changes: object) -> str:
+        return link(path, **self.model_dump(exclude_defaults=True) | changes)
+
 
 @router.get("/runs/{id}")
-def run_page(id: Annotated[int, Path(ge=0)], request: Request, database: DatabaseIn) -> Response:
+def run_page(
+    id: RunId, view: Annotated[View, Query()], request: Request, database: DatabaseIn
+) -> Response:
     run = read_summary(database, id)  # A poll costs the same however many results there are.
     if not run.status.over:
-        return render_live(request, "run.html", run, lambda: _context(database, id))
-    return render("run.html", **_context(database, id))
+        return render_live(request, "run.html", run, lambda: _context(database, id, view))
+    return render("run.html", **_context(database, id, view))
 
 
-def _context(database: Database, run_id: int) -> dict[str, object]:
+@router.post("/runs/{id}/rerun")
+def run_again(id: RunId, form: FormIn, database: DatabaseIn, queue: QueueIn) -> Response:
+    return lead_to(f"/runs/{rerun(database, queue, id, form.get('key')).id}")
+
+
+@router.post("/runs/{id}/gate")
+def judge(id: RunId, database: DatabaseIn) -> Response:
+    gate(database, id, Policy(), store=True)
+    return lead_to(f"/runs/{id}")
+
+
+def _context(database: Database, run_id: int, view: View) -> dict[str, object]:
     run = read_run(database, run_id)
-    reports = stored_reports(database, run_id, limit=1)
+    broken = [each for each in run.results if each.status.broken]
+    failures = [
+        Remark(each.title, f"{each.status}. {each.message or ''}", TONES[each.status])
+        for each in broken[:MAX_FAILURES]
+    ]
+    chosen = view.of(run.results)
+    shown = listing(database, run, chosen, view.page, PAGE_SIZE).results
+    scaling = curves(chosen)
     return {
         "run": run,
-        "tally": Counter(result.status for result in run.results),
-        "gate": gate_document(reports[0]) if reports else None,
-        "charts": result_charts(run.results),
-        "tables": speedup_tables(run.results),
+        "view": view,
+        "url": lambda **changes: f"{view.url(f'/runs/{run_id}', **changes)}#results",
+        "tally": Counter(each.status for each in run.results),
+        "standings": Counter(each.standing for each in run.results if each.standing),
+        "standing_tones": STANDING_TONES,
+        "geomean": times(geomean_speedup(run.results)),
+        "neighbours": neighbours(database, run),
+        "obstacle": _obstacle(database, run) if run.status.over else None,
+        "key": new_key(),
+        "failures": failures,
+        "gate": _gate(database, run_id),
+        "policy": Policy(),
+        "menus": _menus(run),
+        "total": len(chosen),
+        "page_size": PAGE_SIZE,
+        "tables": page_tables(run, chosen, shown, {each.subject for each in failures}),
+        "charts": result_charts(chosen),
+        "curves": len(scaling),
+        "scaling": list(map(scaling_chart, scaling[:MAX_CURVES])),
     }
+
+
+def _menus(run: Run) -> dict[str, list[str]]:
+    """The choices of each filter. A live page only ever appends to them."""
+    compared = not run.status.over or any(each.standing for each in run.results)
+    return {
+        "suite": list(dict.fromkeys([*run.suites, *(each.suite for each in run.results)])),
+        "metric": list(dict.fromkeys(each.metric for each in run.results)),
+        "status": list(Status),
+        "standing": list(Standing) if compared else [],
+    }
+
+
+def _obstacle(database: Database, run: Run) -> str | None:
+    """Why the run cannot be run again."""
+    try:
+        repeated(database, run)
+    except Conflict as error:
+        return str(error)
+    return None
+
+
+def _gate(database: Database, run_id: int) -> Document | None:
+    """The latest stored report, short enough to leave the results in reach."""
+    reports = stored_reports(database, run_id, limit=1)
+    if not reports:
+        return None
+    document = gate_document(reports[0])
+    tables = tuple(
+        replace(each, rows=each.rows[:MAX_GATE_ROWS], remarks=each.remarks[:MAX_GATE_ROWS])
+        for each in document.tables
+    )
+    dropped = sum(len(each.rows[MAX_GATE_ROWS:]) for each in document.tables)
+    notes = [f"Its JSON has {count(dropped, 'more row')}."] if dropped else []
+    return replace(document, tables=tables, notes=(*document.notes, *notes))

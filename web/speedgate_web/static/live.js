@@ -28,20 +28,28 @@ function updateAttributes(old, fresh) {
   }
 }
 
+// What names a node among its siblings, so that it stays itself when others come before it.
+function keyOf(node) {
+  return node.id || node.dataset?.key || "";
+}
+
 function updateChildren(old, fresh) {
   const wanted = [...fresh.childNodes];
-  const ids = new Set(wanted.map((node) => node.id));
+  const keys = new Set(wanted.map(keyOf));
+  const known = new Map([...old.children].map((node) => [keyOf(node), node]));
   let next = old.firstChild;
   const drop = () => {
     const gone = next;
     next = next.nextSibling;
+    known.delete(keyOf(gone));
     gone.remove();
   };
   for (const node of wanted) {
-    const named = node.id && document.getElementById(node.id);
-    const kept = named && named.parentNode === old;
-    while (next && (kept ? next !== named : next.id && !ids.has(next.id))) drop();
-    if (next && next.nodeName === node.nodeName && next.id === node.id) {
+    const key = keyOf(node);
+    const kept = key && known.get(key);
+    while (next && (kept ? next !== kept : keyOf(next) && !keys.has(keyOf(next)))) drop();
+    known.delete(key);
+    if (next && next.nodeName === node.nodeName && keyOf(next) === key) {
       update(next, node);
       next = next.nextSibling;
     } else {
