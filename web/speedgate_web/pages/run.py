@@ -20,10 +20,10 @@ from speedgate.usecases.runs import read_run, read_summary
 from speedgate_web.charts.results import result_charts
 from speedgate_web.charts.scaling import curves, scaling_chart
 from speedgate_web.forms import FormIn, lead_to, new_key
-from speedgate_web.links import link
 from speedgate_web.rendering import render, render_live
 from speedgate_web.result_tables import page_tables
 from speedgate_web.routing import DatabaseIn, QueueIn, page_router
+from speedgate_web.views import View
 
 router = page_router()
 
@@ -34,16 +34,13 @@ MAX_CURVES = 6
 RunId = Annotated[int, Path(ge=0)]
 
 
-class View(Selection):
+class RunView(Selection, View):
     page: PageNumber = 1
-
-    def url(self, path: str, /, **changes: object) -> str:
-        return link(path, **self.model_dump(exclude_defaults=True) | changes)
 
 
 @router.get("/runs/{id}")
 def run_page(
-    id: RunId, view: Annotated[View, Query()], request: Request, database: DatabaseIn
+    id: RunId, view: Annotated[RunView, Query()], request: Request, database: DatabaseIn
 ) -> Response:
     run = read_summary(database, id)  # A poll costs the same however many results there are.
     if not run.status.over:
@@ -62,7 +59,7 @@ def judge(id: RunId, database: DatabaseIn) -> Response:
     return lead_to(f"/runs/{id}")
 
 
-def _context(database: Database, run_id: int, view: View) -> dict[str, object]:
+def _context(database: Database, run_id: int, view: RunView) -> dict[str, object]:
     run = read_run(database, run_id)
     broken = [each for each in run.results if each.status.broken]
     failures = [
