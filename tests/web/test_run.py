@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from speedgate.formats.selection import PAGE_SIZE
-from speedgate.model import Direction
+from speedgate.model import Direction, Profile, Profiler
 from speedgate_web.pages.run import MAX_FAILURES, MAX_GATE_ROWS
 from tests.web.samples import broken, finished, text, timed, upload
 
@@ -97,6 +97,13 @@ def test_a_run_links_to_its_previous_run_and_its_base(service):
     }
     assert href(service.http.get(f"/runs/{head}"), "history").endswith("?branch=topic")
     assert links == {base: [], later: [str(base)], head: [str(base), str(previous)]}
+
+
+def test_only_a_run_that_holds_profiles_links_to_them(service):
+    profiles = {"candidate": (Profile(profiler=next(iter(Profiler)), entries=()),)}
+    assert href(opened(service, timed("a"), profile=True), "Why") is None
+    page = opened(service, timed("a", profiles=profiles), profile=True)
+    assert href(page, "Why") == f"{page.url.path}/why"
 
 
 def test_run_again_leads_to_one_new_run_however_often_it_is_pressed(service):

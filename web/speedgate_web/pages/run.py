@@ -17,6 +17,7 @@ from speedgate.usecases.gate import gate, stored_reports
 from speedgate.usecases.rerun import repeated, rerun
 from speedgate.usecases.results import listing, neighbours
 from speedgate.usecases.runs import read_run, read_summary
+from speedgate.usecases.why import profiled_cases
 from speedgate_web.charts.results import result_charts
 from speedgate_web.charts.scaling import curves, scaling_chart
 from speedgate_web.forms import FormIn, lead_to, new_key
@@ -78,6 +79,7 @@ def _context(database: Database, run_id: int, view: RunView) -> dict[str, object
         "standing_tones": STANDING_TONES,
         "geomean": times(geomean_speedup(run.results)),
         "neighbours": neighbours(database, run),
+        "profiled": bool(profiled_cases(database, run_id)),
         "obstacle": _obstacle(database, run) if run.status.over else None,
         "key": new_key(),
         "failures": failures,
