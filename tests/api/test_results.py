@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from speedgate.model import BYTES, now
+from speedgate.model import BYTES, Project, now
 from speedgate.store import workers
+from speedgate.usecases.projects import create_project
 from tests.records import stored, timing, untimed
 from tests.support import only_sqlite
 
@@ -77,6 +78,7 @@ def test_samples_come_with_one_result_only(api, database):
     opened = api.http.get(f"{url}/{listed['series']}").json()
     assert opened == listed | {"samples": {"candidate": [[1.0, 1.1], [0.9]]}}
 
+    create_project(database, Project(name="other"))
     without = f"/api/v1/runs/{stored(database, timing(2.0, 'other'))}/results/{listed['series']}"
     for absent in (without, f"{url}/{10**30}", f"/projects/other{url}/{listed['series']}"):
         assert api.http.get(absent).status_code == 404

@@ -91,7 +91,7 @@ def test_the_api_keeps_its_json_errors(service, path):
 
 def test_pages_stay_out_of_the_openapi_schema(service):
     paths = service.http.get("/openapi.json").json()["paths"]
-    assert [path for path in paths if not path.startswith("/api/")] == ["/healthz"]
+    assert [path for path in paths if not path.startswith("/api/")] == ["/healthz", "/metrics"]
 
 
 def test_plotly_is_served_from_its_wheel_without_being_imported(service):

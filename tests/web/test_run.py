@@ -5,8 +5,10 @@ import re
 from dataclasses import replace
 
 from speedgate.formats.selection import PAGE_SIZE
-from speedgate.model import Direction, Profile, Profiler
+from speedgate.model import Direction, Profile, Profiler, Project
+from speedgate.usecases.projects import create_project
 from speedgate_web.pages.run import MAX_FAILURES, MAX_GATE_ROWS
+from tests.support import only_sqlite
 from tests.web.samples import broken, finished, text, timed, upload
 
 
@@ -149,11 +151,13 @@ def test_a_result_page_has_its_samples_by_process_and_its_own_curve(service):
     assert service.http.get(href(page, "JSON")).json()["samples"]["plain"] == [[8.0], []]
 
 
-def test_every_address_stays_in_its_project(service):
-    export = service.http.get(f"/api/v1{opened(service, timed('a', 2)).url.path}").content
-    (run,) = service.http.post("/projects/p/api/v1/imports", content=export).json()
-    page = service.http.get(f"/projects/p/runs/{run['id']}")
-    pages = (page, service.http.get(href(page, "a</a>")), service.http.get("/projects/p/submit"))
+@only_sqlite
+def test_every_address_stays_in_its_project(api, database):
+    create_project(database, Project(name="p"))
+    export = api.http.get(f"/api/v1{opened(api, timed('a', 2)).url.path}").content
+    (run,) = api.http.post("/projects/p/api/v1/imports", content=export).json()
+    page = api.http.get(f"/projects/p/runs/{run['id']}")
+    pages = (page, api.http.get(href(page, "a</a>")), api.http.get("/projects/p/submit"))
     for each in pages:
         addresses = re.findall(r'(?:href|action)="(/[^/"]*)', each.raise_for_status().text)
         assert set(addresses) == {"/projects", "/static"}

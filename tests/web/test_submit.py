@@ -4,13 +4,14 @@ import re
 
 import pytest
 
-from speedgate.model import now
+from speedgate.model import Project, now
 from speedgate.store import workers
+from speedgate.usecases.projects import create_project
 from tests.support import only_sqlite
 from tests.web.samples import HOSTILE, text
 
 
-def test_the_same_form_queues_one_run_and_a_changed_one_another(api):
+def test_the_same_form_queues_one_run_and_a_changed_one_another(api, database):
     form = {"suites": ["cse", "symbolic"], "preset": "full", "filter": " sum ", "pool": ""}
     form |= {"memory": "true", "key": "one"}
     sent = [form, form, form | {"key": "two"}, form | {"preset": "quick"}]
@@ -20,6 +21,7 @@ def test_the_same_form_queues_one_run_and_a_changed_one_another(api):
     run = api.http.get(f"/api/v1{places[0]}").json()
     asked = [run[name] for name in ("suites", "preset", "filter", "pool", "profile", "memory")]
     assert asked == [["cse", "symbolic"], "full", "sum", "default", False, True]
+    create_project(database, Project(name="p"))
     elsewhere = api.http.post("/projects/p/submit", data=form, follow_redirects=True)
     assert "queued" in text(elsewhere)
     assert elsewhere.url.path.startswith("/projects/p/runs/")
