@@ -20,8 +20,11 @@ def read_all(paths: Sequence[str], labels: Labels, *, allow_empty: bool = False)
     readings: list[Reading] = []
     told: set[str] = set()
     for path in paths:
-        is_folder = path != STANDARD_INPUT and os.path.isdir(path)
-        found = list(_read_folder(path, labels)) if is_folder else [(path, _read(path, labels))]
+        try:
+            is_folder = path not in (STANDARD_INPUT, "") and Path(path).is_dir()
+            found = list(_read_folder(path, labels)) if is_folder else [(path, _read(path, labels))]
+        except OSError as error:
+            raise Refused(f"{error.filename or path}: {error.strerror}") from None
         filled = [(name, reading) for name, reading in found if not reading.empty]
         if not (filled or (found and allow_empty)):
             raise Refused(f"{path}: {NO_RESULTS}")
@@ -34,6 +37,24 @@ def read_all(paths: Sequence[str], labels: Labels, *, allow_empty: bool = False)
     return readings
 
 
+def joined(readings: Sequence[Reading]) -> list[Reading]:
+    """Files that hold parts of one suite become one run, or each would miss the others' cases."""
+    kept: list[Reading] = []
+    first_parts: dict[object, Reading] = {}
+    for reading in readings:
+        if len(reading.drafts) == 1:
+            (draft,) = reading.drafts
+            origin = draft.origin
+            first = first_parts.setdefault(
+                (origin.tool, origin.testbed, origin.branch, origin.commit), reading
+            )
+            if first is not reading and (whole := first.drafts[0].joined(draft)):
+                first.drafts = [whole]
+                continue
+        kept.append(reading)
+    return kept
+
+
 def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
@@ -42,13 +63,13 @@ def _read_folder(folder: str, labels: Labels) -> Iterator[tuple[str, Reading]]:
     """What is no result file is passed over. A broken one is not."""
 
     def unreadable(error: OSError) -> None:
-        raise Refused(f"{error.filename}: {error.strerror}")
+        raise error
 
     for parent, folders, names in os.walk(folder, onerror=unreadable):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
-            path = os.path.join(parent, name)
-            if name.startswith(".") or not os.path.isfile(path):
+            path = str(Path(parent, name))
+            if name.startswith(".") or not Path(path).is_file():
                 continue
             try:
                 yield path, _read(path, labels)
@@ -67,8 +88,6 @@ def _read(path: str, labels: Labels) -> Reading:
         if path == STANDARD_INPUT:
             return Reading(sys.stdin.buffer.read(MAX_BYTES + 1), labels)
         return Reading(_bytes(Path(path)), labels, beside)
-    except OSError as error:
-        raise Refused(f"{path}: {error.strerror}") from None
     except Refused as error:
         name = "standard input" if path == STANDARD_INPUT else path
         raise type(error)(f"{name}: {error}") from None

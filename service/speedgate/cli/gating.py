@@ -91,11 +91,11 @@ def _import(backend: Backend, paths: list[str], labels: Labels, base_branch: str
     from speedgate.cli import files, surroundings
 
     # A file without results is a run that measured nothing, and gets its report.
-    readings = files.read_all(paths, labels, allow_empty=True)
-    job = surroundings.Job.of_checkout(labels.base)
+    readings = files.joined(files.read_all(paths, labels, allow_empty=True))
+    job = surroundings.Job.of_checkout(labels)
     if job.dated and _hides_history(job, backend, base_branch):
         job = job.undated()
-    by_file = surroundings.complete(readings, job, branch_given=bool(labels.branch), gating=True)
+    by_file = surroundings.complete(readings, job, gating=True)
     runs = [run for own in by_file for run in own]
     if not runs:
         raise Refused(f"{paths[0]}: it holds no runs")

@@ -55,7 +55,7 @@ def import_(
     given |= {"suite": suite, "unit": unit, "direction": direction}
     labels = Labels.read(given | {"decimal": decimal, "date_order": date_order})
     readings = files.read_all(paths, labels)
-    by_file = surroundings.complete(readings, surroundings.Job.of_ci(), branch_given=bool(branch))
+    by_file = surroundings.complete(readings, surroundings.Job.of_ci(labels))
     found = [run for runs in by_file for run in runs]
     if not dry_run:
         found = store(connect(server), found)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from speedgate.formats.readers import Draft, Origin, Reading
+from speedgate.formats.requests import Labels
 from speedgate.measure import ci, git, provenance
 from speedgate.model import Revision, Run, is_commit_id, same_commit
 
@@ -21,20 +22,27 @@ class Job:
     """Those that its branch has beyond its base."""
 
     @classmethod
-    def of_ci(cls) -> "Job | None":
+    def of_ci(cls, labels: Labels) -> "Job | None":
         told = ci.detect()
-        if told.branch is None:
-            return None
-        return cls(provenance.of_folder(None, told), pull_request=told.base_branch is not None)
+        return cls._at(None, told, labels) if told.branch else None
 
     @classmethod
-    def of_checkout(cls, base: str | None) -> "Job":
-        told, top = ci.detect(), git.top(Path.cwd())
-        revision = provenance.of_folder(top, replace(told, bases=(base,)) if base else told)
-        own = top and revision.base and git.ask(top, "rev-list", f"{revision.base}..HEAD", "--")
+    def of_checkout(cls, labels: Labels) -> "Job":
+        return cls._at(git.top(Path.cwd()), ci.detect(), labels)
+
+    @classmethod
+    def _at(cls, top: Path | None, told: ci.Ci, labels: Labels) -> "Job":
+        here = provenance.of_folder(top, replace(told, branch=labels.branch or told.branch))
+        if labels.base:
+            here = replace(here, base=labels.base, base_date=None)
+            if top:
+                here = provenance.with_base(top, here, [labels.base])
+        own = None
+        if top and here.base_date:
+            own = git.ask(top, "rev-list", f"{here.base}..HEAD", "--")
         return cls(
-            revision,
-            dated=bool(top and revision.commit),
+            here,
+            dated=bool(top and git.commit_of(top, "HEAD")),
             pull_request=told.base_branch is not None,
             own_commits=tuple((own or "").split()),
         )
@@ -45,23 +53,22 @@ class Job:
     def owns(self, commit: str | None) -> bool:
         return any(same_commit(commit, each) for each in (self.revision.commit, *self.own_commits))
 
-    def completed(self, origin: Origin, *, alone: bool, branch_given: bool) -> Origin:
+    def completed(self, origin: Origin, *, alone: bool) -> Origin:
         """`alone`: the file has no history, so where it names no commit it is of this one."""
         here = self.revision
         # A fork's branch may be called main, and only CI knows that it is a fork's.
-        if origin.branch is None or (self.pull_request and not branch_given):
+        if origin.branch is None or self.pull_request:
             origin = replace(origin, branch=here.branch)
         if origin.commit is None and alone:
             origin = replace(origin, commit=here.commit, dirty=here.dirty)
         if not same_commit(origin.commit, here.commit):
             return origin
-        if origin.base is None or (here.base and self.dated):
-            origin = replace(origin, base=here.base or origin.base, base_date=here.base_date)
-        return replace(origin, date=origin.date or (here.date if self.dated else None))
+        date = origin.date or (here.date if self.dated else None)
+        return replace(origin, date=date, base=here.base, base_date=here.base_date)
 
 
 def complete(
-    readings: Sequence[Reading], job: Job | None, *, branch_given: bool, gating: bool = False
+    readings: Sequence[Reading], job: Job | None, *, gating: bool = False
 ) -> list[list[Run]]:
     """Each file's runs. The job speaks only for its own: older history stays where it is."""
     _date_by_checkout(readings, job if gating else None)
@@ -79,7 +86,7 @@ def complete(
             else:
                 own = len(commits) == 1 or (gating and commit == newest)
             if job and (own or job.owns(commit)):
-                origin = job.completed(draft.origin, alone=alone, branch_given=branch_given)
+                origin = job.completed(draft.origin, alone=alone)
                 draft = replace(draft, origin=origin)
             runs.append(draft.run())
         found.append(runs)

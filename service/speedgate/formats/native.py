@@ -4,11 +4,11 @@ import functools
 import hashlib
 import json
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
+import pydantic_core
 from pydantic import TypeAdapter, ValidationError
 
 from speedgate.formats.problems import problems, sentence
@@ -118,10 +118,18 @@ def _is_run(document: Any) -> bool:
     return isinstance(document, dict) and {"status", "results", "created"} <= document.keys()
 
 
+def _is_summary(run: dict[str, Any]) -> bool:
+    return bool(run.get("done") and not run["results"])
+
+
 def read_runs(document: Any) -> list[Run]:
     """The runs of a document that `holds_runs`. A faulty one is refused whole."""
     parts = document if isinstance(document, list) else [document]
     if not any(map(_is_export, parts)):
+        if isinstance(document, list) and any(
+            _is_run(each) and _is_summary(each) for each in parts
+        ):
+            raise Refused("it lists runs without their results: save each with `show RUN --json`")
         parts = [{"format": "speedgate", "version": 1, "runs": parts}]
     try:
         runs = [run for part in parts for run in from_json(Export, part).runs]
@@ -149,14 +157,15 @@ def faults(run: Run) -> Iterator[str]:
         yield "its dates need a time zone, as in 2030-01-31T12:00:00Z"
     if not 0 <= (run.total or 0) < 2**31:
         yield "its total is no count of cases"
-    if not _storable(vars(run)):
+    if _suspect(run) and not _storable(vars(run)):
         yield "it holds NaN, an infinity, a NUL character or broken Unicode"
-    repeats = Counter((each.key, each.metric) for each in run.results)
+    seen = set()
     for result in run.results:
-        if repeats[result.key, result.metric] > 1:
+        if (quantity := (result.key, result.metric)) in seen:
             yield f"{result.case_id} occurs twice"
-        found = (*_result_faults(result), *_profile_faults(result))
-        yield from (f"{result.case_id} {why}" for why in found)
+        seen.add(quantity)
+        for why in (*_result_faults(result), *_profile_faults(result)):
+            yield f"{result.case_id} {why}"
 
 
 def _result_faults(result: Result) -> Iterator[str]:
@@ -190,6 +199,15 @@ def _profile_faults(result: Result) -> Iterator[str]:
         figures = [figure for _, entry in entries for figure in (entry.seconds, entry.calls)]
         if any(figure and not 1e-60 < figure < 1e60 for figure in figures):
             yield "has a profile with a time or a count that is negative or out of range"
+
+
+def _suspect(run: Run) -> bool:
+    """A search of its JSON clears most runs, ten times faster than a walk through them."""
+    try:
+        text = pydantic_core.to_json(run, inf_nan_mode="constants")
+    except pydantic_core.PydanticSerializationError:
+        return True
+    return any(mark in text for mark in (b"NaN", b"Infinity", b"\\u0000"))
 
 
 def _storable(value: Any) -> bool:

@@ -36,7 +36,7 @@ def revision(suites: Sequence[SuiteFile], told: Ci | None = None) -> Revision:
         if found.commit and not all(git.tracks(suite.path) for suite in own):
             found = replace(found, dirty=True)
         if found.commit and told.bases:
-            found = _with_base(top, found, told.bases)
+            found = with_base(top, found, told.bases)
     return replace(found, branch=told.branch or found.branch)
 
 
@@ -46,11 +46,11 @@ def of_folder(top: Path | None, told: Ci) -> Revision:
     if found.commit is None:
         found = Revision(commit=told.commit, base=_an_id(told.bases))
     elif top and told.bases:
-        found = _with_base(top, found, told.bases)
+        found = with_base(top, found, told.bases)
     return replace(found, branch=told.branch or found.branch)
 
 
-def _with_base(top: Path, found: Revision, bases: Sequence[str]) -> Revision:
+def with_base(top: Path, found: Revision, bases: Sequence[str]) -> Revision:
     for ref in bases:
         with contextlib.suppress(Refused):
             base = git.merge_base(top, ref, "HEAD")

@@ -20,7 +20,7 @@ def combined(reports: Sequence[Report]) -> Report:
     notes += dict.fromkeys(note for report in reports for note in report.notes)
     return replace(
         worst,
-        summary=f"{worst.summary} in run {worst.run}, one of {len(reports)} judged",
+        summary=f"{worst.summary} (run {worst.run}, the worst of {len(reports)})",
         change=None,
         rows=tuple(rows),
         notes=tuple(notes),

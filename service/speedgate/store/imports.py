@@ -1,4 +1,4 @@
-"""What an import asks and does for many runs at once: a history may have thousands of small ones."""
+"""What an import asks and does for many runs at once: a history has thousands of small ones."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime

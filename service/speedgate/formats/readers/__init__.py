@@ -20,6 +20,7 @@ from speedgate.formats.readers import (
     table,
 )
 from speedgate.formats.readers._assembly import Draft, drafts
+from speedgate.formats.readers._columns import why_not
 from speedgate.formats.readers._records import Batch, Origin
 from speedgate.formats.readers._source import Beside, Source, Unrecognised
 from speedgate.formats.requests import Labels
@@ -65,7 +66,7 @@ class Reading:
             if (batches := reader(source)) is not None:
                 self.drafts = drafts(batches, source)
                 return
-        raise Unrecognised(UNKNOWN)
+        raise Unrecognised(why_not(source) or UNKNOWN)
 
     @property
     def empty(self) -> bool:

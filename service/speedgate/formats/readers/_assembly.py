@@ -18,7 +18,7 @@ from speedgate.formats.readers._records import (
     Origin,
     Record,
 )
-from speedgate.formats.readers._source import Source
+from speedgate.formats.readers._source import Source, limit
 from speedgate.formats.readers._units import Unit, implied_direction, unit_of
 from speedgate.formats.requests import Labels
 from speedgate.model import (
@@ -52,6 +52,13 @@ class Draft:
     """A date that the file or the options gave, which tells one run of a commit from the next."""
     read: datetime
 
+    def joined(self, other: "Draft") -> "Draft | None":
+        """Both as one, if they share a suite and no result."""
+        both = self.results + other.results
+        shared = {each.suite for each in self.results} & {each.suite for each in other.results}
+        distinct = len({(each.key, each.metric) for each in both}) == len(both)
+        return replace(self, results=both) if shared and distinct else None
+
     def run(self) -> Run:
         origin = self.origin
         created = origin.measured or self.read
@@ -79,14 +86,9 @@ class Draft:
 def drafts(batches: Sequence[Batch], source: Source) -> list[Draft]:
     """One for each batch that has records. If none has, one that is empty."""
     filled = [batch for batch in batches if batch.records] or batches[:1]
-    if len(filled) > MAX_RUNS:
-        raise Refused(f"it has more than the limit of {MAX_RUNS:,} runs: split it")
+    limit(len(filled), MAX_RUNS, "runs")
     groups = [_grouped(batch.records, source.labels.suite) for batch in filled]
-    if sum(map(len, groups)) > MAX_RESULTS or any(len(each) > MAX_RUN_RESULTS for each in groups):
-        raise Refused(
-            f"it has more than the limit of {MAX_RESULTS:,} results, or of {MAX_RUN_RESULTS:,} "
-            "in one run: split it"
-        )
+    limit(sum(map(len, groups)), MAX_RESULTS, "results")
     found, read = [], now()
     guessed: dict[str, None] = {}
     for batch, quantities in zip(filled, groups, strict=True):
@@ -119,12 +121,15 @@ def _labelled(origin: Origin, labels: Labels) -> Origin:
 def _grouped(records: Sequence[Record], suite: str | None) -> list[list[Record]]:
     groups: dict[tuple[str, ...], list[Record]] = {}
     for record in records:
+        # Text copied from a web page has no-break spaces.
+        record.name = record.name.replace("\u00a0", " ").strip()
         metric = record.metric or unit_of(record.unit).metric
         params = repr(sorted(record.params.items())) if record.params else ""
         group = groups.setdefault((suite or record.suite, record.name, params, metric), [])
         if group and group[0].suite != record.suite:
             raise _fault(record, f"is in {group[0].suite} too, so --suite cannot name both")
         group.append(record)
+        limit(len(groups), MAX_RUN_RESULTS, "results in one run")
     return list(groups.values())
 
 
@@ -137,7 +142,7 @@ def _result(records: Sequence[Record], labels: Labels, guessed: dict[str, None])
     first = (timed or records)[0]
     unit = unit_of(first.unit)
     metric = first.metric or unit.metric
-    if not first.name.strip():
+    if not first.name:
         raise Refused(f"{first.where}: a benchmark has no name")
     if max(map(len, (first.name, first.suite, metric, unit.name))) > MAX_NAME:
         raise _fault(first, f"has a name, suite, metric or unit of over {MAX_NAME:,} characters")

@@ -19,8 +19,8 @@ EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 def moment(value: str | float | None) -> datetime | None:
     """A tool's own timestamp. Results are not refused for a date that they can do without."""
-    with contextlib.suppress(ValueError, OverflowError, OSError):
-        return _parse(str(value), None) if value else None
+    with contextlib.suppress(Refused):
+        return column([("", str(value))], None)[str(value)] if value else None
     return None
 
 
@@ -60,7 +60,7 @@ def _order(places: dict[str, str]) -> str:
     return "dmy"
 
 
-def _parse(text: str, order: str | None) -> datetime:
+def _parse(text: str, order: str) -> datetime:
     text = text.strip()
     if len(text) > 100:
         raise ValueError(text)
@@ -84,7 +84,7 @@ def _parse(text: str, order: str | None) -> datetime:
     return date.astimezone(UTC) if date.tzinfo else date.replace(tzinfo=UTC)
 
 
-def _spelt(text: str, order: str | None) -> datetime:
+def _spelt(text: str, order: str) -> datetime:
     since_midnight = timedelta()
     if clock := CLOCK.search(text):
         hour, minute, second = int(clock[1]), int(clock[2]), (clock[3] or "0").replace(",", ".")
@@ -108,8 +108,6 @@ def _spelt(text: str, order: str | None) -> datetime:
         first, second, year = words
         if len(first) == 4:
             year, month, day = first, int(second), year
-        elif order is None:
-            raise ValueError(text)
         else:
             month, day = (int(second), first) if order == "dmy" else (int(first), second)
     whole_year = datetime.strptime(year, "%y" if len(year) == 2 else "%Y").year

@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from speedgate.formats.readers._source import Source
+from speedgate.formats.readers._source import MAX_VALUES, Source, limit
 from speedgate.model import Refused
 
 DELIMITERS = ",;\t|"
 PREAMBLE = 200
 """How many lines may precede the header, not counting blank ones."""
 MAX_COLUMNS = 1000
+TOTAL = re.compile(r"(grand )?(total|sum|average|geomean)s?:?", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,50 +67,62 @@ def openings(source: Source) -> Iterator[tuple[int, str, list[str]]]:
 
 def read_rows(source: Source, start: int, delimiter: str, keys: Sequence[str]) -> list[Row]:
     """Without blank rows, rules, comments, repeated headers and the remarks under the table."""
-    lines = (f"{line}\n" for line in source.lines[start:])
-    # A quote that is never closed swallows this last line, which is how we notice.
-    reader = csv.reader((*lines, "\n"), delimiter=delimiter, skipinitialspace=True)
+    limit(source.text.count(delimiter), MAX_VALUES, "cells")
     rows: list[Row] = []
     remarks: list[Row] = []
-    number, apart = start + 1, False
-    try:
-        for raw in reader:
-            where, number = f"line {number}", start + reader.line_num + 1
-            if raw and number > len(source.lines) + 1:
-                raise Refused(f"{where}: a quote is never closed")
-            cells = [cell.strip() for cell in raw]
-            filled = [cell for cell in cells if cell]
-            if not "".join(filled).strip("-=:") or _is_comment(cells, filled):
-                apart = bool(rows)
-                continue
-            if key_of(cells[0]) == keys[0] and _is_header(cells, keys):
-                continue
-            if len(cells) > len(keys) and any(cells[len(keys) :]) and not apart:
-                raise _too_wide(where, cells, keys, delimiter)
-            row = Row(where, dict(zip(keys, cells, strict=False)))
-            if len(filled) == 1 and (apart or " " in filled[0]):
-                remarks.append(row)
-                continue
-            if any(cells[len(keys) :]):
-                raise _too_wide(where, cells, keys, delimiter)
+    apart = False
+    for number, cells in _split(source.lines, start, delimiter):
+        filled = [cell for cell in cells if cell]
+        if not "".join(filled).strip("-=:") or _is_comment(cells, filled):
+            apart = bool(rows)
+            continue
+        if key_of(cells[0]) == keys[0] and _is_header(cells, keys):
+            continue
+        row = Row(f"line {number}", dict(zip(keys, cells, strict=False)))
+        # A last line that has no end may be a row that was cut short.
+        if len(filled) == 1 and (apart or (" " in filled[0] and number < len(source.lines))):
+            remarks.append(row)
+        elif any(cells[len(keys) :]):
+            raise Refused(
+                f"{row.where}: it has {len(cells)} cells and the table has {len(keys)} columns: "
+                f"put quotes around any cell that holds {delimiter!r}"
+            )
+        else:
             rows += [*remarks, row]
             remarks, apart = [], False
-    except csv.Error as error:
-        raise Refused(f"line {number}: {error}. Is a quote left open?") from None
+    if len(rows) > 1 and _is_total(rows):
+        remarks.insert(0, rows.pop())
     source.notes.extend(f"{row.where} is taken for a remark, not a result" for row in remarks[:3])
     return rows
 
 
+def _split(lines: Sequence[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line number, and its cells."""
+    # A quote that is never closed swallows the line that we add, which is how we notice.
+    ended = (f"{line}\n" for line in (*lines[start:], ""))
+    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True)
+    number = start + 1
+    try:
+        for cells in reader:
+            if cells and start + reader.line_num > len(lines):
+                raise Refused(f"line {number}: a quote is never closed")
+            yield number, [cell.strip() for cell in cells]
+            number = start + reader.line_num + 1
+    except csv.Error as error:
+        raise Refused(f"line {number}: {error}. Is a quote left open?") from None
+
+
+def _is_total(rows: Sequence[Row]) -> bool:
+    """A spreadsheet's totals lack cells that a benchmark called `total` would have."""
+    last = rows[-1]
+    first = next((cell for cell in last.cells.values() if cell), "")
+    always = (key for key in rows[0].cells if all(row[key] for row in rows[:-1]))
+    return bool(TOTAL.fullmatch(first)) and not all(last[key] for key in always)
+
+
 def _is_comment(cells: Sequence[str], filled: Sequence[str]) -> bool:
-    return cells[0].startswith("# ") or (cells[0].startswith("#") and len(filled) == 1)
+    return cells[0].startswith("# ") or (cells[0].startswith(("#", "```")) and len(filled) == 1)
 
 
 def _is_header(cells: Sequence[str], keys: Sequence[str]) -> bool:
     return [key_of(cell) for cell in cells if cell] == [key for key in keys if key]
-
-
-def _too_wide(where: str, cells: Sequence[str], keys: Sequence[str], delimiter: str) -> Refused:
-    return Refused(
-        f"{where}: it has {len(cells)} cells and the table has {len(keys)} columns: "
-        f"put quotes around any cell that holds {delimiter!r}"
-    )

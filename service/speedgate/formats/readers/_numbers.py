@@ -11,12 +11,14 @@ from speedgate.model import Refused
 ABSENT = {"", "-", "--", "–", "—", "n/a", "n.a.", "na", "#n/a", "nan", "-nan", "null", "none"}
 MARKS = {"point": (".", ","), "comma": (",", ".")}
 """The decimal mark, and the thousands separator that goes with it."""
-GAPS = " '’_\u00a0\u2009\u202f"
+GAPS = " '\u2019_\u00a0\u2009\u202f"
 
 
 def _pattern(mark: str, separator: str) -> re.Pattern[str]:
     group = f"[{separator}{GAPS}]"
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
+    if separator == ",":
+        whole += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # Lakhs and crores.
     return re.compile(rf"[-+−]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.A)
 
 

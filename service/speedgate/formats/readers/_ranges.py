@@ -13,7 +13,7 @@ RANGE = re.compile(
 
 def spread_of(stated: object, value: float, unit: str) -> Spread | None:
     """None for text that is no plain margin or standard deviation: it was only ever a tooltip."""
-    found = RANGE.fullmatch(" ".join(str(stated).casefold().split())) if stated else None
+    found = RANGE.fullmatch(" ".join(str(stated)[:100].casefold().split())) if stated else None
     if not found or not value:
         return None
     size = float(found["size"].replace(",", ""))

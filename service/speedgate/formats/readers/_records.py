@@ -15,6 +15,7 @@ from speedgate.model import Direction, Params, Samples, Status
 MAX_RESULTS = 500_000
 MAX_RUN_RESULTS = 100_000
 MAX_RUNS = 50_000
+MAX_PARAMETERS = 100
 
 Number = Annotated[float, Strict()]
 """In JSON, a number and neither true nor "1"."""
@@ -79,10 +80,11 @@ class Batch:
 def testbed(cpu: object, threads: object, system: object) -> str | None:
     """Worded as for speedgate's own runs, without the version that any update changes."""
     word = re.match("[A-Za-z]*", str(system or "").strip())
-    name = word[0] if word else ""
+    name = word[0][:20] if word else ""
+    threads = str(threads or "").removesuffix(".0")[:20]
     parts = (
         " ".join(str(cpu or "").split())[:200],
-        f"{threads} thread{'s' * (str(threads) != '1')}" if threads else "",
+        f"{threads} thread{'s' * (threads != '1')}" if threads else "",
         SYSTEMS.get(name.lower(), name[:1].upper() + name[1:]),
     )
     return ", ".join(filter(None, parts)) or None

@@ -21,10 +21,12 @@ from speedgate.model import Refused
 T = TypeVar("T")
 
 MAX_LINES = 500_000
-MAX_JSON_VALUES = 5_000_000
+MAX_VALUES = 5_000_000
+"""JSON values or cells."""
 MAX_NESTING = 200
 """The JSON parser's own limit."""
 LOOKS_LIKE_JSON = re.compile(r"""\s*(\{\s*(["'}/]|$)|\[\s*([\[{\]/]|$))""")
+COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
 
 Beside = Callable[[str], bytes | None]
 """Gives the file of that name which lies beside or above the one being read."""
@@ -47,7 +49,7 @@ class Source:
         return isinstance(self.json, dict) and all(key in self.json for key in keys)
 
     def first_has(self, member: str, key: str) -> bool:
-        """Whether that member of the JSON object is a list that begins with an object with `key`."""
+        """Whether the JSON object has a list of that name, whose first object has `key`."""
         items = self.json[member] if self.has(member) else None
         first = items[0] if isinstance(items, list) and items else None
         return isinstance(first, dict) and key in first
@@ -64,7 +66,7 @@ class Source:
         """No lines, for JSON."""
         if self.json is not None:
             return []
-        _limit_lines(self.text)
+        limit(self.text.count("\n"), MAX_LINES, "lines")
         return self.text.split("\n")
 
 
@@ -79,8 +81,7 @@ def shaped(kind: type[T], value: Any, where: str = "") -> T:
 
 
 def parse_json(text: str) -> Any:
-    if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
-        raise Refused(f"it has more than the limit of {MAX_JSON_VALUES:,} JSON values: split it")
+    limit(sum(map(text.count, ",[{")), MAX_VALUES, "JSON values")
     try:
         return pydantic_core.from_json(text)
     except ValueError as error:
@@ -95,7 +96,7 @@ def _documents(text: str) -> Any:
     except Refused as error:
         if "trailing characters" not in str(error) or not _whole(text.lstrip().partition("\n")[0]):
             raise
-    _limit_lines(text)
+    limit(text.count("\n"), MAX_LINES, "lines")
     items = []
     for number, line in enumerate(text.split("\n"), 1):
         try:
@@ -114,9 +115,9 @@ def _whole(line: str) -> bool:
     return True
 
 
-def _limit_lines(text: str) -> None:
-    if text.count("\n") > MAX_LINES:
-        raise Refused(f"it has more than the limit of {MAX_LINES:,} lines: split it")
+def limit(count: float, most: int, things: str) -> None:
+    if count > most:
+        raise Refused(f"it has more than the limit of {most:,} {things}: split it")
 
 
 def _inflate(data: bytes) -> bytes:
@@ -149,4 +150,5 @@ def _decode(data: bytes) -> str:
     if not text or text.isspace():
         raise Unrecognised("it is empty")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", text.replace("\ufeff", "").rstrip("\x1a"))
+    text = COLOUR.sub("", text.replace("\ufeff", "")).rstrip("\x1a")
+    return unicodedata.normalize("NFC", text)

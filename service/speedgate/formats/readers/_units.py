@@ -47,6 +47,7 @@ SHORT = {"hz": "ops/s", "rps": "req/s", "qps": "queries/s", "fps": "frames/s", "
     f"{prefix}bps": f"{prefix}bit/s" for prefix in ("", "k", "m", "g")
 }
 METRICS = {SECONDS: TIME, BYTES: "memory", f"{BYTES}/s": "bandwidth", "ops/s": "throughput"}
+LONGEST = 100
 
 COSTS = re.compile(
     r"\b(latency|time|duration|errors?|fail\w*|miss(es)?|faults?|loss|drops?|dropped|overhead"
@@ -86,8 +87,12 @@ class Unit:
         return METRICS.get(self.name, self.name or "value")
 
 
-@functools.lru_cache(4096)
 def unit_of(text: str) -> Unit:
+    return _unit_of(text) if len(text) <= LONGEST else Unit(text)
+
+
+@functools.lru_cache(4096)
+def _unit_of(text: str) -> Unit:
     text = " ".join(text.split())
     # Casefolding makes one letter of the micro sign and the Greek mu.
     folded = re.sub(r"\b([KMG])b/s", r"\1bit/s", text).casefold()
@@ -109,7 +114,6 @@ def _size(sizes: dict[str, Fraction], word: str) -> Fraction | None:
     return sizes.get(word) or (sizes.get(word.removesuffix("s")) if len(word) > 2 else None)
 
 
-@functools.lru_cache(4096)
 def split_unit(name: str) -> tuple[str, str]:
     """A name and the unit at its end, as in `latency (ms)` and `latency_ms`; "" if it has none."""
     if found := re.fullmatch(r"([^(\[]+)[(\[]([^()\[\]]+)[)\]]", name):
@@ -130,9 +134,11 @@ def implied_direction(metric: str, unit: Unit) -> Direction | None:
     if unit.is_rate:
         return Direction.LOWER if COSTS.search(_words(unit.name)) else Direction.HIGHER
     words = _words(f"{metric} {unit.name}")
-    if unit.name.startswith(BYTES) or COSTS.search(words):
-        return Direction.LOWER
-    return Direction.HIGHER if GAINS.search(words) else None
+    # The last word says what is measured: `memory bandwidth`, `speed loss`.
+    costs, gains = ([found.start() for found in each.finditer(words)] for each in (COSTS, GAINS))
+    if max(gains, default=-1) > max(costs, default=-1):
+        return Direction.HIGHER
+    return Direction.LOWER if costs or unit.name.startswith(BYTES) else None
 
 
 def _words(name: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from speedgate.analysis.spread import of_quartiles
 from speedgate.formats.readers._dates import moment
 from speedgate.formats.readers._records import (
+    MAX_PARAMETERS,
     MAX_RUN_RESULTS,
     Batch,
     Number,
@@ -20,7 +21,7 @@ from speedgate.formats.readers._records import (
     scalar,
     testbed,
 )
-from speedgate.formats.readers._source import Source, shaped
+from speedgate.formats.readers._source import Source, limit, shaped
 from speedgate.formats.requests import Labels
 from speedgate.model import Params, Refused, Status
 
@@ -59,7 +60,8 @@ class Row:
 
 @dataclass
 class Definition:
-    unit: str | None = None
+    unit: str = ""
+    """Literally `unit` where the benchmark names none."""
     param_names: list[str] = field(default_factory=list)
 
 
@@ -74,8 +76,10 @@ def read(source: Source) -> list[Batch] | None:
             "and units follow from the benchmarks' names"
         )
     rows = {name: _row(name, file) for name in file.results}
-    if sum(math.prod(map(len, row.params or ())) for row in rows.values()) > MAX_RUN_RESULTS:
-        raise Refused(f"it has more than the limit of {MAX_RUN_RESULTS:,} results in one run")
+    axes = [row.params or [] for row in rows.values()]
+    limit(max(map(len, axes), default=0), MAX_PARAMETERS, "parameters in a benchmark")
+    cases = sum(math.prod(map(len, own)) for own in axes)
+    limit(cases, MAX_RUN_RESULTS, "results in one run")
     machine = file.params
     if "cpu" not in machine and source.beside and (found := source.beside("machine.json")):
         machine = _neighbour("machine.json", found) | machine
@@ -146,7 +150,7 @@ def _records(suite: str, name: str, row: Row, definition: Definition) -> Iterato
     keys = definition.param_names
     if len(set(keys)) != len(axes) or len(keys) != len(axes):
         keys = [f"param{number}" for number in range(1, len(axes) + 1)]
-    unit = definition.unit or _unit(name)
+    unit = _unit(name) if definition.unit in ("", "unit") else definition.unit
     columns = (row.result, row.stats_q_25, row.stats_q_75, row.stats_repeat)
     for index, combination in enumerate(combinations):
         params: Params = dict(zip(keys, combination, strict=True))
@@ -169,7 +173,7 @@ def _at(column: list[Any] | None, index: int) -> Any:
 
 def _axis(reprs: list[str]) -> list[bool | int | float | str | None]:
     """Values for their reprs, kept apart where two would read the same."""
-    texts = [re.sub(r" at 0x[0-9a-fA-F]+", "", text) for text in reprs]
+    texts = [re.sub(r" at 0x[0-9a-fA-F]+", "", text)[:200] for text in reprs]
     values: list[bool | int | float | str | None] = []
     seen = set()
     for place, text in enumerate(texts, 1):
@@ -185,4 +189,4 @@ def _unit(name: str) -> str:
     function = name.rpartition(".")[2].lower()
     if function.startswith("time"):
         return "s"
-    return "bytes" if function.startswith(("mem", "peakmem")) else "unit"
+    return "bytes" if function.startswith(("mem", "peakmem")) else ""

@@ -54,7 +54,7 @@ def read(source: Source) -> list[Batch] | None:
     else:
         return None
     entries = [
-        (f"entries.{suite}.{index}", suite, entry)
+        (f"entries.{suite[:100]}.{index}", suite, entry)
         for suite, history in shaped(Data, document).entries.items()
         for index, entry in enumerate(history)
     ]

@@ -1,6 +1,7 @@
 """The performance and accuracy CSVs of PyTorch's dynamo benchmarks."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ COSTS = {"compilation_latency": "s", "eager_peak_mem": "GB", "dynamo_peak_mem": 
 COUNTS = ("unique_graphs", "graph_breaks", "unique_graph_breaks", "cudagraph_skips")
 COUNTERS = ("calls_captured", "autograd_captures", "autograd_compiles")
 """Neither more nor fewer of these is better."""
+VERDICT = re.compile(r"[A-Za-z_ ]+")
+"""What stands for the speedup of a model that did not run, such as infra_error."""
 NUMBERS = ("speedup", "abs_latency", "compression_ratio", "batch_size", *COSTS, *COUNTS, *COUNTERS)
 
 
@@ -27,35 +30,29 @@ def read(source: Source) -> list[Batch] | None:
     if grid is None:
         return None
     numbers = Numbers.of(source, grid, NUMBERS)
-    models: dict[tuple[str, str], list[Record]] = {}
     for row in grid.rows:
-        if not (row["speedup"] or row["accuracy"]) and len(row.cells) < len(grid.columns):
+        if len(row.cells) < len(grid.columns) and not (row["speedup"] or row["accuracy"]):
             raise Refused(f"{row.where}: it has no speedup or accuracy: is it cut short?")
-        new = list(_records(row, numbers))
-        earlier = models.get((row["dev"], row["name"]), [])
-        # A failed row may not know its batch size. A rerun that works supersedes it.
-        if "batch_size" not in new[0].params and earlier:
-            new = [replace(record, params=earlier[-1].params) for record in new]
-        if new[0].status is Status.OK:
-            earlier = (
-                [
-                    record
-                    for record in earlier
-                    if record.status is not Status.FAILED
-                    or record.params.get("batch_size")
-                    not in (None, new[0].params.get("batch_size"))
-                ]
-                if earlier and earlier[-1].status is Status.FAILED
-                else earlier
-            )
-        earlier.extend(new)
-        models[row["dev"], row["name"]] = earlier
-    records = [record for own in models.values() for record in own]
+    parsed = [list(_records(row, numbers)) for row in grid.rows]
+    # Reruns append their rows. A failure does not know its batch size, so it goes by the model.
+    last = {(row["dev"], row["name"]): own[0] for row, own in zip(grid.rows, parsed, strict=True)}
+    worked = {
+        (row["dev"], row["name"]): own[0]
+        for row, own in zip(grid.rows, parsed, strict=True)
+        if own[0].status is Status.OK
+    }
+    records = []
+    for row, own in zip(grid.rows, parsed, strict=True):
+        model = row["dev"], row["name"]
+        if "batch_size" in own[0].params or own[0].status is Status.OK or model not in worked:
+            records += own
+        elif last[model] is own[0]:
+            records.append(replace(own[0], params=worked[model].params))
     return [Batch(Origin(tool="pytorch-dynamo"), records)]
 
 
 def _records(row: Row, numbers: Numbers) -> Iterator[Record]:
-    verdict = row["accuracy"] or ("" if is_number(row["speedup"]) else row["speedup"])
+    verdict = row["accuracy"] or (row["speedup"] if VERDICT.fullmatch(row["speedup"]) else "")
     cells = {
         key: value
         for key in NUMBERS

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from speedgate.formats.readers._dates import moment
 from speedgate.formats.readers._records import (
+    MAX_RESULTS,
     Batch,
     Origin,
     Record,
@@ -15,22 +16,24 @@ from speedgate.formats.readers._records import (
     split_name,
     testbed,
 )
-from speedgate.formats.readers._source import MAX_LINES, Source
+from speedgate.formats.readers._source import MAX_LINES, Source, limit
 from speedgate.formats.readers._units import split_unit, unit_of
 from speedgate.model import Direction, Refused, Status
 
 TOOL = "go"
 NAME = r"Benchmark(?![a-z])\S*"
 NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|Inf)|NaN", re.A)
-SIGNS = re.compile(rf"\s*({NAME}\s+\d+\s+[-+.\d]|--- (FAIL|SKIP): {NAME}|goos: \w+\s*$)")
+SIGNS = re.compile(rf"\s*({NAME}\s+\d+\s+[-+.\d]|--- (FAIL|SKIP): {NAME}|goos: \w+\s*$|FAIL\t\S)")
 VERDICT = re.compile(rf"--- (FAIL|SKIP): ({NAME})")
-SETTING = re.compile(r"([a-z][^\sA-Z:]*):(?:\s+(.*))?")
+SETTING = re.compile(r"([a-z][^\sA-Z:]{0,100}):(?:\s+(.*))?")
+WHOLE_PACKAGE = "(package)"
 PLACE = ("goos", "goarch", "cpu", "commit", "branch", "commit-time")
 """The settings that tell one run from another."""
 METRICS = {"allocs/op": "allocations"}
 STEADY_ALLOCATIONS = 100
 """Larger counts are averages that the collector and growing maps move by one or two."""
-MAX_SETTINGS = 50
+MAX_SETTINGS = 20
+MAX_WORDS = 1000
 
 
 @dataclass
@@ -49,11 +52,13 @@ def read(source: Source) -> list[Batch] | None:
         return None
     units = {
         (words[1], pair)
-        for words in (line.split() for line in text if line.startswith("Unit "))
+        for words in (line.split(maxsplit=MAX_WORDS) for line in text if line.startswith("Unit "))
         for pair in words[2:]
     }
     runs: dict[tuple[str | None, ...], list[Line]] = defaultdict(list)
+    values = 0
     for line in _lines(text):
+        limit(values := values + len(line.values), 2 * MAX_RESULTS, "values")
         runs[tuple(map(line.settings.get, PLACE))].append(line)
     return [_batch(lines, units) for lines in runs.values()] or [Batch(Origin(tool=TOOL), [])]
 
@@ -68,36 +73,42 @@ def _events(source: Source) -> list[str]:
 
 def _lines(text: Sequence[str]) -> Iterator[Line]:
     settings: dict[str, str] = {}
+    # A benchmark that prints leaves its name on one line and its figures on a later one.
     started: str | None = None
-    """A benchmark that prints leaves its name on one line and its figures on a later one."""
     failed: list[str] = []
     for number, line in enumerate(text, 1):
-        where, words = f"line {number}", line.split()
+        where, words = f"line {number}", line.split(maxsplit=MAX_WORDS)
         if verdict := VERDICT.search(line):
             status = Status.FAILED if verdict[1] == "FAIL" else Status.SKIPPED
             name, started = verdict[2], None
             # A parent fails with its child.
             if not (failed and failed[-1].startswith(f"{name}/")):
-                told = text[number] if text[number:][:1] and text[number][:1].isspace() else ""
-                yield Line(where, name, settings, [], status, told.strip() or None)
+                told = "".join(each for each in text[number : number + 1] if each[:1].isspace())
+                yield Line(where, name, settings, [], status, told.strip()[:500] or None)
             failed += [name] * status.broken
         elif words and re.fullmatch(NAME, words[0]):
-            values = _values(where, words[1:], last=not any(text[number : number + 2]))
-            started = None if values else words[0]
+            values = _values(where, words[1:], last=number == len(text))
             if values:
                 yield Line(where, words[0], settings, values)
+                started = None
+            elif _procs(started or "")[0] != words[0]:  # What it prints may begin with its name.
+                started = words[0]
         elif started and words[2:] and "/" in line and (values := _values(where, words)):
             yield Line(where, started, settings, values)
             started = None
         elif words[:1] in (["ok"], ["FAIL"]) and words[1:]:
             if words[0] == "FAIL" and not failed:
-                why = "go test failed: it panicked, timed out, did not build or failed a test"
+                why = "go test failed: the package did not build, or a test failed"
                 package = settings | {"pkg": words[1]}
-                yield Line(where, started or "(package)", package, [], Status.FAILED, why)
+                yield Line(where, started or WHOLE_PACKAGE, package, [], Status.FAILED, why)
             started, failed = None, []
-        elif (setting := SETTING.fullmatch(line.strip())) and not line[0].isspace():
-            if setting[1] != "panic" and (len(settings) < MAX_SETTINGS or setting[1] in settings):
-                settings = settings | {setting[1]: setting[2] or ""}
+        elif line.startswith(("panic: ", "fatal error: ")) and not failed:
+            failed.append(started or WHOLE_PACKAGE)
+            yield Line(where, failed[-1], settings, [], Status.FAILED, line[:500])
+        elif (setting := SETTING.fullmatch(line.rstrip())) and (
+            len(settings) < MAX_SETTINGS or setting[1] in (*settings, *PLACE, "pkg")
+        ):
+            settings = settings | {setting[1]: (setting[2] or "")[:250]}
 
 
 def _values(where: str, words: Sequence[str], *, last: bool = False) -> list[tuple[float, str]]:
@@ -114,11 +125,7 @@ def _values(where: str, words: Sequence[str], *, last: bool = False) -> list[tup
 
 
 def _batch(lines: Sequence[Line], units: set[tuple[str, str]]) -> Batch:
-    suffixes = {_procs(line.name)[1] for line in lines if line.values}
-    # One GOMAXPROCS throughout is the machine's. Several, as -cpu gives, are a parameter.
-    threads = (suffixes.pop() or 1) if len(suffixes) == 1 else None
-    if suffixes and not any(_procs(line.name)[1] for line in lines if "/" not in line.name):
-        threads = 1 if any("/" not in line.name for line in lines) else None
+    threads = _threads([line.name for line in lines if line.values])
     seen: dict[tuple[str, str], dict[str, str]] = {}
     varied: dict[tuple[str, str], set[str]] = defaultdict(set)
     for line in lines:
@@ -147,6 +154,14 @@ def _batch(lines: Sequence[Line], units: set[tuple[str, str]]) -> Batch:
         date=moment(settings.get("commit-time")),
     )
     return Batch(origin, records)
+
+
+def _threads(names: Sequence[str]) -> int | None:
+    """GOMAXPROCS, if it is the same throughout. Several, as -cpu gives, are a parameter."""
+    # One leaves no suffix, and then a sub-benchmark's own `size-64` only looks like it.
+    plain = {_procs(name)[1] for name in names if "/" not in name}
+    suffixes = plain if plain == {None} else {_procs(name)[1] for name in names}
+    return (suffixes.pop() or 1) if len(suffixes) == 1 else None
 
 
 def _procs(name: str) -> tuple[str, int | None]:

@@ -18,12 +18,13 @@ from speedgate.formats.readers._records import (
     Origin,
     Record,
     facts,
+    plain,
     split_name,
     testbed,
 )
 from speedgate.formats.readers._source import Source, shaped
 from speedgate.formats.readers._units import implied_direction, split_unit, unit_of
-from speedgate.model import TIME, Refused, Status
+from speedgate.model import TIME, Direction, Refused, Status
 
 TOOL = "google-benchmark"
 BOOKKEEPING = {
@@ -47,7 +48,6 @@ class Row:
     aggregate_name: str | None = None
     iterations: Number | None = None
     real_time: Number | None = None
-    cpu_time: Number | None = None
     time_unit: str = "ns"
     error_occurred: bool = False
     error_message: str | None = None
@@ -86,7 +86,8 @@ def _figures(raw: dict[str, Any]) -> dict[str, float]:
     return {
         key: float(value)
         for key, value in raw.items()
-        if key not in BOOKKEEPING and type(value) in (int, float) and abs(value) < 1e300
+        if key not in BOOKKEEPING
+        and (type(value) is float or (type(value) is int and plain(value)))
     }
 
 
@@ -110,7 +111,7 @@ def read_csv(source: Source) -> list[Batch] | None:
         row = Row(
             name=each["name"],
             iterations=float(count) if (count := each["iterations"]).isdecimal() else None,
-            real_time=figures["real_time"],
+            real_time=figures["real_time"] if each["real_time"] else None,
             time_unit=each["time_unit"] or "ns",
             error_occurred=error not in ("", "false", "falsch", "faux", "0"),
             error_message=each["error_message"],
@@ -189,13 +190,16 @@ def _benchmark(name: str, lines: list[Line], aggregates: dict[str, Line]) -> Ite
         if row.error_occurred:
             yield replace(case, status=Status.FAILED, message=row.error_message)
             return
-        if row.skipped or (row.real_time is not None and math.isnan(row.real_time)):
+        if row.skipped:
             records.append(replace(case, status=Status.SKIPPED, message=row.skip_message))
             continue
-        if "real_time" not in line.figures or not unit_of(row.time_unit).is_time:
+        if row.real_time is None or not unit_of(row.time_unit).is_time:
             raise Refused(f"{line.where}: {name[:100]} has no real_time in a unit of time")
         for key, value in line.figures.items():
-            if (quantity := _quantity(key, row.time_unit)) is None:
+            quantity = _quantity(key, row.time_unit)
+            if quantity is None or (
+                math.isinf(value) and key != "real_time"
+            ):  # A rate over no time.
                 counters[key].append(value)
                 continue
             record = replace(case, metric=quantity[0], unit=quantity[1], value=value)
@@ -216,9 +220,11 @@ def _quantity(key: str, time_unit: str) -> tuple[str, str] | None:
         return TIME if key == "real_time" else key, time_unit
     if key in METRICS:
         return METRICS[key]
+    if key == TIME:
+        return None
     unit = split_unit(key)[1]
     normal = unit_of(unit)
     # A size is more often the benchmark's input than its cost.
-    if normal.is_time or normal.is_rate or implied_direction(key, normal) == "higher":
+    if normal.is_time or normal.is_rate or implied_direction(key, normal) is Direction.HIGHER:
         return key, unit
     return None

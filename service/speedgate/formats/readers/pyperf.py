@@ -1,5 +1,6 @@
 """pyperf's JSON, which pyperformance writes too."""
 
+from collections import ChainMap
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,8 +48,8 @@ def read(source: Source) -> list[Batch] | None:
     suite = shaped(Suite, source.json)
     records, layered = [], []
     for index, benchmark in enumerate(suite.benchmarks):
-        metadata = suite.metadata | benchmark.common_metadata | benchmark.metadata
-        metadata |= benchmark.runs[0].metadata if benchmark.runs else {}
+        own = [run.metadata for run in benchmark.runs[:1]]
+        metadata = ChainMap(*own, benchmark.metadata, benchmark.common_metadata, suite.metadata)
         layered.append(metadata)
         unit = str(metadata.get("unit", "second"))
         records.append(

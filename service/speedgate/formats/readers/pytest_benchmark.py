@@ -104,11 +104,11 @@ def _record(where: str, benchmark: Benchmark) -> Record:
 
 def _params(given: dict[str, Any], label: str) -> Params:
     """The test's id joins them unless they spell it: only the id is sure to be unique."""
-    # An object is saved as its repr, whose address changes with every run.
+    # Other values can change with every run, as a temporary path or an object's address does.
     params = {
         key: value
         for key, value in given.items()
-        if plain(value) and not str(value).startswith("UNSERIALIZABLE[")
+        if plain(value) and (isinstance(value, int) or str(value) in label)
     }
     spelt = "-".join(map(str, params.values()))
     if label and sorted(spelt.split("-")) != sorted(label.split("-")):

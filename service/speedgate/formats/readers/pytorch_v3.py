@@ -1,6 +1,8 @@
 """The records of PyTorch's benchmark database, version 3."""
 
 import contextlib
+import itertools
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -8,6 +10,7 @@ from typing import Any
 
 from speedgate.formats.readers._dates import moment
 from speedgate.formats.readers._records import (
+    MAX_PARAMETERS,
     Batch,
     Number,
     Origin,
@@ -73,11 +76,12 @@ class Entry:
 
 
 def read(source: Source) -> list[Batch] | None:
-    objects = [item for item in source.items if isinstance(item, dict)]
+    items = [each for item in source.items for each in (item if isinstance(item, list) else [item])]
+    objects = [item for item in items if isinstance(item, dict)]
     if not any(isinstance(item.get("metric"), dict) or _only_about_job(item) for item in objects):
         return None
     batches: dict[object, Batch] = {}
-    for number, item in enumerate(source.items, 1):
+    for number, item in enumerate(items, 1):
         if isinstance(item, dict) and not item.get("metric"):
             continue
         where = f"record {number}"
@@ -114,9 +118,9 @@ def _records(where: str, entry: Entry) -> Iterator[Record]:
     benchmark, metric = entry.benchmark, entry.metric
     named = {"backend": entry.model.backend, "mode": benchmark.mode, "dtype": benchmark.dtype}
     params: Params = {key: value for key, value in named.items() if value}
-    for key, value in _flat((benchmark.extra_info or {}) | (entry.inputs or {})):
-        if value not in (entry.model.name, entry.model.backend) and key not in params:
-            params[key] = value
+    details = (benchmark.extra_info or {}) | (entry.inputs or {})
+    for key, value in itertools.islice(_flat(details), MAX_PARAMETERS):
+        params.setdefault(key, value)
     extra = metric.extra_info or {}
     name, unit = split_unit(metric.name)
     name = TIME if name.casefold() == TIME else name
@@ -138,14 +142,16 @@ def _records(where: str, entry: Entry) -> Iterator[Record]:
         yield replace(record, status=status, message=str(failure or metric.name))
     elif values is not None:
         numbers = shaped(list[float | None], listed, f"{where}.metric.benchmark_values")
-        record.samples = (tuple(each for each in numbers if each is not None and each == each),)
+        record.samples = (
+            tuple(each for each in numbers if each is not None and not math.isnan(each)),
+        )
         yield record
 
 
 def _flat(info: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """The plain values, from JSON inside strings too."""
     for key, value in info.items():
-        if INCIDENTAL.search(key) or value is None or value == "":
+        if len(key) > 100 or INCIDENTAL.search(key) or value is None or value == "":
             continue
         if isinstance(value, str) and value.startswith("{"):
             with contextlib.suppress(Refused):

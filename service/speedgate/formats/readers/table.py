@@ -1,34 +1,22 @@
 """A plain CSV or JSON table. github-action-benchmark's custom JSON is one."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
 
 from speedgate._benchmark import CANDIDATE
 from speedgate.formats.readers import _dates
-from speedgate.formats.readers._grid import Grid, Row, find_grid, key_of
+from speedgate.formats.readers._columns import find_table
+from speedgate.formats.readers._grid import Row
 from speedgate.formats.readers._numbers import ABSENT, Numbers, is_number
 from speedgate.formats.readers._ranges import spread_of
 from speedgate.formats.readers._records import Batch, Origin, Record, plain, scalar
-from speedgate.formats.readers._source import Source, parse_json
+from speedgate.formats.readers._source import MAX_LINES, Source, limit, parse_json
 from speedgate.formats.readers._units import split_unit, unit_of
-from speedgate.model import TIME, Direction, Params, Refused, Status
+from speedgate.model import SECONDS, TIME, Direction, Params, Refused, Status
 
 SUITE = "benchmarks"
-HEADINGS = {
-    "name": ("name", "benchmark", "benchmark_name", "test", "test_name", "case"),
-    "value": ("value", "median", "mean", "result", "time", "duration"),
-    "unit": ("unit", "units"),
-    "commit": ("commit", "sha", "commit_id", "commit_sha", "commit_hash", "revision"),
-    "date": ("date", "timestamp", "datetime", "commit_date"),
-    "params": ("params", "parameters"),
-} | {
-    name: (name,)
-    for name in ("suite", "metric", "baseline", "direction", "branch", "testbed", "status", "range")
-}
 DIRECTIONS = dict.fromkeys(("lower", "low", "smaller", "less", "down", "min"), Direction.LOWER) | (
     dict.fromkeys(("higher", "high", "bigger", "larger", "more", "up", "max"), Direction.HIGHER)
 )
@@ -37,23 +25,17 @@ STATUSES = (
     | dict.fromkeys(("skipped", "skip"), Status.SKIPPED)
     | {"incorrect": Status.INCORRECT}
 )
-WITH_UNIT = re.compile(r"(.*\d)\s*([^\d\s.,].*)")
 
 
 def read(source: Source) -> list[Batch] | None:
-    grid = _from_json(source) or find_grid(source, lambda keys: bool(_columns(keys)))
+    grid = find_table(source)
     if grid is None:
         return None
-    columns = _columns(list(grid.columns))
-    heading = grid.columns[columns["value"]]
-    unit = source.labels.unit or split_unit(heading)[1]
-    rows = [_row(row, columns, unit) for row in grid.rows]
-    grid = replace(grid, rows=rows)
+    rows = grid.rows
     numbers = Numbers.of(source, grid, ("value", "baseline"))
     dates = _dates.column(
         ((row.where, row["date"]) for row in rows if row["date"]), source.labels.date_order
     )
-    _check_columns(source, grid, columns)
     batches: dict[object, Batch] = {}
     for row in rows:
         date = dates.get(row["date"])
@@ -65,80 +47,6 @@ def read(source: Source) -> list[Batch] | None:
         batches[key].records.extend(_records(row, numbers))
     found = [_with_references(batch) for batch in batches.values()]
     return found or [Batch(Origin(tool="table"), [])]
-
-
-def _columns(keys: list[str]) -> dict[str, str]:
-    """The key of each column that we use. Nothing, unless there are names and values."""
-    bare = {key_of(split_unit(key)[0]): key for key in keys} | {key: key for key in keys}
-    found = {
-        column: bare[spelling]
-        for column, spellings in HEADINGS.items()
-        for spelling in reversed(spellings)
-        if spelling in bare
-    }
-    return found if {"name", "value"} <= found.keys() else {}
-
-
-def _from_json(source: Source) -> Grid | None:
-    items = source.items
-    if isinstance(source.json, dict) and not _is_row(source.json):
-        lists = [each for each in source.json.values() if isinstance(each, list)]
-        items = next((each for each in lists if any(map(_is_row, each[:100]))), [])
-    if source.json == []:
-        return Grid({"name": "name", "value": "value"}, [])
-    if not any(map(_is_row, items[:100])):
-        return None
-    headings: dict[str, str] = {}
-    rows = []
-    for number, item in enumerate(items, 1):
-        if not isinstance(item, dict):
-            raise Refused(f"entry {number}: it is not an object with a name, a value and a unit")
-        for heading in item.keys() - headings.keys():
-            headings[heading] = key_of(heading)
-        cells = {headings[heading]: _text(value) for heading, value in item.items()}
-        rows.append(Row(f"entry {number}", cells))
-    return Grid({key: heading for heading, key in sorted(headings.items())}, rows)
-
-
-def _is_row(item: object) -> bool:
-    return isinstance(item, dict) and bool(_columns([key_of(key) for key in item]))
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, str):
-        return value.strip()
-    return "" if value is None else json.dumps(value)
-
-
-def _row(row: Row, columns: dict[str, str], unit: str) -> Row:
-    """With our own names for its columns, and its unit in place."""
-    cells = {column: row[key] for column, key in columns.items()}
-    if columns["value"] not in row.cells:
-        raise Refused(f"{row.where}: it has no value: is it cut short?")
-    value = cells["value"]
-    if len(value) < 100 and not is_number(value) and (parts := WITH_UNIT.fullmatch(value)):
-        own, stated = unit_of(parts[2]), cells.get("unit")
-        if (own.known or own.name == "%") and (not stated or unit_of(stated).name == own.name):
-            cells["value"], cells["unit"] = parts.groups()
-    cells["unit"] = cells.get("unit") or unit
-    return Row(row.where, cells)
-
-
-def _check_columns(source: Source, grid: Grid, columns: dict[str, str]) -> None:
-    """A gap may be a merged cell or a row that was cut short, and either would be misread."""
-    valued = [row for row in grid.rows if is_number(row["value"])]
-    in_json = source.json is not None and "unit" in columns
-    for row in valued:
-        if not (row["unit"] or in_json or row["metric"]):
-            raise Refused(f"{row.where}: it has no unit: put one in a unit column, or give --unit")
-    for column in ("commit", "date"):
-        gaps = [row for row in valued if not row[column]]
-        if gaps and len(gaps) < len(valued) and not getattr(source.labels, column):
-            raise Refused(f"{gaps[0].where}: it has no {column}, as other rows do: fill it in")
-    unused = grid.columns.keys() - {*columns.values(), "extra"}
-    if unused:
-        names = ", ".join(sorted(grid.columns[key] for key in unused)[:10])
-        source.notes.append(f"these columns are ignored: {names}")
 
 
 def _origin(row: Row, date: datetime | None) -> Origin:
@@ -162,7 +70,8 @@ def _records(row: Row, numbers: Numbers) -> Iterator[Record]:
         name=row["name"],
         params=_params(row),
         metric=TIME if metric.casefold() == TIME else metric or None,
-        unit=row["unit"] or (split_unit(metric)[1] if metric or value == value else "s"),
+        unit=row["unit"]
+        or (split_unit(metric)[1] if metric or is_number(row["value"]) else SECONDS),
         value=value,
         spread=spread_of(row["range"], value or 0, row["unit"]),
         status=status or Status.OK,
@@ -195,6 +104,7 @@ def _with_references(batch: Batch) -> Batch:
                 records += [replace(each, name=group[0].name, baseline=other) for each in theirs]
         else:
             records += group
+        limit(len(records), 2 * MAX_LINES, "values")
     return Batch(batch.origin, records)
 
 
