@@ -43,17 +43,24 @@ class Findings:
 
 def gather(connection: sa.Connection, run: Run, policy: Policy) -> Findings:
     findings = _paired(run, policy) if run.paired else _stored(connection, run, policy)
+    findings.evidence = with_acceptances(connection, run, findings.evidence, policy)
+    return findings
+
+
+def with_acceptances(
+    connection: sa.Connection, run: Run, evidence: list[Evidence], policy: Policy
+) -> list[Evidence]:
     accepted: dict[str, list[Acceptance]] = defaultdict(list)
     for each in acceptances.of_run(connection, run.id) + [
         other for other in acceptances.in_force(connection, run.branch) if other.run != run.id
     ]:
         accepted[each.quantity_key].append(each)
-    if accepted:
-        findings.evidence = [
-            _with_acceptances(each, accepted[each.result.quantity_key], run, policy)
-            for each in findings.evidence
-        ]
-    return findings
+    if not accepted:
+        return evidence
+    return [
+        _with_acceptances(each, accepted[each.result.quantity_key], run, policy)
+        for each in evidence
+    ]
 
 
 def _with_acceptances(

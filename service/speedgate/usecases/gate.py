@@ -46,15 +46,7 @@ def stored_reports(database: Database, run_id: int, limit: int) -> list[Report]:
 def _report(run: Run, findings: Findings, policy: Policy) -> Report:
     kept = [each for each in findings.evidence if not policy.ignores(each.result)]
     rows, shift = verdicts.judge(kept, policy)
-    notes = _sureness(kept, rows) + findings.notes
-    spikes = {each.own.freak for each in kept if each.own and each.own.freak}
-    if spikes and any(row.blocks and not row.exact for row in rows):
-        notes.append(
-            f"{count(len(spikes), 'earlier run')} had a lone spike. One run cannot tell a spike "
-            "from a regression, so measure again before you blame the change."
-        )
-    if shift is not None:
-        notes.insert(0, f"The environment shifted: baselines too are {percent(shift)} slower.")
+    notes = doubts(kept, rows, shift) + findings.notes
     uses = Counter(policy.rule_for(each.result) for each in findings.evidence)
     for rule in policy.rules:
         if not uses[rule]:
@@ -78,6 +70,20 @@ def _report(run: Run, findings: Findings, policy: Policy) -> Report:
         notes=tuple(notes),
         policy=policy,
     )
+
+
+def doubts(evidence: Sequence[Evidence], rows: Sequence[Row], shift: float | None) -> list[str]:
+    """What a reader should know before believing these rows."""
+    notes = _sureness(evidence, rows)
+    spikes = {each.own.freak for each in evidence if each.own and each.own.freak}
+    if spikes and any(row.blocks and not row.exact for row in rows):
+        notes.append(
+            f"{count(len(spikes), 'earlier run')} had a lone spike. One run cannot tell a spike "
+            "from a regression, so measure again before you blame the change."
+        )
+    if shift is not None:
+        notes.insert(0, f"The environment shifted: baselines too are {percent(shift)} slower.")
+    return notes
 
 
 def _sureness(evidence: Sequence[Evidence], rows: Sequence[Row]) -> list[str]:
