@@ -5,6 +5,7 @@ from fastapi import FastAPI
 from speedgate_web import assets, errors
 from speedgate_web.pages import (
     badge,
+    compare,
     overview,
     projects,
     result,
@@ -22,6 +23,7 @@ PAGES = (
     badge.router,
     runs.router,
     run.router,
+    compare.router,
     series_search.router,
     series.router,
     projects.router,

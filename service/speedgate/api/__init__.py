@@ -10,6 +10,7 @@ from fastapi_offline import FastAPIOffline
 from speedgate.api import (
     acceptances,
     alerts,
+    comparisons,
     errors,
     gates,
     imports,
@@ -35,6 +36,7 @@ ROUTES = (
     gates,
     acceptances,
     imports,
+    comparisons,
     series,
     alerts,
     tokens,

@@ -6,10 +6,22 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from speedgate.model import Acceptance, Alert, Imported, Policy, Refused, Report, Run, Suite, Token
+from speedgate.model import (
+    Acceptance,
+    Alert,
+    Comparison,
+    Imported,
+    Policy,
+    Refused,
+    Report,
+    Run,
+    Suite,
+    Token,
+)
 
 if TYPE_CHECKING:
     from speedgate.formats.acceptances import Decision, Listing, Selection
+    from speedgate.formats.comparisons import Question
     from speedgate.formats.requests import Submission
     from speedgate.formats.tokens import NewToken
 from speedgate.model import Explanation
@@ -37,6 +49,7 @@ class Backend(Protocol):
     def pin(self, wanted: Pin) -> list[Run]: ...
     def clear_pins(self) -> list[Run]: ...
     def explain(self, run_id: int, inquiry: Inquiry) -> Explanation: ...
+    def diff(self, question: Question) -> Comparison: ...
     def cancel(self, run_id: int) -> Run: ...
     def gate(self, run_id: int, policy: Policy) -> Report: ...
     def accept(self, run_id: int, decision: Decision) -> list[Acceptance]: ...

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from speedgate.formats.acceptances import Decision, Listing, Selection
+from speedgate.formats.comparisons import Question
 from speedgate.formats.requests import Inquiry, Submission
 from speedgate.formats.tokens import NewToken
 from speedgate.formats.triage import AlertFilter, Pin, Triage
 from speedgate.model import (
     Acceptance,
     Alert,
+    Comparison,
     Explanation,
     Imported,
     Policy,
@@ -21,6 +23,7 @@ from speedgate.settings import Settings
 from speedgate.usecases import (
     acceptances,
     alerts,
+    comparisons,
     gate,
     imports,
     open_project,
@@ -91,6 +94,9 @@ class Local:
 
     def explain(self, run_id: int, inquiry: Inquiry) -> Explanation:
         return why.explain(self._database, run_id, **inquiry.model_dump())
+
+    def diff(self, question: Question) -> Comparison:
+        return comparisons.narrowed(comparisons.compare(self._database, question), question)
 
     def cancel(self, run_id: int) -> Run:
         return runs.cancel_run(self._database, run_id)

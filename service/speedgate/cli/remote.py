@@ -8,6 +8,7 @@ from urllib.parse import quote
 import httpx
 
 from speedgate.formats.acceptances import Decision, Listing, Selection
+from speedgate.formats.comparisons import Question
 from speedgate.formats.native import NEW_RUNS_HEADER, from_json, write_uploads
 from speedgate.formats.policy import write_policy
 from speedgate.formats.requests import Inquiry, Submission
@@ -17,6 +18,7 @@ from speedgate.model import (
     DEFAULT_PROJECT,
     Acceptance,
     Alert,
+    Comparison,
     Explanation,
     Imported,
     Policy,
@@ -87,6 +89,10 @@ class Remote:
     def explain(self, run_id: int, inquiry: Inquiry) -> Explanation:
         query = inquiry.model_dump(exclude_none=True)
         return from_json(Explanation, self._ask("GET", f"runs/{run_id}/why", params=query))
+
+    def diff(self, question: Question) -> Comparison:
+        query = question.model_dump(mode="json", exclude_none=True)
+        return from_json(Comparison, self._ask("GET", "compare", params=query))
 
     def cancel(self, run_id: int) -> Run:
         return from_json(Run, self._ask("POST", f"runs/{run_id}/cancel"))

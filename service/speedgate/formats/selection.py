@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, field_validator
 
 from speedgate.formats.policy import Name
-from speedgate.model import Result, Standing, Status
+from speedgate.model import Quantity, Result, Standing, Status
 
 PAGE_SIZE = 100
 
@@ -15,14 +15,14 @@ PageNumber = Annotated[int, Field(ge=1, le=1_000_000)]
 Order = Literal["case", "-case", "value", "-value", "rsd", "-rsd", "speedup", "-speedup"]
 
 
-def _natural(result: Result) -> list[tuple[str, int, str]]:
+def natural(result: Quantity) -> list[tuple[str, int, str]]:
     """Puts n=200 before n=1000."""
     parts = re.findall(r"([^0-9]*)0*([0-9]*)", result.title.casefold())
     return [(text, len(number), number) for text, number in parts]
 
 
 KEYS: dict[str, Callable[[Result], Any]] = {
-    "case": _natural,
+    "case": natural,
     "value": lambda result: result.value,
     "rsd": lambda result: result.rsd,
     "speedup": lambda result: result.headline and result.headline.speedup,

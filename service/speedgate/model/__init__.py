@@ -5,6 +5,15 @@ from speedgate.model.access import Project, Scope, Token
 from speedgate.model.alerts import Action, Alert, AlertKind, AlertState, Ending, Landmark, Shift
 from speedgate.model.breakdowns import Breakdown, Contender, Explanation, Line, Usage, View
 from speedgate.model.commits import is_commit_id, same_commit
+from speedgate.model.comparisons import (
+    Comparison,
+    Contrast,
+    Geomean,
+    Mismatch,
+    Reading,
+    Side,
+    SideKind,
+)
 from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
 from speedgate.model.errors import Conflict, NotFound, Overloaded, Refused, suggestion
 from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
@@ -72,17 +81,21 @@ __all__ = [
     "Breakdown",
     "Case",
     "CaseNoise",
+    "Comparison",
     "Conflict",
     "Contender",
+    "Contrast",
     "Direction",
     "Ending",
     "Entry",
     "Explanation",
     "Gap",
+    "Geomean",
     "Imported",
     "Landmark",
     "Level",
     "Line",
+    "Mismatch",
     "NotFound",
     "Outcome",
     "Overloaded",
@@ -96,6 +109,7 @@ __all__ = [
     "Profiler",
     "Project",
     "Quantity",
+    "Reading",
     "Refused",
     "Report",
     "Request",
@@ -111,6 +125,8 @@ __all__ = [
     "Series",
     "SeriesHistory",
     "Shift",
+    "Side",
+    "SideKind",
     "Standing",
     "Status",
     "Step",

@@ -82,6 +82,19 @@ def of_benchmark(connection: sa.Connection, run_id: int, case: Case) -> tuple[Re
     )
 
 
+def samples_of(
+    connection: sa.Connection, run_ids: Sequence[int], variant: str
+) -> dict[tuple[int, int], Samples]:
+    """One variant's samples in these runs, by run and series."""
+    query = sa.select(result.c.run_id, result.c.series_id, sample.c.packed).select_from(
+        result.join(sample)
+    )
+    rows = connection.execute(
+        query.where(result.c.run_id.in_(run_ids), sample.c.variant == variant)
+    )
+    return {(run_id, owner): _unpack(packed) for run_id, owner, packed in rows}
+
+
 def tally(connection: sa.Connection, run_ids: Sequence[int]) -> dict[int, dict[Status, int]]:
     """How many results of each status these runs hold."""
     columns = (result.c.run_id, result.c.status)

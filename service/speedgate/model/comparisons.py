@@ -1,0 +1,125 @@
+"""Two runs, commits or branches, side by side."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from speedgate.model.gate import Outcome, Verdict
+from speedgate.model.results import Direction, Quantity
+
+
+class SideKind(StrEnum):
+    """In the order in which a plain name is tried."""
+
+    RUN = "run"
+    BRANCH = "branch"
+    COMMIT = "commit"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    """What one name in a comparison resolved to."""
+
+    name: str
+    kind: SideKind
+    runs: tuple[int, ...]
+    """Those whose results are shown, in order."""
+    branch: str | None
+    """None for the base of a paired run."""
+    commit: str | None
+    dirty: bool
+    date: datetime | None
+    testbed: str | None
+
+    @property
+    def pinned(self) -> str:
+        """A name that means these runs for good."""
+        return f"{SideKind.RUN}:{','.join(map(str, self.runs))}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """One side of a row."""
+
+    run: int
+    series: int
+    value: float | None
+    rsd: float | None
+    speedup: float | None
+    """Over the row's baseline."""
+    profiled: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contrast(Quantity):
+    """One case and metric on both sides. A side that lacks it is None."""
+
+    direction: Direction
+    exact: bool
+    verdict: Verdict | None
+    """None if the sides cannot be compared: they are of two testbeds, or two sources."""
+    warning: bool = False
+    accepted: bool = False
+    """It is worse, but no worse than what was accepted for head."""
+    message: str | None = None
+    base: Reading | None
+    head: Reading | None
+    change: float | None = None
+    """head / base - 1."""
+    detectable: float | None = None
+    """The smallest slowdown that this row's noise and threshold let the gate catch 4 times in 5."""
+    baseline: str | None = None
+    """The fastest of head's baselines that base has too."""
+    increased_performance: float | None = None
+    """Head's speedup / base's speedup - 1."""
+
+    @property
+    def quiet(self) -> bool:
+        return self.verdict is Verdict.UNCHANGED and not self.warning
+
+
+@dataclass(frozen=True, kw_only=True)
+class Geomean:
+    """Over the cases that have a positive value on both sides."""
+
+    suite: str | None
+    """None for all the suites together."""
+    metric: str
+    direction: Direction
+    cases: int
+    change: float
+    with_baseline: int
+    """How many of the cases the speedups cover."""
+    speedup_old: float | None
+    speedup_new: float | None
+    increased_performance: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mismatch:
+    """A fact of the environment on which the sides differ."""
+
+    name: str
+    base: str | None
+    head: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """A filter narrows `rows` only: all else is about every row."""
+
+    outcome: Outcome
+    summary: str
+    base: Side
+    head: Side
+    paired: bool
+    """The sides were measured interleaved."""
+    testbeds: tuple[str, ...]
+    """Those that both sides have."""
+    threshold: float
+    total: int
+    """How many rows there are without a filter."""
+    rows: tuple[Contrast, ...]
+    geomeans: tuple[Geomean, ...]
+    environment: tuple[Mismatch, ...]
+    notes: tuple[str, ...]

@@ -1,0 +1,73 @@
+"""Two runs, commits or branches, side by side."""
+
+from dataclasses import replace
+from http import HTTPStatus
+
+from fastapi import Request, Response
+
+from speedgate.formats.comparisons import Question
+from speedgate.formats.selection import PageNumber
+from speedgate.model import DEFAULT_BRANCH, NotFound, Refused, RunStatus, Verdict
+from speedgate.report.comparisons import comparison_document, overall
+from speedgate.report.markdown import markdown
+from speedgate.store import Database
+from speedgate.usecases.comparisons import compare, narrowed
+from speedgate.usecases.runs import list_runs
+from speedgate_web.links import link
+from speedgate_web.rendering import render
+from speedgate_web.routing import DatabaseIn, page_router
+
+router = page_router()
+
+PAGE_SIZE = 200
+SUGGESTED = 15
+SEARCHED = 100
+"""How many recent runs the suggested branches are taken from."""
+
+
+class View(Question):
+    page: PageNumber = 1
+
+
+@router.get("/compare")
+def compare_page(request: Request, database: DatabaseIn) -> Response:
+    # A form sends its empty fields too, and a refusal shows the form again as it was filled in.
+    given = {name: request.query_params.get(name, "").strip() for name in View.model_fields}
+    given = {name: text for name, text in given.items() if text}
+
+    def url(path: str = "/compare", **changes: object) -> str:
+        return link(path, **given | {"page": None} | changes)
+
+    if not {"base", "head"} <= given.keys():
+        return render("compare_form.html", given=given, url=url, error=None, **_choices(database))
+    try:
+        view = View.read(given)
+        whole = compare(database, view)
+    except Refused as error:
+        status = HTTPStatus.NOT_FOUND if isinstance(error, NotFound) else HTTPStatus.BAD_REQUEST
+        choices = _choices(database)
+        return render("compare_form.html", status, given=given, url=url, error=error, **choices)
+    chosen = narrowed(whole, view)
+    shown = replace(chosen, rows=chosen.rows[(view.page - 1) * PAGE_SIZE : view.page * PAGE_SIZE])
+    document = comparison_document(shown, fold=view.folds)
+    present = {row.verdict for row in whole.rows}
+    return render(
+        "compare.html",
+        given=given,
+        url=url,
+        view=view,
+        comparison=chosen,
+        document=document,
+        overall=overall(whole),
+        markdown=markdown(document),
+        page_size=PAGE_SIZE,
+        suites=sorted({row.suite for row in whole.rows}),
+        metrics=sorted({row.metric for row in whole.rows}),
+        verdicts=[each for each in Verdict if each in present],
+    )
+
+
+def _choices(database: Database) -> dict[str, object]:
+    recent = list_runs(database, SEARCHED, status=RunStatus.FINISHED)
+    branches = sorted(dict.fromkeys(run.branch for run in recent), key=DEFAULT_BRANCH.__ne__)
+    return {"runs": recent[:SUGGESTED], "branches": branches[:SUGGESTED]}
