@@ -84,10 +84,11 @@ def levels(history: SeriesHistory, panel: Panel, timeline: Timeline) -> Trace:
     pieces = []
     for stretch in comparable(history.points):
         if own := [steps[point.run] for point in stretch if point.run in steps]:
-            corners = [(stretch[0].run, own[0].before)]
+            start = stretch[0].run
             for step in own:
-                corners += [(step.previous, step.before), (step.run, step.after)]
-            pieces.append([*corners, (stretch[-1].run, own[-1].after)])
+                pieces.append([(start, step.before), (step.previous, step.before)])
+                start = step.run
+            pieces.append([(start, own[-1].after), (stretch[-1].run, own[-1].after)])
     return _path(pieces, panel, timeline) | {
         "name": "level",
         "meta": "muted",

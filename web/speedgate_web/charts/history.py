@@ -47,14 +47,17 @@ def history_chart(
         },
         "shapes": [*shades, *events.guides(found, timeline), *_parity(panels)],
         "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"}
-        | {"x": 0, "itemclick": False, "itemdoubleclick": False, "traceorder": "normal"},
+        | {"x": 0, "itemclick": False, "itemdoubleclick": False, "traceorder": "grouped"}
+        | {"tracegroupgap": 0},
         "showlegend": True,
         "hovermode": "closest",
         "margin": MARGIN,
         "meta": {"runs": runs, "labels": events.step_labels(history, timeline)},
     }
     caption = _caption(lines, data, shaded=bool(shades), linear=log and not panels[0].log)
-    figure = {"data": data + marks, "layout": layout}
+    # The legend gives its entries one width, unless each is a group.
+    traces = [trace | {"legendgroup": str(at)} for at, trace in enumerate(data + marks)]
+    figure = {"data": traces, "layout": layout}
     return Chart(f"series-{history.id}", title or history.title, caption, figure, "history.js")
 
 
