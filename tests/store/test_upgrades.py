@@ -51,6 +51,8 @@ def assert_whole(database, revision):
         again = service.http.post("/api/v1/imports", content=write_export(runs[:3])).json()
         assert [run["id"] for run in again] == [1, 2, 3]
         assert "3.00×" in service.http.get("/runs/1").text
+        found = service.http.get("/api/v1/series", params={"q": "work[n=10,kind=NAÏVE]"}).json()
+        assert [each["name"] for each in found] == ["work"]
     joined = stored(database, timing(2.0, "bare"), date=runs[-1].date.replace(year=2031))
     rows = gate.gate(database, joined, Policy(), store=False).rows
     assert [row.base for row in rows if row.name == "bare"] == [pytest.approx(2)]

@@ -67,11 +67,11 @@ def branches(connection: sa.Connection, series_id: int, limit: int) -> list[str]
 
 
 def homes(connection: sa.Connection, series_ids: Sequence[int]) -> dict[int, str | None]:
-    """The branch on which to show each series: the default one, else a busy one, else any."""
+    """The branch on which to show each series: main, master, a busy one, or any."""
     recent = _recent_runs(connection)
     ranked = sa.select(recent.c.branch).group_by(recent.c.branch)
     busy = ranked.order_by(sa.func.count().desc(), recent.c.branch).limit(BUSY_BRANCHES)
-    preferred = [DEFAULT_BRANCH, *connection.scalars(busy)]
+    preferred = [DEFAULT_BRANCH, "master", *connection.scalars(busy)]
     first = sa.select(sa.func.min(result.c.branch)).where(result.c.series_id == table.c.id)
     home = sa.func.coalesce(
         *(_measured(table.c.id, name) for name in preferred), first.scalar_subquery()
@@ -115,7 +115,7 @@ def _trend(of: Series, branch: str | None, latest_first: Sequence[sa.Row[Any]]) 
 def _latest(
     connection: sa.Connection, series_ids: Sequence[int], branch: str, length: int
 ) -> sa.Select[Any]:
-    """One short walk down the history index for each series, which the two databases spell apart."""
+    """One short walk down the history index for each series. Only PostgreSQL has LATERAL."""
     own = result.alias()
     ids = (
         sa.select(own.c.id)

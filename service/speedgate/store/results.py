@@ -124,7 +124,7 @@ def _where(
         .where(chosen)
     )
     rows = connection.execute(query.order_by(result.c.id)).all()
-    theirs = baselines.of_results(connection, [row[0] for row in rows])
+    theirs = baselines.of_results(connection, {row.id: row.higher for row in rows})
     return {
         owner: Result(
             **dict(zip(names, values, strict=True)),

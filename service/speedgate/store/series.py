@@ -14,6 +14,8 @@ from speedgate.store.schema import series as table
 
 COLUMNS = ("suite", "name", "params", "metric", "unit")
 
+# Built once: building a statement takes as long as running it.
+ONE = table.select().filter_by(id=sa.bindparam("series"), project=sa.bindparam("project"))
 LATEST = (
     sa.select(
         *result.c["id", "run_id", "higher", "value", "low", "high", "exact", "source", "date"]
@@ -68,17 +70,19 @@ def _by_key(connection: sa.Connection, keys: Sequence[str], testbed: str | None)
 def get(connection: sa.Connection, series_id: int) -> Series | None:
     if not 0 < series_id <= LARGEST_ID:
         return None
-    found = where(connection, table.select().where(table.c.id == series_id))
-    return found[0] if found else None
+    chosen = {"series": series_id, "project": database.project_of(connection)}
+    row = connection.execute(ONE, chosen).mappings().first()
+    return None if row is None else _series(row)
 
 
 def where(connection: sa.Connection, query: sa.Select[Any]) -> list[Series]:
     """Those of the query's series that are the project's."""
     ours = query.where(table.c.project == database.project_of(connection))
-    return [
-        Series(**{name: row[name] for name in (*COLUMNS, "id", "testbed")})
-        for row in connection.execute(ours).mappings()
-    ]
+    return [_series(row) for row in connection.execute(ours).mappings()]
+
+
+def _series(row: sa.RowMapping) -> Series:
+    return Series(**{name: row[name] for name in (*COLUMNS, "id", "testbed")})
 
 
 def points(connection: sa.Connection, series_id: int, branch: str, limit: int) -> list[Point]:
@@ -87,9 +91,9 @@ def points(connection: sa.Connection, series_id: int, branch: str, limit: int) -
     return as_points(connection, connection.execute(VALUES, chosen).all()[::-1])
 
 
-def as_points(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[Point]:
+def as_points(connection: sa.Connection, rows: Sequence[Sequence[Any]]) -> list[Point]:
     """From rows of LATEST that have values."""
-    theirs = baselines.of_results(connection, [row[0] for row in rows])
+    theirs = baselines.of_results(connection, {owner: higher for owner, _, higher, *_ in rows})
     return [
         Point(
             run=run_id,

@@ -13,13 +13,14 @@ from speedgate.store.runs import LARGEST_ID
 from speedgate.store.schema import detail, result, run
 
 LONGEST_MESSAGE = 200
+EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
 class Bounds:
     """Inclusive places in commit order."""
 
-    since: datetime = datetime.min.replace(tzinfo=UTC)
+    since: datetime = EARLIEST
     last: tuple[datetime, int] = (datetime.max.replace(tzinfo=UTC), LARGEST_ID)
     """A date and a run's id."""
 

@@ -82,7 +82,7 @@ def _panels(lines: Sequence[Line], baseline: str | None, log: bool) -> list[Pane
 
     def speedup(point: Point) -> Reading | None:
         found = baseline_of(point, baseline)
-        return found and Reading(found.speedup, found.low, found.high)
+        return Reading(found.speedup, found.low, found.high) if found else None
 
     value = Panel(
         "y",

@@ -24,7 +24,6 @@ from speedgate.report.figures import Scale, digits
 from speedgate.report.series import baseline_names, baseline_of, changes
 from speedgate.usecases.alerts import list_alerts
 from speedgate.usecases.series import Neighbours, read_history, read_neighbours, read_overlays
-from speedgate_web.charts.curves import Line
 from speedgate_web.charts.history import MOST_OVERLAYS, history_chart, named_lines
 from speedgate_web.charts.timeline import Axis, Entry
 from speedgate_web.links import link
@@ -56,6 +55,8 @@ class HistoryView(View, Window):
 
 @dataclass(frozen=True)
 class Row:
+    """One of a page of runs, latest first; or a run that was picked on another page."""
+
     line: str
     entry: Entry
     baseline: Baseline | None
@@ -84,7 +85,13 @@ def series_page(
         log=view.scale == "log",
         title="History",
     )
-    rows, total = _rows(lines, view, baseline)
+    every = [(line.name, entry) for line in lines for entry in line.history.entries]
+    every.sort(key=lambda each: (each[1].date, each[1].run), reverse=True)
+    rows = [
+        Row(name, entry, baseline_of(entry, baseline))
+        for at, (name, entry) in enumerate(every)
+        if at // PAGE_SIZE == view.page - 1 or entry.run in (view.base, view.head)
+    ]
     window = view.model_dump(include=set(Window.model_fields)) | {"branch": history.branch}
     return render(
         "series.html",
@@ -101,7 +108,8 @@ def series_page(
         alerts=alerts,
         wording=wording,
         rows=rows,
-        total=total,
+        total=len(every),
+        newest=every[0][1] if every else None,
         scale=Scale.fitting((p.value for line in lines for p in line.history.points), history.unit),
         digits=digits,
         LISTED=LISTED,
@@ -128,15 +136,3 @@ def _overlaid(
 def _stands(alert: Alert, shift: Shift, history: SeriesHistory) -> bool:
     heeded = alert.state in (AlertState.OPEN, AlertState.ACKNOWLEDGED)
     return heeded and not shift.ended and alert.branch == history.branch
-
-
-def _rows(lines: list[Line], view: HistoryView, baseline: str | None) -> tuple[list[Row], int]:
-    """A page of runs, latest first, with those picked on other pages; and the number of all."""
-    every = [(line.name, entry) for line in lines for entry in line.history.entries]
-    every.sort(key=lambda each: (each[1].date, each[1].run), reverse=True)
-    rows = [
-        Row(name, entry, baseline_of(entry, baseline))
-        for at, (name, entry) in enumerate(every)
-        if at // PAGE_SIZE == view.page - 1 or entry.run in (view.base, view.head)
-    ]
-    return rows, len(every)

@@ -196,7 +196,8 @@ export function attach(plot) {
     }
   });
   const unzoom = () => zoom(plot, -Infinity, Infinity);
-  plot.on("plotly_doubleclick", unzoom);
+  // Plotly first goes back to the range that it began with, which may be a zoomed one.
+  plot.on("plotly_doubleclick", () => setTimeout(unzoom));
   plot.on("plotly_click", ({ points }) => pick(plot, points[0].customdata));
   document.querySelector("#unzoom").addEventListener("click", unzoom);
   document.querySelector("#picked button").addEventListener("click", () => pick(plot, null));
