@@ -6,7 +6,7 @@ import pytest
 from speedgate.cli.remote import Remote
 from speedgate.formats import native
 from speedgate.formats.requests import Labels
-from speedgate.model import Refused
+from speedgate.model import DEFAULT_PROJECT, Refused
 from speedgate.usecases.imports import import_runs, store_runs
 from speedgate.usecases.runs import list_runs, read_run
 from tests.formats import files
@@ -25,7 +25,7 @@ def ids(runs):
 
 
 def test_every_format_is_stored_whole_and_once_by_whichever_route(database, api):
-    remote = Remote(api.url, None)
+    remote = Remote(api.url, None, DEFAULT_PROJECT)
     for file in EVERY.values():
         read = files.runs(file)
         first = store_runs(database, read)
@@ -101,7 +101,7 @@ def test_the_api_takes_the_options_and_a_large_upload_goes_in_parts(api, monkeyp
     )
     monkeypatch.setattr(native, "UPLOAD_VALUES", 250)
     history = files.runs(files.DATA_JS)
-    uploaded = Remote(api.url, None).store(history)
+    uploaded = Remote(api.url, None, DEFAULT_PROJECT).store(history)
     assert (len(native.write_uploads(history)), uploaded.new, ids(uploaded.runs)) == (
         2,
         4,

@@ -97,7 +97,7 @@ def date_of(folder: Path, commit: str) -> datetime:
 def dates_of(folder: Path, ids: Sequence[str]) -> dict[str, datetime]:
     """The dates of those commit ids, whole or abbreviated, that the repository has."""
     log = ("log", "--no-walk", "--ignore-missing", "--no-show-signature", "--format=%H %ct")
-    dates = {}
+    dates: dict[str, datetime] = {}
     for start in range(0, len(ids), 500):
         some = ids[start : start + 500]
         with contextlib.suppress(Refused):

@@ -47,7 +47,7 @@ def commit_dates(connection: sa.Connection, commits: Collection[str]) -> dict[st
         sa.or_(*(table.c.commit.between(commit, f"{commit}g") for commit in some))
         for some in _chunks(short, 200)
     ]
-    columns = table.c["project", "commit"]
+    columns = (table.c.project, table.c.commit)
     # The project is left out of the condition, or SQLite would prefer its index to the commit's.
     query = sa.select(*columns, sa.func.min(table.c.date)).group_by(*columns)
     return {
