@@ -5,6 +5,7 @@ import pytest
 
 from speedgate.jobs import Queue
 from speedgate.store import Database
+from tests.fleet import Fleet
 from tests.postgres import Postgres
 from tests.support import Sandbox, serving
 
@@ -67,3 +68,8 @@ def api(database):
     """The API and the pages over `database`, with no worker: far quicker than `sandbox.serve`."""
     with serving(database) as service:
         yield service
+
+
+@pytest.fixture
+def fleet(database_url, sandbox):
+    return Fleet(sandbox, database_url)

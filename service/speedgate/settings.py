@@ -48,6 +48,8 @@ class Settings(BaseSettings):
     webhook_url: Annotated[SecretStr, BeforeValidator(_web_address)] | None = None
     public_url: Annotated[str, AfterValidator(_web_address)] | None = None
     timeout: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    memory_limit: ByteSize | None = Field(default=None, ge=2**20, lt=2**60)
+    worker_timeout: float = Field(default=60, ge=1, allow_inf_nan=False)
     # Not TMPDIR, which differs between the users and CI jobs of one machine.
     lock: Path = Path("/tmp/speedgate.lock")
 

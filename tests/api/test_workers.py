@@ -2,104 +2,100 @@ import signal
 
 import pytest
 
-from tests.support import eventually, is_running
-
-# The second case waits for a file, so that a test can act in the middle of a run.
-SUITE = """
-@benchmark(step=[1, 2, 3])
-def work(step):
-    with open("log", "a") as file:
-        print(step, os.getpid(), file=file)
-    while step == 2 and not os.path.exists("go"):
-        time.sleep(0.02)
-    return int
-"""
+from speedgate.cli import backends
+from speedgate.cli.remote import Remote
+from speedgate.model import Project, Refused, now
+from speedgate.store import workers
+from speedgate.usecases.projects import create_project
+from tests.fleet import WHOLE, steps
+from tests.support import Service, only_postgresql, only_sqlite
 
 
-def logged(sandbox, step):
-    """The processes that have set this case up."""
-    log = sandbox.folder / "log"
-    lines = map(str.split, log.read_text().splitlines() if log.exists() else [])
-    return [line[1] for line in lines if line[:1] == [str(step)] and line[1:]]
-
-
-@pytest.fixture
-def service(sandbox):
-    sandbox.suite("steps.py", SUITE)
-    return sandbox.serve("--no-worker")
-
-
-def start_worker(sandbox, *arguments):
-    worker = sandbox.start("worker", "--suite", "steps.py", *arguments)
-    sandbox.await_output(worker, "Serving the pool")
-    return worker
-
-
-def test_built_in_suites_queue_before_any_worker_is_up_and_say_so(sandbox, service):
-    run = service.run(service.submit("symbolic", pool="big"))
+def test_a_run_that_nobody_serves_says_so_and_is_not_waited_for(api, database, monkeypatch):
+    run = api.run(api.submit("symbolic", pool="big"))
     assert (run["status"], run["commit"]) == ("queued", None)
     assert "speedgate worker --pool big" in run["message"]
-    assert service.http.get(f"/api/v1/runs/{run['id']}/gate").status_code == 409
-    waited = sandbox.cli("submit", "cse", "--wait", "--deadline", "0", expect=2)
-    assert "no worker serves the pool default" in waited.stderr
+    assert api.http.get(f"/api/v1/runs/{run['id']}/gate").status_code == 409
+    with database.write() as connection:
+        workers.save(connection, workers.Worker("gone", "big", {"mine": ""}, [], None))
+        workers.save(connection, workers.Worker("here", "big", {}, [], now()))
+    assert api.run(run["id"])["message"] is None
+    lacking, client = api.submit("mine", pool="big"), Remote(api.url, None, "default")
+    monkeypatch.setattr(backends, "UNSERVED_SECONDS", 0)
+    with pytest.raises(Refused, match="no worker of the pool big has the suite mine"):
+        backends.wait(client, lacking, None)
+    with pytest.raises(Refused, match="still queued after 0 s"):
+        backends.wait(client, run["id"], 0)
 
 
-def test_results_appear_case_by_case_and_a_cancel_frees_the_worker(sandbox, service):
-    start_worker(sandbox)
-    first, skipped = service.submit("steps"), service.submit("steps")
-    last = service.submit("steps", filter="step=3")
-    eventually(lambda: logged(sandbox, 2))
-    run = service.run(first)
-    assert (run["status"], len(run["results"]), run["total"]) == ("running", 1, 3)
+def test_results_appear_case_by_case_and_a_cancel_frees_the_worker(api, fleet):
+    fleet.start()
+    first, skipped = api.submit("steps"), api.submit("steps")
+    last = api.submit("steps", filter="step=3")
+    fleet.await_middle()
+    run = api.run(first)
+    assert (steps(run), run["total"]) == (("running", [1]), 3)
 
     for run_id in (skipped, first):
-        assert service.http.post(f"/api/v1/runs/{run_id}/cancel").json()["status"] == "cancelled"
-    assert service.ended(last)["status"] == "finished"
-    assert not any(map(is_running, logged(sandbox, 1)))
-    assert [len(service.run(each)["results"]) for each in (first, skipped)] == [1, 0]
+        assert api.http.post(f"/api/v1/runs/{run_id}/cancel").json()["status"] == "cancelled"
+    assert api.ended(last)["status"] == "finished"
+    fleet.await_no_children()
+    assert [len(api.run(each)["results"]) for each in (first, skipped)] == [1, 0]
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
-def test_a_restarted_worker_resumes_at_the_interrupted_case(sandbox, service, number):
-    worker = start_worker(sandbox)
-    run_id = service.submit("steps")
-    eventually(lambda: logged(sandbox, 2))
-    worker.send_signal(number)
-    worker.wait(30)
-    eventually(lambda: not any(map(is_running, logged(sandbox, 1))))
-
-    sandbox.write("go", "")
-    start_worker(sandbox)
-    run = service.ended(run_id)
-    assert (run["status"], [each["params"]["step"] for each in run["results"]]) == (
-        "finished",
-        [1, 2, 3],
-    )
-    assert len(logged(sandbox, 1)) == 4
-
-
-def test_a_run_does_not_resume_on_another_commit(sandbox, service):
+@only_sqlite
+def test_a_run_does_not_resume_on_another_commit(api, fleet, sandbox):
     sandbox.commit()
-    worker = start_worker(sandbox)
-    run_id = service.submit("steps")
-    eventually(lambda: logged(sandbox, 2))
+    worker = fleet.start()
+    run_id = api.submit("steps")
+    fleet.await_middle()
     worker.kill()
     sandbox.commit()
-    start_worker(sandbox)
-    run = service.ended(run_id)
+    fleet.start()
+    run = api.ended(run_id)
     assert (run["status"], "code or the machine changed" in run["message"]) == ("failed", True)
 
 
-def test_two_workers_on_one_machine_take_turns(sandbox, service):
-    start_worker(sandbox)
-    start_worker(sandbox, "--pool", "second")
-    first = service.submit("steps")
-    eventually(lambda: logged(sandbox, 2))
-    second = service.submit("steps", pool="second", filter="step=3")
-    service.until(second, lambda run: f"measuring run {first}" in (run["message"] or ""))
-    assert logged(sandbox, 3) == []
-    sandbox.write("go", "")
-    assert [service.ended(each)["done"] for each in (first, second)] == [3, 1]
+@only_sqlite
+def test_two_workers_on_one_machine_take_turns(api, fleet):
+    fleet.start()
+    first = api.submit("steps")
+    fleet.start("a", "--pool", "second")
+    fleet.await_middle()
+    second = api.submit("steps", pool="second", filter="step=3")
+    api.until(second, lambda run: f"measuring run {first}" in (run["message"] or ""))
+    assert fleet.logged(3) == []
+    fleet.go_on()
+    assert [api.ended(each)["done"] for each in (first, second)] == [3, 1]
+
+
+@only_postgresql
+def test_a_run_of_any_project_goes_to_the_worker_that_has_its_suite(api, fleet, sandbox, database):
+    create_project(database, Project(name="other"))
+    other = Service(None, f"{api.url}/projects/other")
+    fleet.start("a")
+    busy = api.submit("steps", filter="step=2")
+    fleet.start("b", suite=sandbox.suite("else.py", "@benchmark\ndef work(): return int"))
+    fleet.await_middle()
+    passed_on = other.submit("steps", filter="step=3")
+    assert other.ended(other.submit("else"))["status"] == "finished"
+    fleet.go_on()
+    assert [api.ended(busy)["done"], other.ended(passed_on)["done"]] == [1, 1]
+    assert set(fleet.machines(3)) == {"a"}
+
+
+@only_sqlite
+def test_ctrl_c_stops_the_server_its_worker_and_their_processes_and_the_run_resumes(fleet, sandbox):
+    service = sandbox.serve("--suite", "steps.py")
+    run_id = service.submit("steps")
+    fleet.await_middle()
+    service.process.send_signal(signal.SIGINT)
+    assert service.process.wait(30) == 0
+    fleet.await_no_children()
+    assert "Traceback" not in service.process.log.read_text()
+    fleet.go_on()
+    assert steps(sandbox.serve("--suite", "steps.py").ended(run_id)) == WHOLE
+    assert len(fleet.logged(1)) == 4
 
 
 def test_the_demo_queues_the_built_in_suites_on_an_empty_database_only(sandbox):
@@ -108,21 +104,14 @@ def test_the_demo_queues_the_built_in_suites_on_an_empty_database_only(sandbox):
         assert [run["suites"] for run in runs] == [["symbolic", "cse", "partition", "kernels"]]
 
 
-def test_ctrl_c_stops_the_server_its_worker_and_their_processes(sandbox):
-    service = sandbox.serve("--suite", sandbox.suite("steps.py", SUITE))
-    service.submit("steps")
-    eventually(lambda: logged(sandbox, 2))
-    service.process.send_signal(signal.SIGINT)
-    assert service.process.wait(30) == 0
-    assert not any(map(is_running, logged(sandbox, 1)))
-    assert "Traceback" not in service.process.log.read_text()
-
-
-def test_a_run_that_cannot_be_uploaded_is_saved_for_import(sandbox, service):
-    command = sandbox.start("run", "steps.py", "--server", service.url)
-    eventually(lambda: logged(sandbox, 2))
-    service.process.kill()
-    sandbox.write("go", "")
-    saved = sandbox.await_output(command, r"speedgate import (\S+) ")[1]
+@only_sqlite
+def test_a_run_that_cannot_be_uploaded_is_saved_for_import(api, fleet, sandbox, database):
+    create_project(database, Project(name="other"))
+    command = sandbox.start("run", "steps.py", "--server", api.url, "--project", "other")
+    fleet.await_middle()
+    with database.write() as connection:
+        connection.exec_driver_sql("DELETE FROM project WHERE name = 'other'")
+    fleet.go_on()
+    saved = sandbox.await_output(command, r"speedgate import (\S+) .* --project other")[1]
     assert command.wait(30) == 2
     assert [run["done"] for run in sandbox.json("import", saved)] == [3]

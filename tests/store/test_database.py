@@ -12,7 +12,7 @@ from speedgate.formats.requests import Labels
 from speedgate.jobs import Queue
 from speedgate.model import Refused
 from speedgate.store import Database
-from speedgate.store.schema import metadata
+from speedgate.store.schema import REVISION, metadata
 from speedgate.usecases.imports import import_runs
 from speedgate.usecases.runs import list_runs, read_run
 from tests.records import run_of, timing, untimed
@@ -24,6 +24,11 @@ def test_the_migrations_build_the_schema(database):
         assert (
             compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
         )
+
+
+def test_the_revision_that_spares_a_migration_is_the_latest(database):
+    with database.read() as connection:
+        assert MigrationContext.configure(connection).get_current_revision() == REVISION
 
 
 def test_a_run_comes_back_whole_and_is_stored_once(database):
@@ -56,11 +61,23 @@ def test_a_job_is_queued_only_if_its_transaction_commits(database):
     assert jobs == ["run-2"]
 
 
-def test_several_processes_may_create_the_database_at_once(tmp_path):
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_several_processes_may_create_the_database_and_its_queue_at_once(tmp_path, kind, request):
     url = f"sqlite:///{tmp_path}/new.db"
-    script = f"from speedgate.store import Database; Database({url!r})"
-    processes = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(4)]
-    assert [process.wait() for process in processes] == [0] * 4
+    if kind == "postgresql":
+        postgres = request.getfixturevalue("postgres")
+        url = postgres.url(postgres.create())
+    script = f"""
+import os, alembic.command
+from speedgate import jobs, store
+for _ in range(2):
+    if not os.fork():
+        jobs.Queue(store.Database({url!r}).url)
+        os._exit(0)
+jobs.Queue(store.Database({url!r}).url)
+assert [os.wait()[1] for _ in range(2)] == [0, 0]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_home_with_an_awkward_name_works(tmp_path):

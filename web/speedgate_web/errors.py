@@ -8,15 +8,20 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from speedgate.formats.problems import problems, sentence
-from speedgate.model import NotFound, Refused
+from speedgate.model import NotFound, Overloaded, Refused, Unavailable
 from speedgate_web import links
 from speedgate_web.rendering import render
+
+STATUSES: dict[type[Refused], HTTPStatus] = {
+    NotFound: HTTPStatus.NOT_FOUND,
+    Overloaded: HTTPStatus.TOO_MANY_REQUESTS,
+    Unavailable: HTTPStatus.SERVICE_UNAVAILABLE,
+}
 
 
 def error_page(request: Request, error: Refused | RequestValidationError) -> Response:
     if isinstance(error, Refused):
-        missing = isinstance(error, NotFound)
-        return _page(HTTPStatus.NOT_FOUND if missing else HTTPStatus.BAD_REQUEST, str(error))
+        return _page(STATUSES.get(type(error), HTTPStatus.BAD_REQUEST), str(error))
     if any(each["loc"][0] == "path" for each in error.errors()):
         return _no_page(request)
     found = problems({**each, "loc": each["loc"][1:]} for each in error.errors())

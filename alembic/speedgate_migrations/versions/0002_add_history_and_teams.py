@@ -23,6 +23,7 @@ def upgrade() -> None:
     _index_branches()
     _add_series_search()
     _add_idempotency_keys()
+    _add_attempts()
     _add_profiles()
     _add_acceptances()
     _add_alerts()
@@ -78,6 +79,10 @@ def _add_metrics() -> None:
 def _add_idempotency_keys() -> None:
     op.add_column("run", sa.Column("idempotency_key", sa.Text))
     op.create_index("ix_run_idempotency", "run", ["idempotency_key"], unique=True)
+
+
+def _add_attempts() -> None:
+    op.add_column("run", sa.Column("attempt", sa.Integer, nullable=False, server_default="0"))
 
 
 def _add_profiles() -> None:

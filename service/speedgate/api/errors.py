@@ -9,7 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from speedgate.formats.problems import problems, sentence
-from speedgate.model import Conflict, NotFound, Overloaded, Refused
+from speedgate.model import Conflict, NotFound, Overloaded, Refused, Unavailable
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,15 @@ class Error:
 
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": Error, "description": "Refused; `detail` gives the cause and the cure"}
+    "4XX": {"model": Error, "description": "Refused; `detail` gives the cause and the cure"},
+    503: {"model": Error, "description": "The database is away or full; try again"},
 }
-STATUSES: dict[type[Refused], int] = {NotFound: 404, Conflict: 409, Overloaded: 429}
+STATUSES: dict[type[Refused], int] = {
+    NotFound: 404,
+    Conflict: 409,
+    Overloaded: 429,
+    Unavailable: 503,
+}
 RETRY = {"Retry-After": "5"}
 
 

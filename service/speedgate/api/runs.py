@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi import Request as HttpRequest
 from pydantic import Field
 
-from speedgate.api.context import DatabaseIn, QueueIn
+from speedgate.api.context import DatabaseIn, KeyIn, QueueIn
 from speedgate.formats.policy import Name
 from speedgate.formats.problems import Strict
 from speedgate.formats.requests import Submission
@@ -46,10 +46,15 @@ def list_suites(database: DatabaseIn) -> list[Suite]:
 
 @router.post("/runs", status_code=202)
 def submit_run(
-    body: Submission, database: DatabaseIn, queue: QueueIn, request: HttpRequest, response: Response
+    body: Submission,
+    database: DatabaseIn,
+    queue: QueueIn,
+    key: KeyIn,
+    request: HttpRequest,
+    response: Response,
 ) -> Run:
     """Queue a run. Its results appear case by case."""
-    return _located(submit.submit(database, queue, body.request()), request, response)
+    return _located(submit.submit(database, queue, body.request(), key), request, response)
 
 
 def _located(run: Run, request: HttpRequest, response: Response) -> Run:
@@ -92,10 +97,15 @@ def read_result(id: int, series: int, database: DatabaseIn) -> StoredResult:
 
 @router.post("/runs/{id}/rerun", status_code=202)
 def repeat_run(
-    id: int, database: DatabaseIn, queue: QueueIn, request: HttpRequest, response: Response
+    id: int,
+    database: DatabaseIn,
+    queue: QueueIn,
+    key: KeyIn,
+    request: HttpRequest,
+    response: Response,
 ) -> Run:
     """Queue the same request again. 409 says why no worker could measure it."""
-    return _located(rerun.rerun(database, queue, id), request, response)
+    return _located(rerun.rerun(database, queue, id, key), request, response)
 
 
 @router.post("/runs/{id}/cancel")

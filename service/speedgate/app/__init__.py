@@ -40,7 +40,7 @@ def serve(settings: Settings, host: str, port: int, offer: Offer | None, *, demo
         if demo and not runs.list_runs(database, limit=1):
             submit.submit(database, queue, Request(suites=BUILTIN_NAMES))
         if offer is None:
-            stack.enter_context(background.doing_chores(database, settings))
+            stack.enter_context(background.doing_chores(database, queue, settings))
         else:
             stack.enter_context(Worker(database, settings, offer).working())
         app = create_app(database, queue, settings)

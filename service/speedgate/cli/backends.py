@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from speedgate.model import (
+    UNSERVED,
     Acceptance,
     Alert,
     Comparison,
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from speedgate.store import Database
 
 WAIT_SECONDS = 1.0
+UNSERVED_SECONDS = 600
+"""Without a deadline: how long to wait for a run that no worker serves."""
 
 
 class Backend(Protocol):
@@ -39,7 +42,7 @@ class Backend(Protocol):
     def create_token(self, wanted: NewToken) -> Token: ...
     def revoke_token(self, which: str) -> Token: ...
     def suites(self) -> list[Suite]: ...
-    def submit(self, submission: Submission) -> Run: ...
+    def submit(self, submission: Submission, key: str | None) -> Run: ...
     def read(self, run_id: int, *, samples: bool = False) -> Run: ...
     def newest(self, limit: int) -> list[Run]: ...
     def alerts(self, chosen: AlertFilter) -> list[Alert]: ...
@@ -94,14 +97,17 @@ def wait(backend: Backend, run_id: int, deadline: float | None) -> Run:
     from speedgate.cli.progress import Progress
 
     start, shown = time.monotonic(), 0
+    limit = UNSERVED_SECONDS if deadline is None else deadline
     with Progress() as progress:
         while not (run := backend.read(run_id)).status.over:
             for result in run.results[shown:]:
                 progress.measured(result)
             shown = len(run.results)
             progress.doing(run.message or run.status, run.done, run.total)
-            if deadline is not None and time.monotonic() - start >= deadline:
+            if deadline is None and not (run.message or "").startswith(UNSERVED):
+                start = time.monotonic()
+            if time.monotonic() - start >= limit:
                 why = f" ({run.message})" if run.message else ""
-                raise Refused(f"run {run_id} is still {run.status} after {deadline:g} s{why}")
+                raise Refused(f"run {run_id} is still {run.status} after {limit:g} s{why}")
             time.sleep(WAIT_SECONDS)
     return run

@@ -51,13 +51,13 @@ class Local:
     def suites(self) -> list[Suite]:
         return suites.list_suites(self._database)
 
-    def submit(self, submission: Submission) -> Run:
+    def submit(self, submission: Submission, key: str | None) -> Run:
         # DBOS is slow to import, and a light install lacks it.
         from speedgate.jobs import Queue
         from speedgate.usecases import submit
 
         queue = Queue(self._database.url, self._settings.max_queue)
-        return submit.submit(self._database, queue, submission.request())
+        return submit.submit(self._database, queue, submission.request(), key)
 
     def read(self, run_id: int, *, samples: bool = False) -> Run:
         return runs.read_run(self._database, run_id, samples=samples)

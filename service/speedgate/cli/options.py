@@ -39,7 +39,12 @@ BaseCommit = Annotated[
 ]
 Pool = Annotated[str, Option(metavar="NAME", help="The queue that workers serve.")]
 Deadline = Annotated[
-    float | None, Option(metavar="SECONDS", min=0, help="Give up waiting after this long.")
+    float | None,
+    Option(
+        metavar="SECONDS",
+        min=0,
+        help="Give up after this long. Default: after 10 minutes without a worker.",
+    ),
 ]
 
 _policy = functools.partial(Option, rich_help_panel="Policy")

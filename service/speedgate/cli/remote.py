@@ -1,6 +1,11 @@
 """Commands on a service, over its REST API."""
 
 import contextlib
+import itertools
+import re
+import secrets
+import sys
+import time
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
@@ -29,6 +34,11 @@ from speedgate.model import (
     Token,
 )
 
+RETRY_SECONDS = 30
+REPEATABLE = re.compile(r"imports|runs|runs/\d+/(cancel|gate)")
+PASSING = (429, 502, 503, 504)
+CUT_OFF = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
+
 
 class Remote:
     def __init__(self, server: str, token: str | None, project: str) -> None:
@@ -39,6 +49,7 @@ class Remote:
             self._server += f"/projects/{quote(project, safe='')}"
         if not (token or "").isascii():
             raise Refused("SPEEDGATE_TOKEN holds a character that no token has: copy it again")
+        self._reached = False
         self._client = httpx.Client(
             headers={"Authorization": f"Bearer {token.strip()}"} if token else {},
             timeout=httpx.Timeout(120, connect=10),
@@ -56,9 +67,10 @@ class Remote:
     def suites(self) -> list[Suite]:
         return from_json(list[Suite], self._ask("GET", "suites"))
 
-    def submit(self, submission: Submission) -> Run:
+    def submit(self, submission: Submission, key: str | None) -> Run:
         body = submission.model_dump(mode="json", exclude_defaults=True)
-        return from_json(Run, self._ask("POST", "runs", json=body))
+        headers = {"Idempotency-Key": key or secrets.token_urlsafe()}
+        return from_json(Run, self._ask("POST", "runs", json=body, headers=headers))
 
     def read(self, run_id: int, *, samples: bool = False) -> Run:
         return from_json(Run, self._ask("GET", f"runs/{run_id}", params={"samples": samples}))
@@ -128,10 +140,7 @@ class Remote:
         return self._exchange(method, path, **request)[0]
 
     def _exchange(self, method: str, path: str, **request: Any) -> tuple[Any, httpx.Headers]:
-        try:
-            response = self._client.request(method, f"{self._server}/api/v1/{path}", **request)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise Refused(f"cannot reach {self._server}: {error}. Is it serving?") from None
+        response = self._persist(method, path, **request)
         with contextlib.suppress(ValueError, KeyError, TypeError):
             if response.is_success:
                 return response.json(), response.headers
@@ -140,3 +149,26 @@ class Remote:
             f"{self._server} answered {response.status_code} {response.reason_phrase}, "
             "and not as speedgate does: check the URL, and the service's log"
         )
+
+    def _persist(self, method: str, path: str, **request: Any) -> httpx.Response:
+        """Ask again while the service restarts or is overloaded, if asking twice does no harm."""
+        harmless = method == "GET" or REPEATABLE.fullmatch(path)
+        deadline = time.monotonic() + (RETRY_SECONDS if harmless else 0)
+        for tries in itertools.count():
+            pause = min(0.25 * 2**tries, 4)
+            try:
+                response = self._client.request(method, f"{self._server}/api/v1/{path}", **request)
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
+                # A service that has never answered is more likely misspelt than restarting.
+                self._reached |= isinstance(error, CUT_OFF)
+                if not self._reached or time.monotonic() + pause > deadline:
+                    why = f"cannot reach {self._server}: {error}. Is it serving?"
+                    raise Refused(why) from None
+            else:
+                self._reached = True
+                if response.status_code not in PASSING or time.monotonic() + pause > deadline:
+                    break
+            if tries == 0:
+                print(f"{self._server} is away or busy: trying again.", file=sys.stderr)
+            time.sleep(pause)
+        return response

@@ -41,17 +41,21 @@ def submit(
         bool, Option("--wait", help="Wait for the results, and exit as `run` does.")
     ] = False,
     deadline: options.Deadline = None,
+    idempotency_key: Annotated[
+        str | None, Option(metavar="KEY", help="Repeating the command with it queues nothing more.")
+    ] = None,
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
     """Queue a run for a worker."""
     from speedgate.cli import output
-    from speedgate.formats.requests import Submission
+    from speedgate.formats.requests import Submission, check_key
 
     given = {"suites": suites or [], "preset": preset, "filter": filter or None, "pool": pool}
     given |= {"repository": repository, "head": head, "base": base, "threshold": threshold}
     backend = connect(server)
-    run = backend.submit(Submission.read({**given, "profile": profile, "memory": memory}))
+    submission = Submission.read({**given, "profile": profile, "memory": memory})
+    run = backend.submit(submission, check_key(idempotency_key))
     if not waiting:
         output.print_run(run, as_json, backend)
         return

@@ -20,6 +20,14 @@ def check_pool(name: str) -> str:
     return name
 
 
+def check_key(key: str | None) -> str | None:
+    if key and not re.fullmatch(r"[!-~]([ -~]{0,248}[!-~])?", key):
+        raise Refused(
+            "an idempotency key is up to 250 printable ASCII characters", "Idempotency-Key"
+        )
+    return key or None
+
+
 def _check_ref(ref: str) -> str:
     if ref.startswith("-") or re.search(r"[\s:]|\.\.|@\{", ref):
         raise ValueError("give a branch, a tag or a commit id")

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from dbos import DBOS, EnqueueOptions
 
 from speedgate.jobs.runtime import VERSION
+from speedgate.model import Unavailable
 
 log = logging.getLogger(__name__)
 
 WORKFLOW = "chore"
 POLL_SECONDS = 0.5
+OUTAGE_PAUSE_SECONDS = 3
 FAULT_PAUSE_SECONDS = 10
 PERIOD_SECONDS = 60
 """A chore has one job at a time within each such period. DBOS does not notice a dead machine, so
@@ -82,6 +84,9 @@ class Chores:
     def _surviving(self, chore: Chore) -> Iterator[None]:
         try:
             yield
+        except Unavailable as error:
+            log.warning("The %s job waits: %s.", chore.name, error)
+            self._stopping.wait(OUTAGE_PAUSE_SECONDS)
         except Exception:
             log.exception("The %s job failed, and will be tried again.", chore.name)
             self._stopping.wait(FAULT_PAUSE_SECONDS)

@@ -1,17 +1,20 @@
-"""The pools' queues of runs to measure."""
+"""The queues of runs to measure: one for each pool, and one for what only one worker may take."""
 
 import contextlib
+import time
 from collections.abc import Callable
+from contextvars import Context
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
 from speedgate.jobs.runtime import APPLICATION, VERSION, migrate
+from speedgate.store import outages
 
 WORKFLOW = "measure"
 
 Step = Callable[[Callable[[], bool]], bool]
-"""Runs a function once, durably: a job that resumes gets the recorded answer instead."""
+"""Runs a function as one recorded step. A job that resumes skips as many as it had recorded."""
 
 
 class Queue:
@@ -26,38 +29,80 @@ class Queue:
             serializer=DBOSPortableJSONSerializer(),
             application_name=APPLICATION,
             lazy=True,
+            retry_connection_errors=False,
         )
 
-    def enqueue(self, connection: sa.Connection, run_id: int, pool: str) -> None:
+    def enqueue(
+        self,
+        connection: sa.Connection,
+        run_id: int,
+        pool: str,
+        attempt: int = 0,
+        worker: str | None = None,
+    ) -> None:
         """Queue a job if, and only if, the caller's transaction commits."""
         options: EnqueueOptions = {
             "workflow_name": WORKFLOW,
-            "queue_name": _queue_name(pool),
-            "workflow_id": f"run-{run_id}",
+            "queue_name": _own_queue(worker) if worker else _pool_queue(pool),
+            "workflow_id": _job_id(run_id, attempt),
             "app_version": VERSION,
         }
-        self._client.enqueue_in_transaction(connection, options, run_id)
+        # Within a job DBOS refuses this, since it could not replay it. We ask the store instead.
+        Context().run(self._client.enqueue_in_transaction, connection, options, run_id, attempt)
+
+    def takers(self) -> Callable[[int, int], str | None]:
+        """Tells which worker has taken an attempt at a run from its queue, and not finished it."""
+        with outages.noticed():
+            taken = self._client.list_workflows(
+                name=WORKFLOW, status="PENDING", load_input=False, load_output=False
+            )
+        workers = {each.workflow_id: each.executor_id for each in taken}
+        return lambda run_id, attempt: workers.get(_job_id(run_id, attempt))
 
     def close(self) -> None:
         self._client.destroy()
 
 
 class Measurements:
-    """The serving side: `job` is given each run of the pool."""
+    """The serving side: `job` is given each run's id and attempt.
 
-    def __init__(self, pool: str, job: Callable[[int, Step], None]) -> None:
-        self._pool, self._job = pool, job
+    When a worker restarts, DBOS puts its interrupted job back into its queue, for anybody.
+    """
+
+    def __init__(self, pool: str, worker: str, job: Callable[[int, int, Step], None]) -> None:
+        self._queues, self._job = [_own_queue(worker), _pool_queue(pool)], job
 
     def register(self) -> list[str]:
         @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
-        def measure(run_id: int) -> None:
-            self._job(run_id, lambda work: DBOS.run_step({"name": "work"}, work))
+        def measure(run_id: int, attempt: int = 0) -> None:  # Older releases queued no attempt.
+            self._job(run_id, attempt, _step)
 
-        return [_queue_name(self._pool)]
+        return self._queues
 
     def attending(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
 
 
-def _queue_name(pool: str) -> str:
+def _step(work: Callable[[], bool]) -> bool:
+    try:
+        done: bool = DBOS.run_step({"name": "work"}, work)
+    except sa.exc.SQLAlchemyError as error:
+        # DBOS waits for a database that is away, but not for a full one. The caller asks again
+        # while work is left, and the results themselves say what is.
+        if outages.cause(error) is None:
+            raise
+        time.sleep(1)
+        return False
+    return done
+
+
+def _job_id(run_id: int, attempt: int) -> str:
+    return f"run-{run_id}-{attempt}" if attempt else f"run-{run_id}"
+
+
+def _pool_queue(pool: str) -> str:
     return f"pool-{pool}"
+
+
+def _own_queue(worker: str) -> str:
+    return f"worker-{worker}"

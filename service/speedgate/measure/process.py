@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from speedgate.measure import limits
 from speedgate.model import Status
 
 BOOT = Path(__file__).parent.parent / "child" / "boot.py"
@@ -135,6 +136,7 @@ class Child:
         finally:
             for pipe in theirs:
                 os.close(pipe)
+        limits.confine(self._group.process.pid)
         self._readable = select.poll()
         self._readable.register(self._replies, select.POLLIN)
         self._unread = bytearray()
@@ -174,7 +176,7 @@ class Child:
         if status == Status.FAILED:
             # It may have left global state half changed, so later cases get a new process.
             self.close()
-            raise CaseError(Status.FAILED, f"{doing} raised {value}", self)
+            raise CaseError(Status.FAILED, limits.explained(f"{doing} raised {value}"), self)
         if status != Status.OK:
             raise CaseError(Status(status), value, self)
         return value
@@ -223,4 +225,4 @@ class Child:
     def _ended(self, why: str) -> CaseError:
         message = f"{why}\n{self._group.tail()}".rstrip()
         self.close()
-        return CaseError(Status.FAILED, message, self)
+        return CaseError(Status.FAILED, limits.explained(message), self)

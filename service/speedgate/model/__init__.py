@@ -15,7 +15,7 @@ from speedgate.model.comparisons import (
     SideKind,
 )
 from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
-from speedgate.model.errors import Conflict, NotFound, Overloaded, Refused, suggestion
+from speedgate.model.errors import Conflict, NotFound, Overloaded, Refused, Unavailable, suggestion
 from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
 from speedgate.model.histories import Gap, SeriesHistory, Step, Trend, VersionChange
 from speedgate.model.overview import (
@@ -49,6 +49,7 @@ from speedgate.model.runs import (
     DEFAULT_BRANCH,
     DEFAULT_POOL,
     DEFAULT_PROJECT,
+    UNSERVED,
     Imported,
     Preset,
     Request,
@@ -70,6 +71,7 @@ __all__ = [
     "SECONDS",
     "SPEEDUP",
     "TIME",
+    "UNSERVED",
     "Acceptance",
     "Action",
     "Alert",
@@ -137,6 +139,7 @@ __all__ = [
     "Summary",
     "Token",
     "Trend",
+    "Unavailable",
     "Usage",
     "Verdict",
     "VersionChange",

@@ -30,3 +30,7 @@ class Conflict(Refused):
 
 class Overloaded(Refused):
     """A limit is reached for now."""
+
+
+class Unavailable(Refused):
+    """The database cannot be used for now. What was asked of it is done whole, or not at all."""

@@ -9,6 +9,8 @@ from speedgate.model.results import Result
 DEFAULT_BRANCH = "main"
 DEFAULT_POOL = "default"
 DEFAULT_PROJECT = "default"
+UNSERVED = "no worker"
+"""How the message of a run begins that waits in vain."""
 
 
 def now() -> datetime:

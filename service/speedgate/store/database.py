@@ -4,21 +4,23 @@ import contextlib
 import copy
 import hashlib
 import sqlite3
+import threading
 import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, Self
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
 
-from speedgate.model import DEFAULT_PROJECT, Refused
+from speedgate.model import DEFAULT_PROJECT, Refused, Unavailable
+from speedgate.store import outages
+from speedgate.store.schema import REVISION
 
 BUSY_SECONDS = 30
 MIGRATION_LOCK = 0x5EED6A7E
+NETWORK = {"connect_timeout": "10", "tcp_user_timeout": "30000", "keepalives_idle": "30"}
+"""Without these, a server that has vanished is waited for for hours."""
 
 
 class Database:
@@ -27,13 +29,15 @@ class Database:
     def __init__(self, url: str) -> None:
         self.project = DEFAULT_PROJECT
         self._engine = _engine(url)
+        self._writer = threading.Lock()
         self.url = self._engine.url.render_as_string(hide_password=False)
         try:
-            self._migrate()
-        except sa.exc.DBAPIError as error:
-            raise Refused(f"cannot open the database {self._engine.url}: {error.orig}") from None
-        except CommandError as error:
-            raise Refused(f"a newer speedgate wrote this database: upgrade. ({error})") from None
+            if not self._is_current():
+                self._migrate()
+        except (sa.exc.DBAPIError, Unavailable) as error:
+            why = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error)
+            where = self._engine.url.difference_update_query(["password", *NETWORK])
+            raise Refused(f"cannot open the database {where}: {why}") from None
 
     @classmethod
     def in_file(cls, path: Path) -> Self:
@@ -53,7 +57,7 @@ class Database:
     @contextlib.contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """One consistent view."""
-        with self._engine.connect() as connection:
+        with outages.noticed(), self._engine.connect() as connection:
             if self._engine.name == "sqlite":
                 connection.exec_driver_sql("BEGIN")
             else:
@@ -62,11 +66,24 @@ class Database:
 
     @contextlib.contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        with self._engine.begin() as connection:
+        with outages.noticed(), self._turn(), self._engine.begin() as connection:
             if self._engine.name == "sqlite":
                 # A transaction that starts by reading cannot wait for the write lock later.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection.execution_options(project=self.project)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """SQLite's waiting writers poll, so among many one may starve. Threads queue here."""
+        if self._engine.name != "sqlite":
+            yield
+            return
+        if not self._writer.acquire(timeout=2 * BUSY_SECONDS):
+            raise Unavailable(outages.BUSY)
+        try:
+            yield
+        finally:
+            self._writer.release()
 
     def ping(self) -> None:
         with self.read() as connection:
@@ -75,14 +92,30 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
+    def _is_current(self) -> bool:
+        """Asked first, so that opening need not wait for writers, and works on a full disk."""
+        with self.read() as connection:
+            if not sa.inspect(connection).has_table("alembic_version"):
+                return False
+            revision = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        return bool(revision == REVISION)
+
     def _migrate(self) -> None:
+        from alembic import command  # Slow to import, and seldom needed.
+        from alembic.config import Config
+        from alembic.util import CommandError
+
         config = Config()
         config.set_main_option("script_location", "speedgate_migrations:.")
         with self.write() as connection:
             if self._engine.name == "postgresql":
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
             config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                why = f"a newer speedgate wrote this database: upgrade. ({error})"
+                raise Refused(why) from None
 
 
 def _engine(text: str) -> sa.Engine:
@@ -91,7 +124,8 @@ def _engine(text: str) -> sa.Engine:
     except (sa.exc.ArgumentError, ValueError):
         url = sa.make_url("unreadable://")
     if url.get_backend_name() in ("postgres", "postgresql"):
-        return sa.create_engine(url.set(drivername="postgresql+psycopg"), pool_pre_ping=True)
+        url = url.set(drivername="postgresql+psycopg", query=NETWORK | dict(url.query))
+        return sa.create_engine(url, pool_pre_ping=True)
     if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
         raise Refused("SPEEDGATE_DATABASE_URL must be sqlite:///FILE or postgresql://HOST/NAME")
     engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS})

@@ -58,6 +58,16 @@ def _add(
         connection.execute(table.insert(), values)
 
 
+def clear(connection: sa.Connection, run_id: int) -> None:
+    """For a run under way that starts afresh."""
+    ours = result.c.run_id == run_id
+    for side in (baseline, detail, profile, sample):
+        connection.execute(
+            side.delete().where(side.c.result_id.in_(sa.select(result.c.id).where(ours)))
+        )
+    connection.execute(result.delete().where(ours))
+
+
 def of_run(connection: sa.Connection, run_id: int, *, samples: bool = False) -> tuple[Result, ...]:
     return tuple(_where(connection, result.c.run_id == run_id, samples).values())
 

@@ -68,24 +68,10 @@ def where(connection: sa.Connection, query: sa.Select[Any]) -> list[Run]:
     return [_run(row) for row in connection.execute(ours).mappings()]
 
 
-def count(connection: sa.Connection, status: RunStatus) -> int:
-    """Quick for a status that few runs have."""
-    projects = connection.scalars(sa.select(table.c.project).where(table.c.status == status))
-    # Asked to keep to the project, SQLite would choose that index and read all its runs.
-    return list(projects).count(database.project_of(connection))
-
-
 def under_way(connection: sa.Connection) -> list[Run]:
     """Of every project, oldest first."""
     found = map(_run, connection.execute(table.select().where(UNDER_WAY)).mappings())
     return sorted(found, key=lambda run: run.id)
-
-
-def project_of(connection: sa.Connection, run_id: int) -> str:
-    """For workers, which serve every project."""
-    query = sa.select(table.c.project).where(table.c.id == run_id)
-    project: str = connection.execute(query).scalar_one()
-    return project
 
 
 def update(connection: sa.Connection, run_id: int, **values: Any) -> bool:

@@ -6,6 +6,9 @@ import sqlalchemy as sa
 
 from speedgate.model import DEFAULT_PROJECT
 
+REVISION = "0002"
+"""The latest migration."""
+
 
 class Moment(sa.TypeDecorator[datetime]):
     """A time in UTC. SQLite would otherwise drop the zone."""
@@ -72,9 +75,11 @@ run = sa.Table(
     sa.Column("finished", Moment),
     sa.Column("total", sa.Integer),
     sa.Column("done", sa.Integer, nullable=False),
-    # The lock under which a command line is measuring it: whoever gets that lock next knows
-    # that the command has died.
+    # The worker that has it. Or the lock under which a command line is measuring it: whoever
+    # gets that lock next knows that the command has died.
     sa.Column("owner", sa.Text),
+    # How often it has changed hands. A job that was queued for an earlier count may not write.
+    sa.Column("attempt", sa.Integer, nullable=False, server_default="0"),
     # The digest of an imported run, so that a repeated upload is stored once.
     sa.Column("digest", sa.Text, unique=True),
     # What a submitter sends again with a repeated request, so that it is queued once.

@@ -1,11 +1,12 @@
 """What each worker serves, and when it was last heard from."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from speedgate.model import now
+from speedgate.model import Request, now
 from speedgate.store import database
 from speedgate.store.schema import worker as table
 
@@ -25,6 +26,13 @@ class Worker:
     @property
     def alive(self) -> bool:
         return self.seen is not None and now() - self.seen < 4 * HEARTBEAT
+
+    def serves(self, request: Request, builtin: Collection[str]) -> bool:
+        if request.repository is not None:  # Its suites are known only once it has been fetched.
+            offered = request.repository in self.repositories
+        else:
+            offered = set(request.suites) <= {*builtin, *self.suites}
+        return offered and request.pool == self.pool
 
 
 def save(connection: sa.Connection, worker: Worker) -> None:

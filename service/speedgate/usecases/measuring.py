@@ -89,7 +89,7 @@ def _measure_next(job: Job, request: Request, todo: deque[tuple[Bench, Result]])
 
 def begin(job: Job, suites: Sequence[SuiteFile], revision: Revision) -> Run:
     """Label the run with what is about to be measured; or check that a resumed one still is."""
-    run = read_run(job.database, job.run_id)
+    run = job.read()
     testbed = job.settings.testbed or provenance.testbed()
     if not run.results:
         return job.update(
@@ -115,7 +115,7 @@ def planned(
     job: Job, suites: Sequence[SuiteFile], rigs: Sequence[R]
 ) -> Iterator[tuple[deque[tuple[R, Result]], int]]:
     """The cases that the run has yet to measure, and how many it has in all."""
-    run = read_run(job.database, job.run_id)
+    run = job.read()
     with chosen_cases(run, suites, rigs, job.tell) as chosen:
         job.update(total=len(chosen))
         done = {result.key for result in run.results}

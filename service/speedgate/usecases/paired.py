@@ -87,13 +87,13 @@ def compare_fetched(
     job.update(
         threshold=policy.threshold,
         suites=[suite.name for suite in suites],
-        files=read_run(job.database, run.id).files | files,
+        files=job.read().files | files,
     )
     measure(job, arena, suites, policy, step)
     # Stored before the run ends, so that whoever sees it finished finds its verdict too.
-    gate.store_report(
-        job.database, replace(read_run(job.database, run.id), status=RunStatus.FINISHED), policy
-    )
+    job.update(message="judging")  # Which is refused if the run is no longer ours.
+    finished = replace(job.read(), status=RunStatus.FINISHED)
+    job.patiently(lambda: gate.store_report(job.database, finished, policy))
 
 
 def stopping_rule(request: Request, policy: Policy, cases: int) -> Callable[[Result], StoppingRule]:

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from speedgate.model import Conflict, NotFound, Run, RunStatus, Status
+from speedgate.measure.suites import BUILTIN_NAMES
+from speedgate.model import UNSERVED, Conflict, NotFound, Request, Run, RunStatus, Status
 from speedgate.store import Database, results, runs, summaries, workers
 
 
@@ -78,11 +79,22 @@ def explained(connection: sa.Connection, found: list[Run]) -> list[Run]:
     waiting = {run.id for run in found if run.pool and not run.status.over}
     if not waiting:
         return found
-    served = {worker.pool for worker in workers.every(connection) if worker.alive}
-    advice = "no worker serves the pool {0}: start one with `speedgate worker --pool {0}`"
+    live = [worker for worker in workers.every(connection) if worker.alive]
     return [
-        replace(run, message=advice.format(run.pool))
-        if run.id in waiting and run.pool not in served
-        else run
+        replace(run, message=why) if run.id in waiting and (why := unserved(run, live)) else run
         for run in found
     ]
+
+
+def unserved(request: Request, live: Sequence[workers.Worker]) -> str | None:
+    if any(worker.serves(request, BUILTIN_NAMES) for worker in live):
+        return None
+    pool = request.pool
+    if all(worker.pool != pool for worker in live):
+        return f"{UNSERVED} serves the pool {pool}: start one with `speedgate worker --pool {pool}`"
+    own = [name for name in request.suites if name not in BUILTIN_NAMES]
+    kind, names = ("repository", [request.repository]) if request.repository else ("suite", own)
+    return (
+        f"{UNSERVED} of the pool {pool} has the {kind} {', '.join(names)}: "
+        f"start one with `speedgate worker --pool {pool} --{kind} ...`"
+    )

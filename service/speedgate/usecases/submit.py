@@ -39,7 +39,8 @@ def check_offered(database: Database, request: Request) -> None:
 
 
 def _check_room(connection: sa.Connection, limit: int | None) -> None:
-    if limit is not None and runs.count(connection, RunStatus.QUEUED) > limit:
+    queued = sum(status is RunStatus.QUEUED for _, _, status in runs.backlog(connection))
+    if limit is not None and queued > limit:
         raise Overloaded(
             f"the queue is full, with {limit} waiting: try again later, cancel a run, "
             "or raise SPEEDGATE_MAX_QUEUE"

@@ -1,38 +1,41 @@
 """Serve a pool: advertise suites, send heartbeats and measure the runs in its queue."""
 
 import contextlib
+import functools
 import logging
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import TypeVar
-
-import sqlalchemy as sa
 
 from speedgate import jobs
 from speedgate.measure import provenance
 from speedgate.measure.lock import machine_lock
 from speedgate.measure.suites import BUILTIN_NAMES, SuiteFile, builtin_suites
-from speedgate.model import Refused, Result, Run, now
+from speedgate.model import Refused, Result, Run, Unavailable, now
 from speedgate.report.runs import progress_line
 from speedgate.report.text import printable
 from speedgate.settings import Settings
-from speedgate.store import Database, runs, workers
-from speedgate.usecases import background, measuring, paired
-from speedgate.usecases.job import Job, fail_abandoned
-from speedgate.usecases.runs import read_run
+from speedgate.store import Database, claims, workers
+from speedgate.usecases import background, handover, measuring, paired
+from speedgate.usecases.job import Cancelled, Job, fail_abandoned
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
 class Log:
+    run_id: int
+
     def doing(self, activity: str, done: int = 0, total: int | None = None) -> None:
         log.debug("%s", printable(activity))
 
     def measured(self, result: Result) -> None:
-        log.info("  %s", printable(progress_line(result)))
+        facts = {"run": self.run_id, "case": result.case_id, "status": result.status}
+        log.info("  %s", printable(progress_line(result)), extra={"facts": facts})
 
 
 @dataclass(frozen=True)
@@ -60,13 +63,20 @@ class Worker:
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
         """Work in the background. A run under way at the end resumes at the next start."""
-        measurements = jobs.Measurements(self._pool, self._job)
-        chores = background.chores(self._database, self._settings)
-        with (
-            background.identity(self._settings, self._pool) as identity,
-            self._heartbeats(identity),
-            jobs.serving(self._database.url, identity, measurements, chores),
-        ):
+        database, settings = self._database, self._settings
+        with contextlib.ExitStack() as stack:
+            identity = stack.enter_context(background.identity(settings, self._pool))
+            suites = {suite.name: suite.description for suite in self._own}
+            me = workers.Worker(identity, self._pool, suites, list(self._repositories), seen=None)
+            queue = stack.enter_context(contextlib.closing(jobs.Queue(database.url)))
+            stack.enter_context(self._heartbeats(me))
+            stack.enter_context(background.looking_out(database, queue, settings))
+            job = functools.partial(self._job, me, queue)
+            duties = (
+                jobs.Measurements(self._pool, identity, job),
+                background.chores(database, settings),
+            )
+            stack.enter_context(jobs.serving(database.url, identity, *duties))
             try:
                 yield
             finally:
@@ -74,18 +84,29 @@ class Worker:
                 with self._busy:  # Its processes are gone once the job lets go.
                     pass
 
-    def _job(self, run_id: int, step: jobs.Step) -> None:
-        with self._database.read() as connection:
-            database = self._database.within(runs.project_of(connection, run_id))
-        job = Job(database, self._settings, run_id, Log(), self._stopping)
-        with self._busy, job.ending():
-            job.poll()
+    def _job(
+        self, me: workers.Worker, queue: jobs.Queue, run_id: int, attempt: int, step: jobs.Step
+    ) -> None:
+        job = Job(self._database, self._settings, run_id, Log(run_id), self._stopping, attempt)
+        claim = job.patiently(lambda: self._claim(run_id))
+        if claim is None or claim.attempt != attempt:
+            return
+        job.database = self._database.within(claim.project)
+        facts = {"facts": {"run": run_id, "project": claim.project, "worker": me.id}}
+        with job.ending():
+            if not job.patiently(lambda: handover.take(job.database, queue, me, claim)):
+                raise Cancelled
             holder = f"a speedgate worker measuring run {run_id}"
-            with machine_lock(self._settings.lock, holder, job.tell, job.poll):
-                fail_abandoned(self._database, self._settings)
-                log.info("Run %s: started", run_id)
-                self._measure(job, read_run(database, run_id), step)
-        log.info("Run %s: %s", run_id, read_run(database, run_id).status)
+            with self._busy, machine_lock(self._settings.lock, holder, job.tell, job.poll):
+                job.poll()
+                job.patiently(lambda: fail_abandoned(self._database, self._settings))
+                log.info("Run %s: started", run_id, extra=facts)
+                self._measure(job, job.read(), step)
+        log.info("Run %s: %s", run_id, job.read().status, extra=facts)
+
+    def _claim(self, run_id: int) -> claims.Claim | None:
+        with self._database.read() as connection:
+            return claims.get(connection, run_id)
 
     def _measure(self, job: Job, run: Run, step: jobs.Step) -> None:
         if run.repository is None:
@@ -98,36 +119,25 @@ class Worker:
     def _offered(self, kind: str, offered: Mapping[str, T], name: str) -> T:
         if name not in offered:
             raise Refused(
-                f"the worker that took this run lacks the {kind} {name}: "
-                f"give every worker of the pool {self._pool} the same --{kind} options"
+                f"no worker of the pool {self._pool} has the {kind} {name}, or none has all that "
+                f"the run needs: start one with --{kind}"
             )
         return offered[name]
 
     @contextlib.contextmanager
-    def _heartbeats(self, identity: str) -> Iterator[None]:
-        descriptions = {suite.name: suite.description for suite in self._own}
-        advert = workers.Worker(
-            identity, self._pool, descriptions, list(self._repositories), seen=None
-        )
-        done = threading.Event()
-
-        def save(worker: workers.Worker) -> None:
-            try:
-                with self._database.write() as connection:
-                    workers.save(connection, worker)
-            except sa.exc.DBAPIError as error:
-                log.warning("cannot send a heartbeat: %s", error.orig)
+    def _heartbeats(self, me: workers.Worker) -> Iterator[None]:
+        def save(seen: datetime | None) -> None:
+            with self._database.write() as connection:
+                workers.save(connection, replace(me, seen=seen))
 
         def beat() -> None:
-            while not done.wait(workers.HEARTBEAT.total_seconds()):
-                save(replace(advert, seen=now()))
+            save(now())
+            (self._settings.folder("workers") / "heartbeat").touch()  # For health checks.
 
-        save(replace(advert, seen=now()))
-        thread = threading.Thread(target=beat, name="heartbeat", daemon=True)
-        thread.start()
+        beat()
         try:
-            yield
+            with background.repeating("send a heartbeat", beat, self._settings):
+                yield
         finally:
-            done.set()
-            thread.join()
-            save(advert)
+            with contextlib.suppress(Unavailable):
+                save(None)

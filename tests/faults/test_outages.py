@@ -1,0 +1,128 @@
+import contextlib
+import resource
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from speedgate.cli.remote import Remote
+from speedgate.formats.native import write_export
+from speedgate.store import Database
+from tests.fleet import WHOLE, Fleet, steps
+from tests.postgres import Postgres
+from tests.records import run_of, timing
+from tests.support import eventually, only_postgresql, only_sqlite, serving
+
+SUBMISSION = {"suites": ["symbolic"], "pool": "nobody"}
+UNLIMITED = (resource.RLIM_INFINITY,) * 2
+
+
+def test_postgresql_is_away_for_ten_seconds(sandbox):
+    with contextlib.closing(Postgres()) as server, contextlib.closing(sandbox):
+        fleet = Fleet(sandbox, server.url("postgres"))
+        with serving(Database(server.url("postgres"))) as api, ThreadPoolExecutor() as threads:
+            fleet.start(worker_timeout=2)
+            run_id = api.submit("steps")
+            fleet.await_middle()
+            server.stop()
+            fleet.go_on()
+            refused = api.http.post("/api/v1/runs", json=SUBMISSION)
+            assert (refused.status_code, refused.headers["Retry-After"]) == (503, "5")
+            assert [api.http.get(path).status_code for path in ("/", "/healthz")] == [503, 503]
+            upload = threads.submit(Remote(api.url, None, "default").store, [run_of(timing(1))])
+            time.sleep(10)
+            server.start()
+            assert steps(api.ended(run_id)) == WHOLE
+            assert [len(fleet.logged(step)) for step in (1, 2, 3)] == [4, 4, 4]
+            assert upload.result().new == 1
+            assert api.ended(api.submit("steps", filter="step=3"))["status"] == "finished"
+            assert len(api.http.get("/api/v1/runs").json()) == 3
+            fleet.await_no_children()
+
+
+@only_sqlite
+def test_the_disk_is_full(fleet, sandbox):
+    service = sandbox.serve("--suite", "steps.py")
+    run_id = service.submit("steps")
+    fleet.await_middle()
+    # No file of the process may now be written beyond its start, which is all that its log needs.
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+    fleet.go_on()
+    export = write_export([run_of(timing(1))])
+    for path, request in (("runs", {"json": SUBMISSION}), ("imports", {"content": export})):
+        refused = service.http.post(f"/api/v1/{path}", **request)
+        assert (refused.status_code, "disk is full" in refused.text) == (503, True)
+    sandbox.await_output(service.process, f"Run {run_id} waits: .* disk is full")
+    assert steps(service.run(run_id)) == ("running", [1])
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, UNLIMITED)
+    assert steps(service.ended(run_id)) == WHOLE
+    assert service.http.post("/api/v1/imports", content=export).status_code == 200
+    assert len(service.http.get("/api/v1/runs").json()) == 2
+    fleet.await_no_children()
+
+
+@only_postgresql
+def test_the_server_is_killed_in_mid_request_and_the_clients_retry(fleet, sandbox, database):
+    service = sandbox.serve("--no-worker")
+    key = {"Idempotency-Key": "build-7"}
+    answered = service.http.post("/api/v1/runs", json=SUBMISSION, headers=key).json()
+    sandbox.write("big.csv", "name,value,unit\n" + "".join(f"c{n},1,ms\n" for n in range(500)))
+    waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+    with database.write() as blocker:
+        # Each request has by then inserted its run, and not yet committed.
+        blocker.exec_driver_sql("LOCK TABLE result, dbos.workflow_status IN EXCLUSIVE MODE")
+        clients = [
+            sandbox.start(*command, "--server", service.url)
+            for command in (("submit", "cse", "--pool", "nobody"), ("import", "big.csv"))
+        ]
+        ours = "relation IN ('result'::regclass, 'dbos.workflow_status'::regclass)"
+        eventually(lambda: blocker.exec_driver_sql(f"{waiting} AND {ours}").scalar() >= 2)
+        service.process.kill()
+    sandbox.start("serve", "--no-worker", "--port", service.http.base_url.port)
+    assert [client.wait(60) for client in clients] == [0, 0]
+    assert all("trying again" in client.log.read_text() for client in clients)
+    with httpx.Client(base_url=service.url, trust_env=False) as http:
+        assert http.post("/api/v1/runs", json=SUBMISSION, headers=key).json() == answered
+        assert sorted(run["done"] for run in http.get("/api/v1/runs").json()) == [0, 0, 500]
+    with database.read() as connection:
+        jobs = "SELECT count(*) FROM dbos.workflow_status WHERE name = 'measure'"
+        assert connection.exec_driver_sql(jobs).scalar() == 2
+
+
+def test_one_key_queues_one_run_however_many_send_it_at_once(api):
+    def send(key):
+        return api.http.post("/api/v1/runs", json=SUBMISSION, headers={"Idempotency-Key": key})
+
+    with ThreadPoolExecutor(8) as threads:
+        ids = [answer.json()["id"] for answer in threads.map(send, "aaaabbbb")]
+    assert (len(set(ids[:4])), len(set(ids[4:])), len(set(ids))) == (1, 1, 2)
+    assert send("k" * 251).status_code == 422
+
+
+def test_twenty_clients_import_and_gate_at_once(api):
+    def client(number):
+        names = sorted(range(20), key=lambda name: (name * (number + 1)) % 23)
+        run = run_of(*(timing(1, f"case{name}", baseline=2) for name in names))
+        (stored,) = api.http.post("/api/v1/imports", content=write_export([run])).json()
+        return api.http.post(f"/api/v1/runs/{stored['id']}/gate").status_code
+
+    with ThreadPoolExecutor(20) as threads:
+        assert list(threads.map(client, range(20))) == [200] * 20
+
+
+@only_sqlite
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="memory limits need Linux")
+def test_a_case_that_exhausts_its_memory_limit_fails_alone(api, fleet, sandbox):
+    sandbox.write(
+        "steps.py",
+        (sandbox.folder / "steps.py")
+        .read_text()
+        .replace("return int", "bytearray(2**30 if step == 2 else 0)\n    return int"),
+    )
+    fleet.go_on()
+    fleet.start(memory_limit="200MiB")
+    results = api.ended(api.submit("steps"))["results"]
+    assert [each["status"] for each in results] == ["ok", "failed", "ok"]
+    assert "the memory limit is 200.0 MiB" in results[1]["message"]
+    fleet.await_no_children()
