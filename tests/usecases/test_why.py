@@ -126,11 +126,11 @@ def test_a_case_without_a_profile_says_why(database):
 
 @only_sqlite
 def test_a_whole_id_selects_one_case_and_a_long_list_is_cut(database):
-    run_id = stored(database, *(profiled("w" * n) for n in range(1, 23)), profile=True)
+    run_id = stored(database, *(profiled("w" * n) for n in range(1, 13)), profile=True)
     assert len(explain(database, run_id, case="suite/w").breakdowns) == 1
     explanation = explain(database, run_id, case="w")
-    assert (len(explanation.breakdowns), len(explanation.cases)) == (20, 22)
-    assert "first 20 of 22" in explanation.notes[0]
+    assert (len(explanation.breakdowns), len(explanation.cases)) == (10, 12)
+    assert "first 10 of 12" in explanation.notes[0]
 
 
 @only_sqlite
@@ -151,7 +151,7 @@ def test_over_http(api, database):
     html = api.http.get(page, params={"case": "suite/<i>", "against": ""}).text
     assert "&lt;script&gt;|`x`" in html
     assert "<i>" not in html
-    assert html.index("scatter_add") < html.index("relu")
+    assert html.index("scatter_<wbr>add") < html.index("relu")
     assert "recorded no profiles" in api.http.get(f"/runs/{stored(database, timing(1))}/why").text
 
     for query, status in [

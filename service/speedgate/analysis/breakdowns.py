@@ -75,7 +75,7 @@ def _view(profiler: Profiler, before: dict[str, Usage], after: dict[str, Usage])
         )
         for name in before | after
     ]
-    lines.sort(key=lambda line: (-abs(line.difference), line.name))
+    lines.sort(key=lambda line: (line.name == REST, -abs(line.difference), line.name))
     return View(profiler=profiler, before=whole(before), after=whole(after), lines=tuple(lines))
 
 

@@ -28,7 +28,7 @@ class FormattedInquiry(Inquiry):
 def explain_run(
     id: int, inquiry: Annotated[FormattedInquiry, Query()], database: DatabaseIn
 ) -> Response:
-    """Profiles before and after, largest difference first, for up to 20 cases."""
+    """Profiles before and after, largest difference first, for up to 10 cases."""
     explanation = why.explain(database, id, **inquiry.model_dump(exclude={"format"}))
     if inquiry.format == "markdown":
         return Response(markdown(why_document(explanation)), media_type="text/markdown")

@@ -10,7 +10,7 @@ from speedgate.report.figures import Scale, amount, digits, percent
 from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
 
 NOUNS = {Profiler.OPERATORS: "operator", Profiler.PYTHON: "Python function"}
-CAVEAT = "Figures are for one call, under a profiler that slows it down: they explain, not judge."
+CAVEAT = "A profile is of one call, slowed by the profiler: judge speed by the timed medians."
 BRIEF_LINES = 8
 LINES = 15
 FINEST = 0.001
@@ -64,9 +64,10 @@ def view_table(view: View) -> Table:
     """Its last row holds the totals. A side without this profile has no columns."""
     usages = [each for line in view.lines for each in (line.before, line.after) if each]
     costliest = sorted(usages, key=lambda each: -each.seconds)[:LINES]
+    tenth = max(view.before or 0, view.after or 0) / 10
     layout = _Layout(
-        total=Scale.fitting([max(view.before or 0, view.after or 0) / 100]),
-        average=Scale.fitting([statistics.median_low(map(_average, costliest))]),
+        total=Scale.fitting([tenth]),
+        average=Scale.fitting([tenth, statistics.median_low(map(_average, costliest))]),
         before=view.before is not None,
         after=view.after is not None,
     )

@@ -27,7 +27,7 @@ from speedgate.report.figures import count
 from speedgate.store import Database, profiles, results
 from speedgate.usecases.runs import find
 
-MAX_CASES = 20
+MAX_CASES = 10
 REPORTED_ROWS = 5
 REPORTED_LINES = 8
 

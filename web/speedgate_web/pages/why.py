@@ -1,14 +1,17 @@
 """Where one case's time goes, before and after."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Path, Query, Response
+from markupsafe import Markup
 
 from speedgate.formats.requests import Inquiry
 from speedgate.model import View
 from speedgate.report.breakdowns import CAVEAT, contest, view_table
 from speedgate.report.tables import Table
+from speedgate.report.text import printable
 from speedgate.usecases.why import explain
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, page_router
@@ -37,7 +40,13 @@ def why_page(
         contest=breakdown and contest(breakdown),
         panels=[_panel(view) for view in breakdown.views] if breakdown else [],
         caveat=CAVEAT,
+        foldable=_foldable,
     )
+
+
+def _foldable(name: str) -> Markup:
+    """A name has few spaces, so say where a narrow column may break it."""
+    return Markup("<wbr>").join(re.split(r"(?<=::)|(?<=[^\W_][._])", printable(name)))
 
 
 def _panel(view: View) -> Panel:
