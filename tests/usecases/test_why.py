@@ -6,9 +6,11 @@ import pytest
 
 from speedgate.analysis.breakdowns import condensed, shortened, views
 from speedgate.formats.native import digest, write_export
-from speedgate.model import Base, Entry, NotFound, Profile, Profiler, Refused, Status
+from speedgate.model import Base, Entry, NotFound, Policy, Profile, Profiler, Refused, Status
 from speedgate.report.breakdowns import why_document
+from speedgate.report.gates import gate_document
 from speedgate.report.markdown import markdown
+from speedgate.usecases.gate import gate
 from speedgate.usecases.runs import read_run
 from speedgate.usecases.why import explain, profiled_cases
 from tests.records import run_of, stored, timing, untimed
@@ -103,6 +105,14 @@ def test_a_paired_run_sets_head_against_its_base_unless_told_otherwise(database)
     assert explain(database, run_id, baseline="stock").breakdowns[0].before.name == "stock"
     with pytest.raises(Refused, match=r"choose from \(base\), stock"):
         explain(database, run_id, baseline="stokc")
+
+
+@only_sqlite
+def test_the_gate_explains_only_the_rows_that_regressed(database):
+    run_id = stored(database, paired("same", 1), paired("slow", 2), profile=True, paired=True)
+    report = gate(database, run_id, Policy(), store=True)
+    assert [each.name for each in report.breakdowns] == ["slow"]
+    assert "| scatter_add |  |  |  |  | 50.0% | 50.0 |" in markdown(gate_document(report))
 
 
 def test_one_run_against_another(database):

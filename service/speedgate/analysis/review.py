@@ -7,7 +7,7 @@ from speedgate.analysis.drift import Drift
 from speedgate.analysis.rises import Levels, Rise
 from speedgate.analysis.steps import SHORTEST
 from speedgate.analysis.track import NEAR, Reading, Track, level
-from speedgate.model import AlertKind, AlertState, Ending, Series, Shift
+from speedgate.model import MEMORY_FLOOR, AlertKind, AlertState, Ending, Series, Shift
 
 RECENT = 30
 """A step with more values than this after it is superseded by a later one that stands."""
@@ -48,6 +48,7 @@ class Review:
 def review(dossier: Dossier, threshold: float) -> Review:
     others = [each.value for each in (*dossier.origin, *dossier.pinned)]
     others += [value for each in dossier.parts for value in (each.shift.before, each.shift.after)]
+    threshold = max(threshold, dossier.series.resolution(dossier.readings[-1].value - MEMORY_FLOOR))
     track = Track(dossier.series, dossier.readings, others, threshold)
     # Across a change of source nothing can be told, so those alerts wait for a person.
     known = [each for each in dossier.parts if each.shift.source == track.latest.source]

@@ -58,7 +58,8 @@ def from_history(head: Result, past: Past) -> Evidence:
     own = _Comparison(head.value, head.low, head.high, past.own, worse(head.direction))
     rival = next((each for each in head.baselines if each.name == past.baseline), None)
     loss, machine = None, 0.0
-    if rival and past.speedups:
+    # Memory does not drift with the machine, so a baseline that grew too excuses nothing.
+    if rival and past.speedups and not head.is_peak_memory:
         loss = _Comparison(rival.speedup, rival.low, rival.high, past.speedups, -1)
         # A lucky machine speeds the baseline up too.
         if own.level.fresh_gain and loss.level.fresh_gain:

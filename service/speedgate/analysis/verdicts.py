@@ -9,7 +9,7 @@ from enum import Enum, auto
 from speedgate.analysis.accepting import excused
 from speedgate.analysis.estimates import bounded_exp
 from speedgate.analysis.evidence import BOUNDLESS, Change, Evidence, timed, worse
-from speedgate.model import Outcome, Policy, Row, Status, Verdict
+from speedgate.model import MEMORY_FLOOR, Outcome, Policy, Row, Status, Verdict
 
 FALSE_ALARMS = 0.01
 """The chance, for a whole run, that unchanged code is called significantly slower."""
@@ -73,8 +73,12 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> tuple[list[Row], floa
 
 
 def geomean(evidence: Sequence[Evidence]) -> float | None:
-    """Of the factors by which the rows got worse, less 1. A row without a ratio is left out."""
-    means = [each.own.estimate.mean for each in evidence if each.own]
+    """Of the factors by which the rows got worse, less 1. A row without a ratio is left out.
+
+    So is peak memory, which seldom moves and would halve the change in the times beside it.
+    """
+    counted = [each for each in evidence if not each.result.is_peak_memory] or evidence
+    means = [each.own.estimate.mean for each in counted if each.own]
     finite = [mean for mean in means if abs(mean) < BOUNDLESS]
     return math.expm1(statistics.fmean(finite)) if finite else None
 
@@ -124,6 +128,12 @@ def _row(evidence: Evidence, policy: Policy, tested: int) -> Row:
         verdict = Verdict.INCORRECT if result.status is Status.INCORRECT else Verdict.FAILED
         return replace(row, verdict=verdict, rule="must run and be right", message=result.message)
     if evidence.own is not None:
+        least = 0 if result.exact else result.resolution(min(row.base or 0, row.head or 0))
+        if least > threshold:
+            threshold, row = (
+                least,
+                replace(row, rule=f"{origin}: the floor of {MEMORY_FLOOR >> 20} MiB"),
+            )
         row = _compared(row, evidence, evidence.own, threshold, tail_for(tested, evidence.looks))
     if evidence.caution:
         row = replace(row, warning=not row.blocks, message=evidence.caution)

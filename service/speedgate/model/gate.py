@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from speedgate.model.acceptances import Acceptance
+from speedgate.model.breakdowns import Breakdown
 from speedgate.model.results import Direction, Quantity
 from speedgate.model.runs import DEFAULT_BRANCH
 
@@ -99,6 +100,8 @@ class Policy:
         return self.threshold if rule is None or rule.threshold is None else rule.threshold
 
     def floor_for(self, case: Quantity) -> float | None:
+        if case.is_peak_memory:
+            return None
         rule = self.rule_for(case)
         return self.min_speedup if rule is None or rule.min_speedup is None else rule.min_speedup
 
@@ -153,6 +156,8 @@ class Report:
     """The geometric mean of the factors by which the rows got worse, less 1."""
     rows: tuple[Row, ...]
     notes: tuple[str, ...] = ()
+    breakdowns: tuple[Breakdown, ...] = ()
+    """Where the time went in the first rows that regressed, if a paired run was profiled."""
     policy: Policy
     id: int | None = None
     """Set once the report is stored."""

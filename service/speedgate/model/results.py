@@ -91,6 +91,14 @@ class Quantity(Case):
         """Equal for the results of one series, whatever their testbeds."""
         return f"{self.key}\n{self.metric}\n{self.unit}"
 
+    @property
+    def is_peak_memory(self) -> bool:
+        return (self.metric, self.unit) == (PEAK_MEMORY, BYTES)
+
+    def resolution(self, value: float | None) -> float:
+        """The least change from `value` that means anything, as a fraction of it."""
+        return MEMORY_FLOOR / max(value or 0, MEMORY_FLOOR) if self.is_peak_memory else 0.0
+
 
 @dataclass(frozen=True, kw_only=True)
 class Baseline:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from speedgate.model import TIME, Direction, Outcome, Report, Row, Verdict
 from speedgate.report.acceptances import excuse
+from speedgate.report.breakdowns import with_breakdowns
 from speedgate.report.figures import Scale, count, percent
 from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
 
@@ -26,13 +27,14 @@ def gate_document(report: Report) -> Document:
     overall = f" Geomean change {percent(report.change, '+')}{', where + is worse' * rates}."
     if report.change is None:
         overall = ""
-    return Document(
+    document = Document(
         title=f"{report.outcome.capitalize()}: {report.summary}",
         tone=OUTCOME_TONES[report.outcome],
         lead=(report.next_step, f"Run {report.run} against {report.compared_with}.{overall}"),
         tables=tuple(tables),
         notes=report.notes,
     )
+    return with_breakdowns(document, report.breakdowns)
 
 
 def interval(low: float | None, high: float | None) -> str:

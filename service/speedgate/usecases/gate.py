@@ -16,6 +16,7 @@ from speedgate.report.headlines import headline
 from speedgate.store import Database, reports
 from speedgate.usecases.findings import Findings, gather
 from speedgate.usecases.runs import find, read_run
+from speedgate.usecases.why import of_regressions
 
 
 def gate(database: Database, run_id: int, policy: Policy, *, store: bool) -> Report:
@@ -33,8 +34,8 @@ def store_report(database: Database, run: Run, policy: Policy) -> Report:
 
 def _judge(database: Database, run: Run, policy: Policy) -> Report:
     with database.read() as connection:
-        findings = gather(connection, run, policy)
-    return _report(run, findings, policy)
+        report = _report(run, gather(connection, run, policy), policy)
+        return replace(report, breakdowns=of_regressions(connection, run, report.rows))
 
 
 def stored_reports(database: Database, run_id: int, limit: int) -> list[Report]:

@@ -23,13 +23,13 @@ from speedgate.model import (
     Status,
     Verdict,
 )
+from speedgate.report.breakdowns import BRIEF_LINES
 from speedgate.report.figures import count
 from speedgate.store import Database, profiles, results
 from speedgate.usecases.runs import find
 
 MAX_CASES = 10
 REPORTED_ROWS = 5
-REPORTED_LINES = 8
 
 
 def profiled_cases(database: Database, run_id: int) -> list[str]:
@@ -92,7 +92,7 @@ def of_regressions(
     wanted = [ids[row.key] for row in slower if row.key in ids][:REPORTED_ROWS]
     found = results.by_id(connection, wanted, samples=True)
     whole = (_within_run(found[owner], None) for owner in wanted)
-    return tuple(shortened(each, REPORTED_LINES, kinds=1) for each in whole)
+    return tuple(shortened(each, BRIEF_LINES, kinds=1) for each in whole)
 
 
 def _selected(cases: dict[int, Case], text: str | None) -> list[int]:

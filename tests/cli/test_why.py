@@ -1,0 +1,62 @@
+"""--profile and --memory, from the command line to the verdict."""
+
+import json
+
+from tests.support import only_sqlite
+
+LIBRARY = """
+import mmap, time
+
+def helper(): time.sleep({pause})
+def work(): helper()
+def hold(size):
+    with mmap.mmap(-1, size) as block:
+        for offset in range(0, size, 4096): block[offset] = 1
+def grows(): hold({megabytes} << 20)
+def stays(): hold(2 << 20)
+"""
+SUITE = """
+import lib
+@benchmark(name=["work", "grows", "stays"])
+def call(name): return getattr(lib, name)
+"""
+
+
+@only_sqlite
+def test_a_run_uploads_its_profiles_and_counts_cases(sandbox, api):
+    sandbox.suite(
+        "bench.py",
+        """
+        @benchmark
+        def right(): return Variants(lambda: 4950, {"loop": lambda: sum(range(100))})
+        @benchmark
+        def wrong(): return Variants(lambda: 0, {"loop": lambda: sum(range(100))})
+        """,
+    )
+    run = sandbox.json("run", "bench.py", "--profile", "--memory", "--server", api.url, expect=3)
+    assert (run["done"], run["total"]) == (2, 2)
+    assert [
+        (each["name"], each["metric"], sorted(each["profiles"])) for each in run["results"]
+    ] == [
+        ("right", "time", ["candidate", "loop"]),
+        ("right", "peak_memory", []),
+        ("wrong", "time", []),
+    ]
+    text = sandbox.cli("why", run["id"], "--format", "markdown", "--server", api.url).stdout
+    assert text.split("---: |\n")[1].startswith("| sum |")
+
+
+def test_compare_blocks_doubled_memory_and_names_the_function_that_slowed(sandbox):
+    sandbox.write("lib.py", LIBRARY.format(pause=0.001, megabytes=2))
+    sandbox.suite("bench.py", SUITE)
+    sandbox.write("speedgate.toml", "threshold = '30%'")
+    sandbox.commit()
+    sandbox.write("lib.py", LIBRARY.format(pause=0.005, megabytes=4))
+    options = ("--suite", "bench.py", "--profile", "--memory", "--budget", "0.1")
+    printed = sandbox.cli("compare", *options, "--json-file", "report.json", expect=1).stdout
+    report = json.loads((sandbox.folder / "report.json").read_text())
+    memory = {r["params"]["name"]: r["verdict"] for r in report["rows"] if r["unit"] == "bytes"}
+    assert memory == {"work": "unchanged", "grows": "regressed", "stays": "unchanged"}
+    (slower,) = (each for each in report["breakdowns"] if each["params"]["name"] == "work")
+    assert slower["views"][0]["lines"][0]["name"] == "time.sleep"
+    assert "lib.helper" in printed
