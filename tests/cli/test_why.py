@@ -8,16 +8,15 @@ LIBRARY = """
 import mmap, time
 
 def helper(): time.sleep({pause})
-def work(): helper()
+def work(): helper(), hold(2 << 20)
 def hold(size):
     with mmap.mmap(-1, size) as block:
         for offset in range(0, size, 4096): block[offset] = 1
 def grows(): hold({megabytes} << 20)
-def stays(): hold(2 << 20)
 """
 SUITE = """
 import lib
-@benchmark(name=["work", "grows", "stays"])
+@benchmark(name=["work", "grows"])
 def call(name): return getattr(lib, name)
 """
 
@@ -51,12 +50,12 @@ def test_compare_blocks_doubled_memory_and_names_the_function_that_slowed(sandbo
     sandbox.suite("bench.py", SUITE)
     sandbox.write("speedgate.toml", "threshold = '30%'")
     sandbox.commit()
-    sandbox.write("lib.py", LIBRARY.format(pause=0.005, megabytes=4))
+    sandbox.write("lib.py", LIBRARY.format(pause=0.02, megabytes=4))
     options = ("--suite", "bench.py", "--profile", "--memory", "--budget", "0.1")
     printed = sandbox.cli("compare", *options, "--json-file", "report.json", expect=1).stdout
     report = json.loads((sandbox.folder / "report.json").read_text())
     memory = {r["params"]["name"]: r["verdict"] for r in report["rows"] if r["unit"] == "bytes"}
-    assert memory == {"work": "unchanged", "grows": "regressed", "stays": "unchanged"}
+    assert memory == {"work": "unchanged", "grows": "regressed"}
     (slower,) = (each for each in report["breakdowns"] if each["params"]["name"] == "work")
     assert slower["views"][0]["lines"][0]["name"] == "time.sleep"
     assert "lib.helper" in printed

@@ -9,13 +9,7 @@ from dataclasses import replace
 from speedgate.analysis.summary import summarise
 from speedgate.measure.process import CaseError, Child
 from speedgate.measure.turns import describe
-from speedgate.model import (
-    BYTES,
-    MEMORY_FLOOR,
-    PEAK_MEMORY,
-    Result,
-    Status,
-)
+from speedgate.model import BYTES, MEMORY_FLOOR, PEAK_MEMORY, Result, Status
 
 THRIFTY = {
     "MALLOC_MMAP_THRESHOLD_": "65536",
