@@ -10,16 +10,20 @@ import sqlalchemy as sa
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
 
+from speedgate.formats.overview import Outlook
 from speedgate.model import Baseline, Direction, RunStatus, Status
 from speedgate.store import results, runs, schema
 from speedgate.usecases import standings
 from speedgate.usecases.imports import store_runs
 from speedgate.usecases.runs import cancel_run, list_runs, tally_results
-from speedgate.usecases.standings import read_standings
 from tests.records import run_of, stored, timing, untimed
 from tests.support import only_sqlite
 
 MIGRATION = "speedgate_migrations.versions.0002_add_history_and_teams"
+
+
+def read_standings(database, **asked):
+    return standings.read_standings(database, Outlook(**asked), ["main", "master"])
 
 
 def only(database, **options):
@@ -162,7 +166,7 @@ def test_the_branch_falls_back_and_keeps_to_the_project(database):
     assert only(database).dirty
     stored(database, timing(1), branch="master")
     assert read_standings(database).base_branch == "master"
-    assert read_standings(database, "main").suites == ()
+    assert read_standings(database, base_branch="main").suites == ()
 
 
 def test_a_measured_run_is_summed_up_once_when_it_ends(database):

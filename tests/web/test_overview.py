@@ -9,13 +9,18 @@ from xml.etree import ElementTree
 
 import pytest
 
-from speedgate.model import Preset, now
+from speedgate.model import Preset, Project, now
 from speedgate.store import workers
-from speedgate.usecases import standings
+from speedgate.usecases import projects, standings
 from tests.records import stored, timing, untimed
-from tests.support import only_sqlite
+from tests.support import only_sqlite, serving
 from tests.web.samples import HOSTILE
 from tests.web.test_pages import listed, text
+
+
+@pytest.fixture(autouse=True)
+def team(database):
+    projects.create_project(database, Project(name="team"))
 
 
 def badge(api, path="suite", **query):
@@ -44,8 +49,8 @@ def test_the_page_and_its_twin_give_each_suite_its_figures(api, database):
         stored(database, *many, untimed("incorrect"), timing(3 / value, suite="bare"))
     page = api.http.get("/")
     assert "suite 4.00× 300 cases 99% 300 of 301" in text(page)
-    assert "+100% speedup, 2 runs: better" in text(page)
-    assert "+100% time, 2 runs: worse" in text(page)
+    assert "+100% speedup, 2 runs" in text(page)
+    assert "+100% time, 2 runs" in text(page)
     assert (listed(page), "data-version" in page.text) == ([2, 1], False)
     twin = api.http.get(re.search(r'href="(/api/[^"]+)"', page.text)[1]).json()
     found = [(each["suite"], each["speedup"], each["incorrect"]) for each in twin["suites"]]
@@ -72,6 +77,16 @@ def test_suites_are_paged_and_chosen_by_branch_and_testbed(api, database, monkey
     assert api.http.get("/?base_branch=%00").status_code == 400
 
 
+@only_sqlite
+def test_the_settings_name_the_base_branch_and_the_address(database):
+    stored(database, timing(1, baseline=2))
+    stored(database, timing(1, baseline=3), branch="develop")
+    with serving(database, base_branches="next,develop", public_url="https://example.org/") as api:
+        assert "(https://example.org/badge/suite.svg)" in text(api.http.get("/"))
+        assert api.http.get("/api/v1/overview").json()["base_branch"] == "develop"
+        assert badge(api) == ["suite", "3.00× speedup"]
+
+
 def test_the_queue_and_the_workers_are_shown_and_a_heartbeat_is_no_news(api, database):
     def beat(name, pool, seen):
         with database.write() as connection:
@@ -83,7 +98,7 @@ def test_the_queue_and_the_workers_are_shown_and_a_heartbeat_is_no_news(api, dat
     beat("gone", "gpu", None)
     for pool in ("default", "default", "gpu"):
         api.submit("symbolic", pool=pool)
-    api.http.post("/projects/other/api/v1/runs", json={"suites": ["symbolic"]})
+    api.http.post("/projects/team/api/v1/runs", json={"suites": ["symbolic"]}).raise_for_status()
     found = api.http.get("/api/v1/workers").json()
     assert [(each["id"], each["alive"]) for each in found] == [("busy", True), ("lost", False)]
     assert api.http.get("/api/v1/overview").json()["pools"] == [

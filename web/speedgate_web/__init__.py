@@ -4,6 +4,8 @@ from fastapi import FastAPI
 
 from speedgate_web import assets, errors
 from speedgate_web.pages import (
+    alert,
+    alerts,
     badge,
     compare,
     overview,
@@ -21,6 +23,8 @@ from speedgate_web.pages import (
 PAGES = (
     overview.router,
     badge.router,
+    alerts.router,
+    alert.router,
     runs.router,
     run.router,
     compare.router,

@@ -51,8 +51,8 @@ def link(path: str, /, **query: object) -> str:
 
 def address(request: Request, local: str) -> str:
     """What `link` gave, in full: for commands and for other sites."""
-    path, mark, query = local.partition("?")
-    return f"{request.url.scheme}://{request.url.netloc}{quote(path, safe='/%')}{mark}{query}"
+    origin = request.app.state.settings.public_url or f"{request.url.scheme}://{request.url.netloc}"
+    return f"{origin.rstrip('/')}{local}"
 
 
 def commit_link(commit: str) -> str | None:

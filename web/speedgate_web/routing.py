@@ -6,7 +6,6 @@ from typing import Annotated, Any, cast
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import BaseModel
 
 from speedgate.jobs import Queue
 from speedgate.model import Refused
@@ -45,8 +44,3 @@ async def _queue(request: Request) -> Queue:
 
 DatabaseIn = Annotated[Database, Depends(_database)]
 QueueIn = Annotated[Queue, Depends(_queue)]
-
-
-def filled(request: Request, form: type[BaseModel]) -> dict[str, str]:
-    """The form's fields in the address, without the empty ones that a browser sends too."""
-    return {name: text for name in form.model_fields if (text := request.query_params.get(name))}

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 
 from speedgate.api.context import DatabaseIn
 from speedgate.formats.overview import Outlook
@@ -13,9 +13,9 @@ router = APIRouter(tags=["overview"])
 
 
 @router.get("/overview")
-def read_overview(query: Annotated[Outlook, Query()], database: DatabaseIn) -> overview.Overview:
+def read_overview(query: Annotated[Outlook, Query()], database: DatabaseIn, request: Request) -> overview.Overview:
     """Open alerts, each suite's standing and trend, recent runs, the pools and the workers."""
-    return overview.read_overview(database, **query.model_dump())
+    return overview.read_overview(database, query, request.app.state.settings.branches)
 
 
 @router.get("/workers")

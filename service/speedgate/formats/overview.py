@@ -11,7 +11,7 @@ class Outlook(Strict):
     """Which suites to give."""
 
     base_branch: Name | None = Field(
-        default=None, description="Default: main, else master, else the busiest branch"
+        default=None, description="Default: the first base branch with runs, or the busiest"
     )
     testbed: Name | None = None
     page: PageNumber = 1

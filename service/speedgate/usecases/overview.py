@@ -1,7 +1,9 @@
 """A project at a glance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from speedgate.formats.overview import Outlook
 from speedgate.model import Alert, AlertState, PoolStatus, Run, RunStatus, WorkerStatus
 from speedgate.store import Database, alerts, runs
 from speedgate.usecases import fleet
@@ -52,8 +54,6 @@ def read_activity(database: Database) -> Activity:
         )
 
 
-def read_overview(
-    database: Database, base_branch: str | None, testbed: str | None, page: int
-) -> Overview:
-    standings = read_standings(database, base_branch, testbed, page)
+def read_overview(database: Database, asked: Outlook, usual: Sequence[str]) -> Overview:
+    standings = read_standings(database, asked, usual)
     return Overview(**vars(standings), **vars(read_activity(database)))

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from speedgate.analysis.trends import chained
+from speedgate.formats.overview import Outlook
 from speedgate.model import (
-    DEFAULT_BRANCH,
     SPEEDUP,
     Direction,
     Level,
+    Preset,
     Result,
     SuiteStanding,
     SuiteTrend,
@@ -19,9 +20,8 @@ from speedgate.model import (
 from speedgate.store import Database, results, tracks
 from speedgate.store.tracks import Entry
 
-BASE_BRANCHES = (DEFAULT_BRANCH, "master")
 WINDOW = 30
-PAGE_SIZE = 40
+PAGE_SIZE = 25
 PATIENCE = 3
 """How many small imports in a row show that a suite has really shrunk."""
 
@@ -38,15 +38,15 @@ class Standings:
     """On all the pages."""
 
 
-def read_standings(
-    database: Database, base_branch: str | None = None, testbed: str | None = None, page: int = 1
-) -> Standings:
+def read_standings(database: Database, asked: Outlook, usual: Sequence[str]) -> Standings:
+    """Unless a branch is asked for, it is the first of the `usual` ones that has any."""
     with database.read() as connection:
-        branches = tracks.branches(connection, BASE_BRANCHES)
-        branch = base_branch or next(iter(branches), DEFAULT_BRANCH)
+        branches = tracks.branches(connection, usual)
+        branch = asked.base_branch or (branches or usual)[0]
         every = tracks.on_branch(connection, branch)
-        chosen = [each for each in every if testbed in (None, each.testbed)]
-        windows = _windows(connection, chosen[(page - 1) * PAGE_SIZE : page * PAGE_SIZE])
+        chosen = [each for each in every if asked.testbed in (None, each.testbed)]
+        start = (asked.page - 1) * PAGE_SIZE
+        windows = _windows(connection, chosen[start : start + PAGE_SIZE])
     return Standings(
         base_branch=branch,
         branches=tuple(branches),
@@ -59,40 +59,31 @@ def read_standings(
 
 
 def read_suite(
-    database: Database, suite: str, branch: str | None, testbed: str | None
-) -> Summary | None:
-    """Its latest whole run; without a testbed, on whichever has the latest commit."""
+    database: Database, suite: str, branch: str | None, testbed: str | None, usual: Sequence[str]
+) -> list[Summary]:
+    """Its whole runs, latest first; without a testbed, on whichever has the latest commit."""
     with database.read() as connection:
-        found = _history(connection, suite, branch, testbed)
-    return found[0] if found else None
+        branch = branch or (tracks.branches(connection, usual) or usual)[0]
+        every = tracks.on_branch(connection, branch)
+        own = [each for each in every if each.suite == suite and testbed in (None, each.testbed)]
+        own = [each for each in own if not each.dirty] or own
+        if len(own) > 1:
+            tips = [window[0].summary for window in tracks.latest(connection, own, 1)]
+            own = [own[tips.index(max(tips, key=lambda each: (each.date, each.run)))]]
+        return [entry.summary for window in _windows(connection, own) for entry in window[::-1]]
 
 
-def read_case(
-    database: Database, suite: str, case: str, branch: str | None, testbed: str | None
-) -> list[Result]:
-    """The case's results in the suite's latest whole run, or in that of the other preset."""
+def read_case(database: Database, summaries: Sequence[Summary], case: str) -> list[Result]:
+    """Its results in the first of these runs, or else in the first of the other preset."""
+    firsts: dict[Preset, Summary] = {}
+    for summary in summaries:
+        firsts.setdefault(summary.preset, summary)
     with database.read() as connection:
-        found = _history(connection, suite, branch, testbed)
-        latest = {each.preset: each for each in reversed(found)}.values()
-        for summary in sorted(latest, key=found.index):
+        for summary in firsts.values():
             held = results.of_run(connection, summary.run)
-            if own := [r for r in held if r.suite == suite and case in (r.label, r.case_id)]:
+            if own := [r for r in held if r.suite == summary.suite and r.label == case]:
                 return own
     return []
-
-
-def _history(
-    connection: sa.Connection, suite: str, branch: str | None, testbed: str | None
-) -> list[Summary]:
-    """Newest first."""
-    branch = branch or next(iter(tracks.branches(connection, BASE_BRANCHES)), DEFAULT_BRANCH)
-    every = tracks.on_branch(connection, branch)
-    own = [each for each in every if each.suite == suite and testbed in (None, each.testbed)]
-    own = [each for each in own if not each.dirty] or own
-    if len(own) > 1:
-        tips = [window[0].summary for window in tracks.latest(connection, own, 1)]
-        own = [own[tips.index(max(tips, key=lambda each: (each.date, each.run)))]]
-    return [entry.summary for window in _windows(connection, own) for entry in reversed(window)]
 
 
 def _windows(connection: sa.Connection, chosen: Sequence[tracks.Track]) -> list[list[Entry]]:

@@ -40,10 +40,11 @@ def badge(
     case: str | None = None,
 ) -> Response:
     """Even an unknown suite answers 200: a README would show an error as a broken image."""
+    runs = read_suite(database, suite, branch, testbed, request.app.state.settings.branches)
     if case:
-        said = badges.case_message(read_case(database, suite, case, branch, testbed))
+        said = badges.case_message(read_case(database, runs, case))
     else:
-        said = badges.suite_message(read_suite(database, suite, branch, testbed))
+        said = badges.suite_message(runs[0] if runs else None)
     picture = badges.picture(case or suite, *said).encode()
     headers = HEADERS | {"ETag": f'"{hashlib.sha256(picture).hexdigest()[:16]}"'}
     if headers["ETag"] in request.headers.get("If-None-Match", ""):

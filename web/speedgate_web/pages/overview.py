@@ -2,46 +2,44 @@
 
 import shlex
 from dataclasses import replace
+from functools import partial
 from urllib.parse import quote
 
 from fastapi import Request, Response
 
 from speedgate.formats.overview import Outlook
-from speedgate.model import Direction, SuiteStanding, SuiteTrend
+from speedgate.model import SuiteStanding
 from speedgate.report import alerts
 from speedgate.report.figures import count, percent, times
 from speedgate.usecases.overview import read_activity
 from speedgate.usecases.runs import tally_results
-from speedgate.usecases.standings import PAGE_SIZE, read_standings
+from speedgate.usecases.standings import PAGE_SIZE, Standings, read_standings
 from speedgate_web.links import address, link
 from speedgate_web.pages import runs
 from speedgate_web.rendering import render, render_live
-from speedgate_web.routing import DatabaseIn, filled, page_router
+from speedgate_web.routing import DatabaseIn, page_router
+from speedgate_web.views import View
 
 router = page_router()
 
 
+class OverviewView(View, Outlook):
+    pass
+
+
 @router.get("/")
 def overview_page(request: Request, database: DatabaseIn) -> Response:
-    if request.query_params.keys() & runs.View.model_fields:  # The list's older address.
+    if request.query_params.keys() & runs.ListView.model_fields:  # The list's older address.
         return runs.runs_page(request, database)
-    view = Outlook.read(filled(request, Outlook))
+    view = OverviewView.read(dict(request.query_params))
     activity = read_activity(database)
-
-    def url(path: str = "/", **changes: object) -> str:
-        return link(path, **view.model_dump(exclude_defaults=True) | changes)
-
-    def badge(suite: SuiteStanding, *, one_of_several: bool) -> str:
-        testbed = suite.testbed if one_of_several else None
-        path = f"/badge/{quote(suite.suite, safe='')}.svg"
-        return link(path, branch=view.base_branch, testbed=testbed)
 
     def context() -> dict[str, object]:
         return {
             "view": view,
-            "url": url,
+            "url": partial(view.url, "/"),
             "activity": activity,
-            "standings": read_standings(database, **view.model_dump()),
+            "standings": read_standings(database, view, request.app.state.settings.branches),
             "tallies": tally_results(database, activity.runs),
             "page_size": PAGE_SIZE,
             "wording": alerts,
@@ -49,9 +47,8 @@ def overview_page(request: Request, database: DatabaseIn) -> Response:
             "count": count,
             "percent": percent,
             "share": _share,
-            "sense": _sense,
-            "badge": badge,
-            "address": lambda local: address(request, local),
+            "badge": partial(_badge, view),
+            "address": partial(address, request),
             "server": shlex.quote(address(request, link(""))),
         }
 
@@ -68,7 +65,10 @@ def _share(suite: SuiteStanding) -> str:
     return f"{100 * suite.correct // suite.cases}%"
 
 
-def _sense(trend: SuiteTrend) -> str:
-    if trend.change is None or percent(abs(trend.change)) == percent(0):
-        return ""
-    return "better" if (trend.change > 0) == (trend.direction is Direction.HIGHER) else "worse"
+def _badge(view: Outlook, standings: Standings, suite: SuiteStanding) -> str:
+    """It names the testbed unless the suite is known to have no other."""
+    partly = view.testbed or len(standings.suites) < standings.suite_count
+    rows = sum(each.suite == suite.suite for each in standings.suites)
+    testbed = suite.testbed if len(standings.testbeds) > 1 and (partly or rows > 1) else None
+    path = f"/badge/{quote(suite.suite, safe='')}.svg"
+    return link(path, branch=view.base_branch, testbed=testbed)

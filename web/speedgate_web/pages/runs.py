@@ -7,29 +7,26 @@ from speedgate.formats.policy import Name
 from speedgate.formats.problems import Strict
 from speedgate.model import RunStatus
 from speedgate.usecases.runs import any_under_way, list_runs, tally_results
-from speedgate_web.links import link
 from speedgate_web.rendering import render, render_live
-from speedgate_web.routing import DatabaseIn, filled, page_router
+from speedgate_web.routing import DatabaseIn, page_router
+from speedgate_web.views import View
 
 router = page_router()
 
 PAGE_SIZE = 50
 
 
-class View(Strict):
+class ListView(View, Strict):
     """Which runs to list."""
 
     branch: Name | None = None
     status: RunStatus | None = None
     before: int | None = Field(default=None, ge=1)
 
-    def url(self, path: str = "/runs", **changes: object) -> str:
-        return link(path, **self.model_dump() | changes)
-
 
 @router.get("/runs")
 def runs_page(request: Request, database: DatabaseIn) -> Response:
-    view = View.read(filled(request, View))
+    view = ListView.read(dict(request.query_params))
     # Whether listed or not, since a filter may come to match it; and asked first, so that a run
     # ending meanwhile cannot be left on the page as running.
     live = any_under_way(database)
@@ -41,7 +38,7 @@ def runs_page(request: Request, database: DatabaseIn) -> Response:
             "view": view,
             "runs": runs,
             "tallies": tally_results(database, runs),
-            "older": view.url(before=runs[-1].id) if len(found) > PAGE_SIZE else None,
+            "older": view.url("/runs", before=runs[-1].id) if len(found) > PAGE_SIZE else None,
             "statuses": RunStatus,
             "section": lambda: "/runs",  # The front page answers for the list too.
         }

@@ -1,0 +1,101 @@
+"""One alert: its triage, its commit range, the chart around it and the series that moved."""
+
+import shlex
+from functools import partial
+from http import HTTPStatus
+from typing import Annotated
+
+from fastapi import Path, Query, Response
+from fastapi.responses import RedirectResponse
+from starlette.datastructures import QueryParams
+
+from speedgate.formats.policy import Name
+from speedgate.formats.selection import PageNumber
+from speedgate.formats.series import Id
+from speedgate.model import Alert, Refused, is_commit_id
+from speedgate.report import alerts as wording
+from speedgate.report.figures import Scale, amount
+from speedgate.store import Database
+from speedgate.usecases.alerts import read_alert
+from speedgate.usecases.series import history_around
+from speedgate_web.charts.history import history_chart
+from speedgate_web.forms import FormIn
+from speedgate_web.rendering import render
+from speedgate_web.routing import DatabaseIn, page_router
+from speedgate_web.triage import triage
+from speedgate_web.views import View
+
+router = page_router()
+
+PAGE_SIZE = 50
+
+
+class AlertView(View):
+    series: Id | None = None
+    """The one to chart. Default: the first that is listed."""
+    q: Name | None = None
+    page: PageNumber = 1
+
+
+AlertId = Annotated[int, Path(ge=0)]
+ViewIn = Annotated[AlertView, Query()]
+
+
+@router.get("/alerts/{id}")
+def alert_page(id: AlertId, view: ViewIn, database: DatabaseIn) -> Response:
+    return _page(database, id, view, QueryParams(), None)
+
+
+@router.post("/alerts/{id}")
+def triage_one(id: AlertId, view: ViewIn, form: FormIn, database: DatabaseIn) -> Response:
+    try:
+        triage(database, [id], form)
+    except Refused as error:
+        return _page(database, id, view, form, error)
+    return RedirectResponse(view.url(f"/alerts/{id}"), HTTPStatus.SEE_OTHER)
+
+
+def _page(
+    database: Database, alert_id: int, view: AlertView, form: QueryParams, error: Refused | None
+) -> Response:
+    alert = read_alert(database, alert_id)
+    words = (view.q or "").casefold().split()
+    matching = [
+        each
+        for each in alert.shifts
+        if all(word in f"{each.title} {each.testbed}".casefold() for word in words)
+    ]
+    shown = matching[(view.page - 1) * PAGE_SIZE : view.page * PAGE_SIZE]
+    # Later runs may move a series to another alert, so a link to it must not be an error.
+    charted = [*(each for each in alert.shifts if each.series == view.series), *shown]
+    shift = next(iter(charted), alert.shifts[0])
+    history = history_around(database, shift.series, alert.branch, shift.good, shift.bad)
+    units = {each.unit for each in shown}
+    figures = (value for each in shown for value in (each.before, each.after))
+    return render(
+        "alert.html",
+        HTTPStatus.UNPROCESSABLE_ENTITY if error else HTTPStatus.OK,
+        alert=alert,
+        view=view,
+        url=partial(view.url, f"/alerts/{alert_id}"),
+        pages=lambda **changes: f"{view.url(f'/alerts/{alert_id}', **changes)}#shifts",
+        wording=wording,
+        command=alert.bisect or _git_bisect(alert),
+        charted=shift,
+        chart=history_chart(history, highlights=[(shift.good, shift.bad)]),
+        shifts=shown,
+        total=len(matching),
+        page_size=PAGE_SIZE,
+        scale=Scale.fitting(figures, *units) if len(units) == 1 else None,
+        amount=amount,
+        form=form,
+        error=error,
+    )
+
+
+def _git_bisect(alert: Alert) -> str | None:
+    """For results that speedgate cannot measure again."""
+    good, bad = alert.good.commit or "", alert.bad.commit or ""
+    if good == bad or not (is_commit_id(good) and is_commit_id(bad)):
+        return None
+    return shlex.join(["git", "bisect", "start", bad[:12], good[:12]])

@@ -1,0 +1,72 @@
+"""The list of alerts, where several can be triaged at once."""
+
+from http import HTTPStatus
+from typing import Annotated
+
+from fastapi import Query, Response
+from fastapi.responses import RedirectResponse
+from starlette.datastructures import QueryParams
+
+from speedgate.formats.problems import Strict
+from speedgate.formats.series import Id
+from speedgate.formats.triage import AlertFilter
+from speedgate.model import AlertKind, AlertState, Refused
+from speedgate.report import alerts as wording
+from speedgate.store import Database
+from speedgate.usecases.alerts import list_alerts
+from speedgate_web.forms import FormIn
+from speedgate_web.rendering import render
+from speedgate_web.routing import DatabaseIn, page_router
+from speedgate_web.triage import triage
+from speedgate_web.views import View
+
+router = page_router()
+
+MOST_TICKED = 200
+
+
+class AlertsView(View, AlertFilter):
+    pass
+
+
+class Ticked(Strict):
+    alert: list[Id]
+
+
+ViewIn = Annotated[AlertsView, Query()]
+
+
+@router.get("/alerts")
+def alerts_page(view: ViewIn, database: DatabaseIn) -> Response:
+    return _page(database, view, QueryParams(), None)
+
+
+@router.post("/alerts")
+def triage_ticked(view: ViewIn, form: FormIn, database: DatabaseIn) -> Response:
+    try:
+        ids = Ticked.read({"alert": form.getlist("alert")}).alert
+        if not 0 < len(ids) <= MOST_TICKED:
+            raise Refused(f"tick the alerts to triage: at least one, and at most {MOST_TICKED}")
+        triage(database, ids, form)
+    except Refused as error:
+        return _page(database, view, form, error)
+    return RedirectResponse(view.url("/alerts"), HTTPStatus.SEE_OTHER)
+
+
+def _page(
+    database: Database, view: AlertsView, form: QueryParams, error: Refused | None
+) -> Response:
+    found = list_alerts(database, view.limit + 1, **view.model_dump(exclude={"limit"}))
+    alerts = found[: view.limit]
+    return render(
+        "alerts.html",
+        HTTPStatus.UNPROCESSABLE_ENTITY if error else HTTPStatus.OK,
+        view=view,
+        alerts=alerts,
+        older=view.url("/alerts", before=alerts[-1].id) if len(found) > view.limit else None,
+        states=list(AlertState),
+        kinds=list(AlertKind),
+        wording=wording,
+        form=form,
+        error=error,
+    )

@@ -1,0 +1,26 @@
+"""The form that triages one alert, or several."""
+
+from collections.abc import Sequence
+
+from starlette.datastructures import QueryParams
+
+from speedgate.formats.triage import Triage
+from speedgate.model import Action, Conflict
+from speedgate.store import Database
+from speedgate.usecases.alerts import triage_alert
+
+
+def triage(database: Database, alert_ids: Sequence[int], form: QueryParams) -> None:
+    """An alert that has closed meanwhile does not hold up the others."""
+    fields = {"action": form.get("action"), "reason": form.get("reason")}
+    if fields["action"] == Action.MUTE:  # A browser sends the days whichever button is pressed.
+        fields["days"] = form.get("days")
+    chosen, conflicts = Triage.read(fields), []
+    for alert_id in alert_ids:
+        try:
+            triage_alert(database, alert_id, chosen)
+        except Conflict as error:
+            conflicts.append(error)
+    if conflicts:
+        rest = ". Those that have not closed are triaged" * (len(conflicts) < len(alert_ids))
+        raise Conflict(f"{conflicts[0]}{rest}")
