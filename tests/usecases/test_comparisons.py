@@ -106,13 +106,13 @@ def test_resolving_a_name_uses_its_own_index(database):
         asked = []
         sa.event.listen(connection, "before_cursor_execute", lambda *call: asked.append(call[2:4]))
         sides.tip(connection, "main", None)
-        sides.ids_at(connection, sides.commits(connection, A[:10]), "main")
+        sides.commits(connection, A[:10])
         explain = "EXPLAIN QUERY PLAN " if sqlite else "EXPLAIN "
         plans = [
             str(connection.exec_driver_sql(explain + text, values).all())
             for text, values in list(asked)
         ]
-    tip, spellings, ids = plans
+    tip, ids, _, spellings = plans
     assert ("ix_run_branch" in tip, "TEMP B-TREE" in tip or "Sort" in tip) == (True, False)
     assert all("ix_run_commit" in plan for plan in (spellings, ids))
     assert not any("SCAN run" in plan or "Seq Scan" in plan for plan in plans)

@@ -17,6 +17,15 @@ COLUMNS = ("branch", "reason", "created", "direction", "base", "head", "change",
 LEEWAY = 1.25
 """How much larger than the accepted step the same step may measure on the base branch."""
 
+_IN_FORCE = sa.union(
+    sa.select(table.c.id).where(table.c.run_id == sa.bindparam("run")),
+    sa.select(table.c.id).where(
+        table.c.project == sa.bindparam("project"),
+        table.c.branch == sa.bindparam("branch"),
+        table.c.created >= sa.bindparam("since"),
+    ),
+)
+
 
 def add(connection: sa.Connection, new: Sequence[Acceptance]) -> None:
     """They are all of one run. One that it already has is replaced."""
@@ -39,8 +48,12 @@ def of_run(connection: sa.Connection, run_id: int) -> list[Acceptance]:
     return _where(connection, table.c.run_id == run_id)
 
 
-def in_force(connection: sa.Connection, branch: str) -> list[Acceptance]:
-    return _where(connection, table.c.branch == branch, table.c.created >= now() - LIFETIME)
+def in_force(connection: sa.Connection, run_id: int, branch: str) -> list[Acceptance]:
+    """The run's own, and then the recent ones of its branch. Most runs have neither."""
+    place = {"run": run_id, "project": database.project_of(connection), "branch": branch}
+    ids = connection.scalars(_IN_FORCE, place | {"since": now() - LIFETIME}).all()
+    found = _where(connection, database.among(table.c.id, ids)) if ids else []
+    return sorted(found, key=lambda each: each.run != run_id)
 
 
 def newest(

@@ -64,9 +64,15 @@ class History:
 
     def windows(self, of: Sequence[Result]) -> list[Window | None]:
         """For each result, its series' window, if the series has one."""
+        owners = series.ids(self._connection, of, self._head.testbed)
+        found = self.of_series(
+            {owner: each for owner, each in zip(owners, of, strict=True) if owner}
+        )
+        return [found.get(owner) if owner else None for owner in owners]
+
+    def of_series(self, wanted: Mapping[int, Result]) -> dict[int, Window]:
+        """The same, by the ids of the results' series."""
         head = self._head
-        owners = series.ids(self._connection, of, head.testbed)
-        wanted = {owner: each for owner, each in zip(owners, of, strict=True) if owner}
         # Somebody's uncommitted experiment is the reference only where there is no other. So is
         # the run's own commit: measuring a regression twice must not clear it.
         choices: list[sa.ColumnElement[bool]] = [~run.c.dirty, sa.true()]
@@ -84,7 +90,7 @@ class History:
                     for owner, each in lacking.items()
                     if each.baselines[rank + 1 :] and _lacks_speedups(found.get(owner))
                 }
-        return [found.get(owner) if owner else None for owner in owners]
+        return found
 
     def other_testbeds(self, of: Sequence[Result]) -> list[str | None]:
         """For each result, another testbed than the run's on which the branch has measured it."""

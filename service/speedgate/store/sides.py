@@ -13,8 +13,20 @@ from speedgate.store.schema import result, run
 
 MAX_RUNS = 200
 """The most runs that one side gathers."""
-MAX_SPELLINGS = 10
 ABBREVIATION = re.compile("[0-9a-f]{4,64}")
+
+# Building a statement costs more than running one of these. IS TRUE hides from the planner a
+# condition that nearly every run meets, and whose index it would choose for lack of statistics.
+_OURS = run.c.project == sa.bindparam("project")
+_FINISHED = run.c.status == RunStatus.FINISHED
+_TIP = (
+    sa.select(*run.c["id", "commit", "dirty"])
+    .where(_OURS, run.c.branch == sa.bindparam("branch"), _FINISHED.is_(True))
+    .order_by(run.c.date.desc(), run.c.id.desc())
+    .limit(1)
+)
+_ANY_COMMIT = sa.select(*run.c["id", "commit", "branch"]).where((_OURS & _FINISHED).is_(True))
+_AT_COMMIT = _ANY_COMMIT.where(run.c.commit == sa.bindparam("commit"))
 
 
 @dataclass(frozen=True)
@@ -26,43 +38,36 @@ class Stored:
     series: int
 
 
-def tip(connection: sa.Connection, branch: str, testbed: str | None) -> Run | None:
-    """The finished run at the branch's latest commit; a dirty one only if there is no other."""
-    query = run.select().where(run.c.branch == branch)
-    if testbed is not None:
-        query = query.where(run.c.testbed == testbed)
-    query = query.order_by(run.c.date.desc(), run.c.id.desc()).limit(1)
-    finished = run.c.status == RunStatus.FINISHED
-    found = runs.where(connection, query.where(_unindexed(finished)))
-    if found and found[0].dirty:
-        found = runs.where(connection, query.where(_unindexed(finished & ~run.c.dirty))) or found
-    return found[0] if found else None
+def tip(connection: sa.Connection, branch: str, testbed: str | None) -> list[Run]:
+    """The branch's finished runs at its latest commit, which is dirty only if all of them are."""
+    place = {"project": database.project_of(connection), "branch": branch}
+    query = _TIP if testbed is None else _TIP.where(run.c.testbed == testbed)
+    last = connection.execute(query, place).first()
+    if last is None:
+        return []
+    if last.dirty:
+        last = connection.execute(query.where((~run.c.dirty).is_(True)), place).first() or last
+    if last.commit is None:
+        return by_id(connection, [last.id])
+    found = connection.execute(_AT_COMMIT, place | {"commit": last.commit})
+    return by_id(connection, sorted(each.id for each in found if each.branch == branch)[-MAX_RUNS:])
 
 
-def commits(connection: sa.Connection, name: str) -> list[str]:
-    """The measured commits that `name` is, abbreviates, or is abbreviated by; shortest first."""
-    spellings = [run.c.commit == name]
+def commits(connection: sa.Connection, name: str) -> dict[str, list[int]]:
+    """The finished runs at each commit that `name` is, abbreviates, or is abbreviated by."""
+    query = _AT_COMMIT
     if ABBREVIATION.fullmatch(text := name.lower()):
         # A range, since neither database answers LIKE from this index.
-        spellings.append(run.c.commit.between(text, f"{text}g") & run.c.commit.startswith(text))
-        if shorter := [text[:size] for size in range(SHORTEST_ID, len(text))]:
-            spellings.append(run.c.commit.in_(shorter))
-    query = sa.select(run.c.commit).where(sa.or_(*spellings), _unindexed(_finished(connection)))
-    found = connection.scalars(query.distinct().order_by(run.c.commit).limit(MAX_SPELLINGS)).all()
+        longer = run.c.commit.between(text, f"{text}g") & run.c.commit.startswith(text)
+        shorter = [text[:size] for size in range(SHORTEST_ID, len(text))]
+        query = _ANY_COMMIT.where(run.c.commit.in_([name, *shorter]) | longer)
+    found: dict[str, list[int]] = {}
+    place = {"project": database.project_of(connection), "commit": name}
+    for run_id, commit, _ in connection.execute(query, place).all():
+        found.setdefault(commit, []).append(run_id)
     if name in found and len(name) < SHORTEST_ID:  # 1000 and 10001 may number two builds.
-        return [name]
-    return sorted(found, key=len)
-
-
-def ids_at(
-    connection: sa.Connection, spellings: Collection[str], branch: str | None = None
-) -> list[int]:
-    """Those of a commit's latest finished runs."""
-    wanted = _finished(connection)
-    if branch is not None:
-        wanted &= run.c.branch == branch
-    query = sa.select(run.c.id).where(run.c.commit.in_(spellings), _unindexed(wanted))
-    return sorted(connection.scalars(query))[-MAX_RUNS:]
+        return {name: found[name]}
+    return found
 
 
 def by_id(connection: sa.Connection, ids: Collection[int]) -> list[Run]:
@@ -89,12 +94,3 @@ def latest(connection: sa.Connection, *sides: Collection[Run]) -> list[list[Stor
         [Stored(found[key], run_id, series) for series, (key, run_id) in places.items()]
         for places in chosen
     ]
-
-
-def _finished(connection: sa.Connection) -> sa.ColumnElement[bool]:
-    return (run.c.project == database.project_of(connection)) & (run.c.status == RunStatus.FINISHED)
-
-
-def _unindexed(condition: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
-    """Nearly every run meets it, yet a planner without statistics would choose its index."""
-    return condition.is_(True)

@@ -154,8 +154,10 @@ def _weigh(
 ) -> None:
     """Give each match the gate's evidence, as if the base branch ended at the run `last`."""
     end = replace(last, commit=None, base=None, base_date=None)
-    windows = History(connection, end, last.branch).windows([head for _, _, head in group])
-    for (match, old, head), window in zip(group, windows, strict=True):
+    history = History(connection, end, last.branch)
+    windows = history.of_series({old.series: head for _, old, head in group})
+    for match, old, head in group:
+        window = windows.get(old.series)
         past = window.past if window else None
         if not (window and past and window.runs[-1] == old.run):
             past = ending_with(past, old.result, match.rivals[0] if match.rivals else None)

@@ -51,9 +51,7 @@ def with_acceptances(
     connection: sa.Connection, run: Run, evidence: list[Evidence], policy: Policy
 ) -> list[Evidence]:
     accepted: dict[str, list[Acceptance]] = defaultdict(list)
-    for each in acceptances.of_run(connection, run.id) + [
-        other for other in acceptances.in_force(connection, run.branch) if other.run != run.id
-    ]:
+    for each in acceptances.in_force(connection, run.id, run.branch):
         accepted[each.quantity_key].append(each)
     if not accepted:
         return evidence

@@ -10,6 +10,7 @@ from speedgate.model import NotFound, Refused, Run, SideKind, same_commit
 from speedgate.store import sides
 
 RUN_IDS = re.compile(r"[1-9][0-9]{0,18}(,[1-9][0-9]{0,18})*")
+LISTED = 5
 MISSING = {
     SideKind.RUN: "there is no run {}",
     SideKind.BRANCH: "no run of the branch {} has finished",
@@ -106,7 +107,7 @@ def _caught_up(connection: sa.Connection, side: Selection, other: Selection) -> 
     """A branch's latest commit may not have reached the other side's testbeds yet."""
     if side.kind is SideKind.BRANCH:
         for testbed in filter(None, other.testbeds):
-            if found := _branch(connection, side.runs[0].branch, testbed):
+            if found := sides.tip(connection, side.runs[0].branch, testbed):
                 note = f"{side.runs[0].branch} has later runs, but only on other testbeds."
                 return replace(side, runs=_committed(found), notes=(*side.notes, note))
     return side
@@ -153,9 +154,8 @@ def _find(connection: sa.Connection, kind: SideKind, text: str, testbed: str | N
     if kind is SideKind.COMMIT:
         return _commit(connection, text)
     # Without a run on the testbed it is still the branch, and the caller lists those that it has.
-    return _branch(connection, text, testbed) or (
-        _branch(connection, text, None) if testbed else []
-    )
+    found = sides.tip(connection, text, testbed)
+    return found if found or testbed is None else sides.tip(connection, text, None)
 
 
 def _runs(connection: sa.Connection, text: str) -> list[Run]:
@@ -170,24 +170,16 @@ def _runs(connection: sa.Connection, text: str) -> list[Run]:
     return found
 
 
-def _branch(connection: sa.Connection, branch: str, testbed: str | None) -> list[Run]:
-    tip = sides.tip(connection, branch, testbed)
-    if tip is None:
-        return []
-    ids = sides.ids_at(connection, [tip.commit], branch) if tip.commit else []
-    return sides.by_id(connection, ids) if ids[1:] else [tip]
-
-
 def _commit(connection: sa.Connection, text: str) -> list[Run]:
-    spellings = sides.commits(connection, text)
-    if not spellings:
-        return []
-    if not all(spellings[-1].lower().startswith(each.lower()) for each in spellings):
-        if text not in spellings:
-            known = ", ".join(spellings)
+    found = sides.commits(connection, text)
+    longest = max(found, key=len, default="").lower()
+    if not all(longest.startswith(each.lower()) for each in found):
+        if text not in found:
+            known = ", ".join(sorted(found)[:LISTED])
             raise Refused(f"{text} could be several commits ({known}): give more of its digits")
-        spellings = [text]
-    return sides.by_id(connection, sides.ids_at(connection, spellings))
+        found = {text: found[text]}
+    ids = sorted(each for runs in found.values() for each in runs)
+    return sides.by_id(connection, ids[-sides.MAX_RUNS :]) if ids else []
 
 
 def _committed(found: list[Run]) -> tuple[Run, ...]:
