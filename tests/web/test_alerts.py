@@ -88,7 +88,9 @@ def test_a_refused_triage_says_why_and_keeps_what_was_typed(api, database, alert
         assert (response.status_code, words in text(response)) == (status, True), (path, form)
         assert ('value="typed"' in response.text) == (form.get("reason") == "typed")
     foreign = {"Origin": "http://example.org"}
-    assert api.http.post("/alerts/2", data={"action": "dismiss"}, headers=foreign).status_code == 403
+    assert (
+        api.http.post("/alerts/2", data={"action": "dismiss"}, headers=foreign).status_code == 403
+    )
     assert read_alert(database, 2).state == "open"
 
 
@@ -107,7 +109,9 @@ def test_an_alert_shades_its_range_and_its_links_lead_somewhere(api, alerts):
     (shade,) = (each for each in figure(page)["layout"]["shapes"] if each["type"] == "rect")
     assert (shade["x0"], shade["x1"]) == (31, 32)
     assert f"git bisect start {commit(32)[:12]} {commit(31)[:12]}" in text(page)
-    links = set(map(html.unescape, re.findall(r'<a href="(/(?:series/|compare\?)[^"]+)"', page.text)))
+    links = set(
+        map(html.unescape, re.findall(r'<a href="(/(?:series/|compare\?)[^"]+)"', page.text))
+    )
     series = alerts[2].shifts[0].series
     assert links == {"/compare?base=32&head=33", f"/series/{series}?branch=main"}
     assert {api.http.get(each).status_code for each in links} == {200}
@@ -128,6 +132,8 @@ def test_an_alert_of_many_series_is_paged_searched_and_charts_any_of_them(api, d
     assert alert.bisect.startswith("speedgate bisect")
     assert alert.bisect in text(first)
     found = api.http.get(f"/alerts/{alert.id}?q=CASE50")
-    assert re.findall(r"suite/case\d+", text(found).partition("series moved")[2]) == ["suite/case50"]
+    assert re.findall(r"suite/case\d+", text(found).partition("series moved")[2]) == [
+        "suite/case50"
+    ]
     for series, charted in [(alert.shifts[-1].series,) * 2, (9_999, alert.shifts[0].series)]:
         assert f"chart-series-{charted}" in api.http.get(f"/alerts/{alert.id}?series={series}").text

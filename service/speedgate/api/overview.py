@@ -13,7 +13,9 @@ router = APIRouter(tags=["overview"])
 
 
 @router.get("/overview")
-def read_overview(query: Annotated[Outlook, Query()], database: DatabaseIn, request: Request) -> overview.Overview:
+def read_overview(
+    query: Annotated[Outlook, Query()], database: DatabaseIn, request: Request
+) -> overview.Overview:
     """Open alerts, each suite's standing and trend, recent runs, the pools and the workers."""
     return overview.read_overview(database, query, request.app.state.settings.branches)
 

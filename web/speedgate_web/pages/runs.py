@@ -39,7 +39,7 @@ def runs_page(request: Request, database: DatabaseIn) -> Response:
             "runs": runs,
             "tallies": tally_results(database, runs),
             "older": view.url("/runs", before=runs[-1].id) if len(found) > PAGE_SIZE else None,
-            "statuses": RunStatus,
+            "statuses": list(RunStatus),
             "section": lambda: "/runs",  # The front page answers for the list too.
         }
 
