@@ -162,19 +162,18 @@ def test_a_badge_chooses_its_branch_and_testbed_and_finds_a_case_of_either_prese
 
 
 @only_sqlite
-@pytest.mark.parametrize("name", [HOSTILE, "example.org/a/../b.svg", "a) [b]?#%41 é", "..", "a\nb"])
-def test_the_offered_markdown_leads_to_the_badge_of_any_suite(api, database, name):
-    for testbed in (HOSTILE, "other"):
-        stored(
-            database.within("team"), timing(1, baseline=len(testbed), suite=name), testbed=testbed
-        )
+def test_the_offered_markdown_leads_to_the_badge_of_any_suite(api, database):
+    names = sorted([HOSTILE, "example.org/a/../b.svg", "a) [b]?#%41 é", "..", "a\nb"])
+    for testbed, speedup in [(HOSTILE, 2), ("other", 3)]:
+        results = (timing(1, baseline=speedup, suite=name) for name in names)
+        stored(database.within("team"), *results, testbed=testbed)
     page = api.http.get("/projects/team/")
     assert "<b>x</b>" not in page.text
     pattern = r"\[!\[speedup\]\(([^\s()<>]+)\)\]\((\S+)\)</pre>"
-    address, target = re.search(pattern, html.unescape(page.text)).groups()
-    assert target == f"{api.url}/projects/team/"
-    response = api.http.get(address)
-    title = ElementTree.fromstring(response.text).find("{*}title").text
-    assert title == f"{name}: {len(HOSTILE)}.0× speedup"
-    again = api.http.get(address, headers={"If-None-Match": response.headers["ETag"]})
+    addresses, targets = zip(*re.findall(pattern, html.unescape(page.text)), strict=True)
+    assert set(targets) == {f"{api.url}/projects/team/"}
+    responses = list(map(api.http.get, addresses))
+    titles = [ElementTree.fromstring(each.text).find("{*}title").text for each in responses]
+    assert titles == [f"{name}: {ratio}.00× speedup" for name in names for ratio in (2, 3)]
+    again = api.http.get(addresses[0], headers={"If-None-Match": responses[0].headers["ETag"]})
     assert (again.status_code, again.headers["Cache-Control"]) == (304, "max-age=300")
