@@ -119,6 +119,10 @@ def test_worse_depends_on_the_direction(before, after, direction, change):
     assert Watch([after] * 6 + [before] * 6, direction=Direction(direction)).told == []
 
 
+def test_a_dip_just_before_a_step_does_not_make_it_a_drift():
+    assert Watch(noisy((2.8, 20), (1.5, 3), (4.3, 20), noise=0.03)).told == ["step stands"]
+
+
 def test_nothing_is_compared_across_a_change_of_source():
     watch = Watch(noisy((1, 10)), source="a").one_by_one(noisy((2, 25)), source="b")
     assert watch.told == []

@@ -70,9 +70,11 @@ def _steps(track: Track, known: list[Part], edge: int) -> tuple[list[Part], list
 
     Before the index `edge`, too little of a step's earlier level is left to judge it by.
     """
+    known = [each for each in known if each.kind is AlertKind.STEP]
+    if not (known or track.may_step()):
+        return [], []
     levels = Levels(track)
     rises = [each for each in levels.rises() if each.cut >= edge]
-    known = [each for each in known if each.kind is AlertKind.STEP]
     pairs = [
         (distance, part_at, rise_at)
         for part_at, part in enumerate(known)

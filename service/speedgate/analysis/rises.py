@@ -76,17 +76,15 @@ class Levels:
         commit, loss = track.readings[good].commit, level(track.losses[earlier])
         rerun = commit is not None and commit == track.readings[bad].commit
         machine = level(track.losses[later]) - loss < track.slack(before, after)
+        left = max(wall for wall in self._walls if wall < cut)
+        right = min(wall for wall in self._walls if wall > cut)
         return Rise(
             cut=cut,
             good=good,
             bad=bad,
             before=before,
             after=after,
-            abrupt=track.is_abrupt(
-                max(wall for wall in self._walls if wall < cut),
-                cut,
-                min(wall for wall in self._walls if wall > cut),
-            ),
+            abrupt=any(map(track.leaps, suspects.tolist())) or track.is_abrupt(left, cut, right),
             blamed=not (rerun or machine),
             undone=self.is_undone(cut, before, after, math.nan if machine else loss),
         )

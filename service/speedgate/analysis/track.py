@@ -115,19 +115,30 @@ class Track:
         """How many values near an index give a level that is sure to well within `rise`."""
         return max(math.ceil(min(8 * self.noise(around) / rise, STEADY**0.5 - 1e-9) ** 2), SHORTEST)
 
+    def may_step(self) -> bool:
+        """Whether it ever rises by the threshold. Most do not, and change points are dear."""
+        calm = smoothed(self.heights)
+        rise = (calm - np.minimum.accumulate(calm)).max()
+        return bool(rise >= self.least(float(np.abs(calm).min())))
+
     def may_slope(self, cut: int) -> bool:
         """Whether the rise at `cut` is small enough to be a part of a slope."""
         before = level(self.heights[max(cut - SHORTEST, 0) : cut])
         rise = level(self.heights[cut : cut + SHORTEST]) - before
         return 0 < rise < self.least(before) + 2 * self.noise(cut)
 
+    def leaps(self, cut: int) -> bool:
+        """Whether it surely rises by the threshold from one value to the next, and stays."""
+        edge = float(self.heights[max(cut - 2, 0) : cut].max())
+        rise = float(self.heights[cut : cut + 2].min()) - edge
+        return rise >= self.least(edge) + 2 * self.noise(cut)
+
     def is_abrupt(self, start: int, cut: int, end: int) -> bool:
         """Whether the values from `start` to `end` rise at `cut`, rather than along a slope."""
+        if self.leaps(cut):
+            return True
         start, end = max(start, cut - NEAR), min(end, cut + NEAR)
         values, at, noise = self.heights[start:end], cut - start, self.noise(cut)
-        edge = float(values[max(at - 2, 0) : at].max())
-        if values[at : at + 2].min() - edge >= self.least(edge) + 2 * noise:
-            return True
         calm = smoothed(values)
         values = np.where(np.abs(values - calm) > 3 * noise, calm, values)
         offsets = np.arange(len(values)) - at + 0.5

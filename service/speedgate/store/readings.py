@@ -16,6 +16,31 @@ from speedgate.store.schema import series as series_table
 USABLE = sa.and_(run.c.status == RunStatus.FINISHED, ~run.c.dirty, ~run.c.paired)
 
 
+def _with_speedups(values: sa.Select[Any]) -> sa.Select[Any]:
+    chosen = values.subquery()
+    _, *columns = chosen.c
+    return (
+        sa.select(*columns, baseline.c.name, baseline.c.speedup)
+        .outerjoin(baseline, baseline.c.result_id == chosen.c.id)
+        .order_by(chosen.c.date, chosen.c.run_id, baseline.c.speedup)
+    )
+
+
+# A pass asks these of every series, and building them costs more than running them.
+VALUES = (
+    sa.select(*result.c["id", "run_id", "date", "value", "higher", "source", "yardstick"])
+    .add_columns(run.c.commit)
+    .select_from(result.join(run))
+    .where(result.c.series_id == sa.bindparam("series"), result.c.value.is_not(None), USABLE)
+)
+LATEST = _with_speedups(
+    VALUES.where(result.c.branch == sa.bindparam("branch"))
+    .order_by(result.c.date.desc(), result.c.run_id.desc())
+    .limit(sa.bindparam("limit", type_=sa.Integer))
+)
+IN_RUNS = _with_speedups(VALUES.where(result.c.run_id.in_(sa.bindparam("runs", expanding=True))))
+
+
 def named(connection: sa.Connection, series_ids: Collection[int]) -> list[Series]:
     chosen = database.among(series_table.c.id, series_ids)
     return series.where(connection, series_table.select().where(chosen).order_by(series_table.c.id))
@@ -23,11 +48,11 @@ def named(connection: sa.Connection, series_ids: Collection[int]) -> list[Series
 
 def latest(connection: sa.Connection, series_id: int, branch: str, limit: int) -> list[Reading]:
     """Oldest first."""
-    return _where(connection, _of(series_id).where(result.c.branch == branch).limit(limit))
+    return _readings(connection, LATEST, series=series_id, branch=branch, limit=limit)
 
 
 def in_runs(connection: sa.Connection, series_id: int, run_ids: Collection[int]) -> list[Reading]:
-    return _where(connection, _of(series_id).where(result.c.run_id.in_(run_ids)))
+    return _readings(connection, IN_RUNS, series=series_id, runs=list(run_ids))
 
 
 def places(
@@ -35,16 +60,17 @@ def places(
 ) -> dict[int, tuple[datetime, int]]:
     """The date and id of the branch's first run of each run's commit."""
     twin = run.alias("twin")
-    same = sa.and_(
-        twin.c.commit == run.c.commit, twin.c.branch == branch, twin.c.project == run.c.project
+    # As conditions, these would tempt SQLite to search by the branch's index, not the commit's.
+    ours = sa.and_(twin.c.branch == branch, twin.c.project == run.c.project)
+    query = (
+        sa.select(run.c.id, run.c.date, twin.c.id, twin.c.date, ours)
+        .outerjoin(twin, twin.c.commit == run.c.commit)
+        .where(database.among(run.c.id, run_ids))
     )
-    query = sa.select(run.c.id, run.c.date, twin.c.id, twin.c.date).outerjoin(twin, same)
     found: dict[int, tuple[datetime, int]] = {}
-    for run_id, date, twin_id, twin_date in connection.execute(
-        query.where(database.among(run.c.id, run_ids))
-    ):
+    for run_id, date, twin_id, twin_date, counts in connection.execute(query):
         own = found.get(run_id, (date, run_id))
-        found[run_id] = own if twin_id is None else min(own, (twin_date, twin_id))
+        found[run_id] = min(own, (twin_date, twin_id)) if counts else own
     return found
 
 
@@ -105,33 +131,15 @@ def unpin(connection: sa.Connection, run_ids: Collection[int]) -> None:
     connection.execute(pin.delete().where(database.among(pin.c.run_id, run_ids)))
 
 
-def _of(series_id: int) -> sa.Select[Any]:
-    figures = result.c["run_id", "date", "value", "higher", "source", "yardstick"]
-    return (
-        sa.select(result.c.id, run.c.commit, *figures)
-        .select_from(result.join(run))
-        .where(result.c.series_id == series_id, result.c.value.is_not(None), USABLE)
-        .order_by(result.c.date.desc(), result.c.run_id.desc())
-    )
-
-
-def _where(connection: sa.Connection, query: sa.Select[Any]) -> list[Reading]:
-    rows = connection.execute(query).all()
-    speedups: dict[int, dict[str | None, float]] = defaultdict(dict)
-    theirs = sa.select(*baseline.c["result_id", "name", "speedup"]).where(
-        database.among(baseline.c.result_id, [row[0] for row in rows])
-    )
-    for owner, name, speedup in connection.execute(theirs.order_by(baseline.c.speedup)):
-        speedups[owner][name] = speedup
-    return [
-        Reading(
-            run_id,
-            commit,
-            date,
-            value,
-            Direction.HIGHER if higher else Direction.LOWER,
-            source,
-            speedups.get(owner) or ({None: yardstick / value} if yardstick and value else {}),
-        )
-        for owner, commit, run_id, date, value, higher, source, yardstick in reversed(rows)
-    ]
+def _readings(connection: sa.Connection, query: sa.Select[Any], **values: Any) -> list[Reading]:
+    found: dict[int, Reading] = {}
+    for row in connection.execute(query, values).all():
+        run_id, date, value, higher, source, yardstick, commit, name, speedup = row
+        if run_id not in found:
+            direction = Direction.HIGHER if higher else Direction.LOWER
+            found[run_id] = Reading(run_id, commit, date, value, direction, source, {})
+        if name is not None:
+            found[run_id].speedups[name] = speedup
+        elif yardstick and value:
+            found[run_id].speedups[None] = yardstick / value
+    return list(found.values())
