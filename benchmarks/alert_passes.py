@@ -37,7 +37,9 @@ class TimedDatabase(Database):
 def run_at(number: int, level: float) -> Run:
     rng = random.Random(number)
     results = tuple(
-        Result(suite="suite", name=f"case{case}", status=Status.OK, value=level * rng.gauss(1, 0.01))
+        Result(
+            suite="suite", name=f"case{case}", status=Status.OK, value=level * rng.gauss(1, 0.01)
+        )
         for case in range(CASES)
     )
     return Run(

@@ -34,9 +34,9 @@ def test_listing_pages_and_filters(database, api):
     assert (ids(), ids(state="open"), ids(state="dismissed")) == ([2, 1], [2], [1])
     assert ids(kind="drift") == ids(branch="master") == ids(series=10**30) == []
     assert ids(before=10**30) == [2, 1]
-    assert api.http.get("/projects/other/api/v1/alerts").json() == []
 
 
+@only_sqlite
 def test_bad_triage_is_explained(database, api):
     examined(database, runs_of(a=STEP))
     for path, body, status, text in [

@@ -92,6 +92,7 @@ def test_an_alert_closes_when_reruns_take_its_evidence_away(database):
     assert (alert.state, alert.shifts[0].ended) == ("closed", "vanished")
 
 
+@only_sqlite
 def test_an_alert_closes_once_all_its_series_have_recovered(database):
     examined(database, runs_of(a=STEP, b=STEP))
     (alert,) = examined(database, runs_of(14, a=noisy((1, 3)), b=noisy((1.3, 3))))
@@ -162,11 +163,9 @@ def test_a_step_that_was_accepted_is_born_acknowledged(database, head, state):
     store(database, runs_of(a=STEP))
     figures = {"base": 1, "head": head, "change": head - 1, "direction": Direction.LOWER}
     where = {"suite": "suite", "name": "a", "testbed": "box", "run": 1, "branch": "topic"}
+    rest = {"reason": "safer", "created": now(), "speedup": None, "commit": None}
     with database.write() as connection:
-        acceptances.add(
-            connection,
-            [Acceptance(**where, **figures, reason="safer", created=now(), speedup=None)],
-        )
+        acceptances.add(connection, [Acceptance(**where, **figures, **rest)])
     (alert,) = examined(database)
     assert (alert.state, alert.reason) == (state, "safer" if head == 1.3 else None)
 

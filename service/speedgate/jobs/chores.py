@@ -62,9 +62,6 @@ class Chores:
         finally:
             self._stopping.set()
             thread.join()
-            for busy in self._busy.values():
-                with busy:
-                    pass
 
     def _poll(self) -> None:
         while not self._stopping.wait(POLL_SECONDS):

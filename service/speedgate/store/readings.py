@@ -131,7 +131,7 @@ def unpin(connection: sa.Connection, run_ids: Collection[int]) -> None:
     connection.execute(pin.delete().where(database.among(pin.c.run_id, run_ids)))
 
 
-def _readings(connection: sa.Connection, query: sa.Select[Any], **values: Any) -> list[Reading]:
+def _readings(connection: sa.Connection, query: sa.Executable, **values: Any) -> list[Reading]:
     found: dict[int, Reading] = {}
     for row in connection.execute(query, values).all():
         run_id, date, value, higher, source, yardstick, commit, name, speedup = row
