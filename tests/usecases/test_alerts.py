@@ -258,6 +258,6 @@ def test_a_measured_run_is_due_once_it_has_finished(database, tmp_path):
             return list(due.marks(connection, "main").values())
 
     settings = DEFAULTS.model_copy(update={"lock": tmp_path / "lock"})
-    with local_job(database, settings, Request(suites=("suite",)), Log()) as job:
+    with local_job(database, settings, Request(suites=("suite",)), Log(1)) as job:
         assert marked() == []
     assert marked() == [job.run_id]
