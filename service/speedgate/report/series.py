@@ -2,11 +2,12 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
 from speedgate.model import Baseline, Gap, Point, SeriesHistory, Status, Step
-from speedgate.report.figures import amount, percent
+from speedgate.report.figures import Scale, amount, percent
 from speedgate.report.tables import Cell, Column, Table, Tone
 
 
@@ -53,6 +54,11 @@ def changes(history: SeriesHistory) -> list[Change]:
         if entry.run in versions
     ]
     return sorted(found, key=lambda change: (change.entry.date, change.entry.run))
+
+
+def scale_of(values: Iterable[float | None], unit: str) -> Scale:
+    """The largest multiple in which the smallest value is at least 1."""
+    return Scale.fitting((value and value / 10 for value in values), unit)
 
 
 def step_size(step: Step) -> str:

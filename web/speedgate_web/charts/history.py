@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from speedgate.model import Direction, Landmark, Point, SeriesHistory
-from speedgate.report.figures import Scale, times
-from speedgate.report.series import baseline_names, baseline_of, changes
+from speedgate.report.figures import times
+from speedgate.report.series import baseline_names, baseline_of, changes, scale_of
 from speedgate_web.charts import Chart, events, literal
 from speedgate_web.charts.curves import STYLES, Line, Panel, Reading, curve, levels, shortened
 from speedgate_web.charts.timeline import Axis, Timeline
@@ -76,7 +76,7 @@ def named_lines(history: SeriesHistory, overlays: Sequence[SeriesHistory]) -> li
 def _panels(lines: Sequence[Line], baseline: str | None, log: bool) -> list[Panel]:
     history = lines[0].history
     points = [point for line in lines[::-1] for point in line.history.points]
-    scale = Scale.fitting((point.value for point in points), history.unit)
+    scale = scale_of((point.value for point in points), history.unit)
     direction = points[-1].direction if points else Direction.LOWER
     exact, unit = bool(points) and points[-1].exact, literal(shortened(scale.name))
 
@@ -146,7 +146,7 @@ def _parity(panels: Sequence[Panel]) -> list[dict[str, Any]]:
 def _caption(
     lines: Sequence[Line], data: Sequence[dict[str, Any]], *, shaded: bool, linear: bool
 ) -> str:
-    notes = ["The band is the 95% interval."] if any("fill" in trace for trace in data) else []
+    notes = ["The band is each run's interval."] if any("fill" in trace for trace in data) else []
     if shaded:
         notes.append("The shaded commits raised an alert.")
     if linear:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from speedgate.formats.series import Search
-from speedgate.report.figures import Scale
+from speedgate.report.series import scale_of
 from speedgate.usecases.series import find_series, list_facets
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, page_router
@@ -21,17 +21,11 @@ class SearchView(View, Search):
 @router.get("/series")
 def search_page(view: Annotated[SearchView, Query()], database: DatabaseIn) -> Response:
     found, more = find_series(database, view)
-    scales = {
-        unit: Scale.fitting(
-            (each.values[-1] for each in found if each.unit == unit and each.values), unit
-        )
-        for unit in {each.unit for each in found}
-    }
     return render(
         "series_search.html",
         view=view,
         found=found,
-        scales=scales,
+        scale_of=scale_of,
         facets=list_facets(database),
         following=view.url("/series", after=found[-1].id) if more else None,
     )
