@@ -50,6 +50,10 @@ def test_a_history_has_points_gaps_steps_and_versions_in_commit_order(database, 
     assert found["steps"] == [step]
     assert found["versions"] == [{"run": 6, "name": "torch", "before": "1", "after": "2"}]
 
+    page = api.http.get("/series/1").text
+    assert "+50.0%, worse: 2.00 → 3.00 s" in page
+    assert 'href="/compare?base=7&amp;head=6"' in page
+
     rows = list(csv.DictReader(io.StringIO(api.http.get("/api/v1/series/1?format=csv").text)))
     assert [row["commit"] for row in rows] == [f"c{day}" for day in range(12)]
     assert (rows[3]["value"], rows[3]["speedup"], rows[3]["message"]) == ("", "", "'=wrong")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from speedgate.model import Baseline, Gap, Point, SeriesHistory, Status, Step
-from speedgate.report.figures import Scale, amount, percent
+from speedgate.report.figures import Scale, percent
 from speedgate.report.tables import Cell, Column, Table, Tone
 
 
@@ -36,8 +36,7 @@ def changes(history: SeriesHistory) -> list[Change]:
             Kind.STEP,
             points[step.previous],
             points[step.run],
-            f"{step_size(step)}, {'better' if step.better else 'worse'}: "
-            f"{amount(step.before, history.unit)} → {amount(step.after, history.unit)}",
+            _step_text(step, history.unit, exact=points[step.run].exact),
             Tone.GOOD if step.better else Tone.BAD,
         )
         for step in history.steps
@@ -103,6 +102,13 @@ def flat_history(history: SeriesHistory) -> Table:
     ]
     cells = tuple(tuple(Cell("" if value is None else str(value)) for value in row) for row in rows)
     return Table(history.title, tuple(map(Column, titles)), cells)
+
+
+def _step_text(step: Step, unit: str, *, exact: bool) -> str:
+    scale = scale_of((step.before, step.after), unit)
+    levels = " → ".join(scale.show(level, exact=exact) for level in (step.before, step.after))
+    verdict = "better" if step.better else "worse"
+    return f"{step_size(step)}, {verdict}: {levels} {scale.name}".rstrip()
 
 
 def _version_changes(history: SeriesHistory) -> dict[int, str]:

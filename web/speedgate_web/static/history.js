@@ -50,7 +50,9 @@ class View {
       annotations: [...this.fixed.annotations, ...this.stepLabels(from, to)],
       shapes: [...this.fixed.shapes, ...this.picked()],
     };
-    if (!this.dated) {
+    if (this.dated) {
+      settings["xaxis.nticks"] = Math.ceil(this.width / TICK_PIXELS);
+    } else {
       const stride = Math.ceil((to - from + 1) / (this.width / TICK_PIXELS));
       const due = this.runs.filter(({ at }) => from <= at && at <= to && (to - at) % stride === 0);
       const ticks = new Map(due.map((run) => [run.at, run.tick]));
