@@ -26,6 +26,7 @@ import httpx
 COMMAND = [sys.executable, "-m", "speedgate"]
 TARGET = 5_000
 CASES = 500
+FEW_CASES = 10
 RANDOM = random.Random(0)
 
 
@@ -38,7 +39,6 @@ def table(results: int) -> list[str]:
 
 
 def history(results: int) -> list[str]:
-    """The hard case: runs of only ten results."""
     entries = [
         {
             "commit": {"id": RANDOM.randbytes(20).hex(), "timestamp": 1_600_000_000 + 3600 * run},
@@ -46,10 +46,10 @@ def history(results: int) -> list[str]:
             "tool": "cargo",
             "benches": [
                 {"name": f"case {n}", "value": RANDOM.uniform(90, 99), "range": "± 2", "unit": "ns"}
-                for n in range(10)
+                for n in range(FEW_CASES)
             ],
         }
-        for run in range(results // 10)
+        for run in range(results // FEW_CASES)
     ]
     return [f"window.BENCHMARK_DATA = {json.dumps({'entries': {'suite': entries}})}"]
 
@@ -63,11 +63,12 @@ def ordinary_files(results: int) -> list[str]:
     return [json.dumps(document) for document in documents]
 
 
-WORKLOADS: dict[str, Callable[[int], list[str]]] = {
-    f"One table, runs of {CASES}": table,
-    "One data.js, runs of 10": history,
-    f"hyperfine files of {CASES}, 10 samples each": ordinary_files,
-}
+WORKLOADS: list[tuple[str, Callable[[int], list[str]], int]] = [
+    ("One table", table, CASES),
+    ("One data.js", history, FEW_CASES),
+    ("Many hyperfine files, 10 samples a result", ordinary_files, CASES),
+]
+"""Each with the number of results in a run."""
 
 
 @contextlib.contextmanager
@@ -87,9 +88,9 @@ def service(env: dict[str, str]) -> Iterator[str]:
 def by_command(env: dict[str, str], paths: list[Path], branch: str) -> int:
     command = [*COMMAND, "import", "--branch", branch, *map(str, paths)]
     done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
-    if done.returncode or "had been stored" in done.stderr:
+    if done.returncode:
         sys.exit(done.stderr)
-    return sum(map(int, re.findall(rf"(\d+) +{branch}", done.stdout)))
+    return int(re.findall(r"Stored ([\d,]+) new", done.stderr)[0].replace(",", ""))
 
 
 def by_http(url: str, paths: list[Path], branch: str) -> int:
@@ -97,7 +98,7 @@ def by_http(url: str, paths: list[Path], branch: str) -> int:
         base_url=url, params={"branch": branch}, timeout=600, trust_env=False
     ) as http:
         answers = [http.post("/api/v1/imports", content=path.read_bytes()) for path in paths]
-    return sum(run["done"] for answer in answers for run in answer.raise_for_status().json())
+    return sum(int(answer.raise_for_status().headers["Speedgate-New-Runs"]) for answer in answers)
 
 
 def main() -> None:
@@ -117,17 +118,17 @@ def main() -> None:
                 "`POST /imports`": functools.partial(by_http, url),
             }
             print(f"| Results a second | {' | '.join(routes)} |\n|---|{'--:|' * len(routes)}")
-            for title, write in WORKLOADS.items():
+            for title, write, size in WORKLOADS:
                 paths = []
                 for number, text in enumerate(write(options.results)):
                     paths.append(Path(scratch) / f"results-{number}")
                     paths[-1].write_text(text, encoding="utf-8")
                 for route in routes.values():
                     start = time.perf_counter()
-                    stored = route(paths, f"import-rate-{uuid.uuid4().hex[:8]}")
-                    rates.append(stored / (time.perf_counter() - start))
+                    new_runs = route(paths, f"import-rate-{uuid.uuid4().hex[:8]}")
+                    rates.append(new_runs * size / (time.perf_counter() - start))
                 cells = (f"{round(rate, -2):,.0f}" for rate in rates[-len(routes) :])
-                print(f"| {title} | {' | '.join(cells)} |", flush=True)
+                print(f"| {title}, runs of {size} | {' | '.join(cells)} |", flush=True)
     sys.exit(min(rates) < TARGET)
 
 

@@ -1,6 +1,7 @@
 """The median and the uncertainty of samples that another tool took, in any unit and of any sign."""
 
 import functools
+import itertools
 import math
 import statistics
 from collections.abc import Sequence
@@ -39,15 +40,15 @@ def of_quartiles(first: float, third: float, count: int, rsd: float | None = Non
 
 
 def of_samples(samples: Samples) -> tuple[float, Spread]:
-    every = sorted(sample for process in samples for sample in process)
+    every = sorted(itertools.chain.from_iterable(samples))
     if len(every) == 1:
         return every[0], Spread()
-    mean = statistics.fmean(every)
+    value, mean = statistics.median(every), statistics.fmean(every)
     rsd = _stdev(every) / abs(mean) if mean else None
     if len(samples) == 1:
-        return statistics.median(every), of_one_process(_deviation(every), len(every), rsd)
-    medians = sorted(map(statistics.median, samples))
-    return statistics.median(every), Spread(_deviation(medians) * _margin(len(medians)), rsd)
+        return value, of_one_process(_deviation(every), len(every), rsd)
+    medians = every if len(samples) == len(every) else sorted(map(statistics.median, samples))
+    return value, Spread(_deviation(medians) * _margin(len(medians)), rsd)
 
 
 @functools.cache
@@ -67,5 +68,6 @@ def _stdev(ordered: Sequence[float]) -> float:
     # statistics.stdev works in fractions, which would take most of an import's time.
     if ordered[0] == ordered[-1]:
         return 0.0
-    mean = statistics.fmean(ordered)
-    return math.hypot(*(each - mean for each in ordered)) / math.sqrt(len(ordered) - 1)
+    return math.dist(ordered, [statistics.fmean(ordered)] * len(ordered)) / math.sqrt(
+        len(ordered) - 1
+    )

@@ -1,6 +1,7 @@
 """speedgate import"""
 
 import functools
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from typer import Argument, Option
@@ -8,6 +9,8 @@ from typer import Argument, Option
 from speedgate.cli import options
 from speedgate.cli.backends import Backend, connect
 from speedgate.model import Direction, Run
+
+LISTED = 50
 
 _file = functools.partial(Option, rich_help_panel="Result files")
 Branch = Annotated[str | None, _file(metavar="NAME", help="Label the runs with this branch.")]
@@ -59,7 +62,10 @@ def import_(
     found = [run for runs in by_file for run in runs]
     if not dry_run:
         found = store(connect(server), found)
-    output.print_either(found, runs_document(found), as_json)
+    document = runs_document(found[-LISTED:])
+    if len(found) > LISTED:
+        document = replace(document, title=f"The last {LISTED} of {len(found):,} runs")
+    output.print_either(found, document, as_json)
 
 
 def store(backend: Backend, runs: list[Run]) -> list[Run]:

@@ -76,7 +76,7 @@ def write_uploads(runs: Sequence[Run]) -> list[bytes]:
             room = UPLOAD_VALUES
         groups[-1].append(run)
         room -= size
-    return [write_export(group) for group in groups]
+    return [_adapter(Export).dump_json(Export("speedgate", 1, tuple(group))) for group in groups]
 
 
 def digest(run: Run) -> str:

@@ -19,6 +19,8 @@ PEAK_MEMORY = "peak_memory"
 MEMORY_FLOOR = 2**20
 """The bytes under which a peak, or a difference between two, means nothing."""
 
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
+
 
 class Status(StrEnum):
     OK = "ok"
@@ -67,7 +69,9 @@ class Case:
     @property
     def key(self) -> str:
         """Equal for equal cases, in whichever order their parameters were listed."""
-        return json.dumps([self.suite, self.name, self.params], sort_keys=True)
+        # The JSON of a list, put together by hand: imports ask for it often, and this is quicker.
+        params = _sorted_json(self.params) if self.params else "{}"
+        return f"[{_sorted_json(self.suite)}, {_sorted_json(self.name)}, {params}]"
 
     def matches(self, text: str | None) -> bool:
         """Whether the filter `text` selects this case."""

@@ -1,6 +1,7 @@
 """The one path from any reader's records to runs."""
 
 import functools
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ from speedgate.formats.readers._units import Unit, implied_direction, unit_of
 from speedgate.formats.requests import Labels
 from speedgate.model import (
     DEFAULT_BRANCH,
+    SECONDS,
     Baseline,
     Direction,
     Refused,
@@ -39,6 +41,7 @@ UNKNOWN_TESTBED = "unknown"
 MAX_NAME = 2000
 LARGEST = 1e50
 """Leaves room for an interval within what the store accepts."""
+NO_SPREAD = Spread()
 NO_BRANCH = ("", "head", "(detached head)", "(detached)", "(unknown)", "(no branch)")
 
 
@@ -214,14 +217,16 @@ Figures = tuple[float, Spread, Samples]
 
 def _figures(records: Sequence[Record]) -> Figures:
     """The value, its spread, and the samples if there are several, in the normal unit."""
-    processes = [_converted(each, turns) for each in records for turns in each.samples if turns]
-    lone = [
-        value
-        for each in records
-        if each.value is not None and not any(each.samples)
-        for value in _converted(each, (each.value,))
-    ]
+    processes: list[tuple[float, ...]] = []
+    lone: list[float] = []
+    for record in records:
+        if any(record.samples):
+            processes += _converted(record, record.samples)
+        elif record.value is not None:
+            lone += _converted(record, ((record.value,),))[0]
     samples = (*processes, tuple(lone)) if lone else tuple(processes)
+    if len(lone) == 1 and not processes and records[0].spread is None:
+        return lone[0], NO_SPREAD, ()
     value, spread = of_samples(samples)
     if sum(map(len, samples)) > 1:
         return value, spread, samples
@@ -232,15 +237,16 @@ def _figures(records: Sequence[Record]) -> Figures:
     return value, Spread(*usable), ()
 
 
-def _converted(record: Record, values: tuple[float, ...]) -> tuple[float, ...]:
+def _converted(record: Record, samples: Samples) -> Samples:
     unit = unit_of(record.unit)
-    least = 0.0 if unit.name == "s" else -LARGEST
-    converted = values if unit.times == unit.over else tuple(map(unit.convert, values))
-    for given, value in zip(values, converted, strict=True):
-        if not least <= value < LARGEST:
+    least = 0.0 if unit.name == SECONDS else -LARGEST
+    for value in itertools.chain.from_iterable(samples):
+        if not least <= value * unit.times / unit.over < LARGEST:
             why = "a time cannot be negative" if -LARGEST < value < 0 else "that is out of range"
-            raise _fault(record, f"has the value {given:g}: {why}")
-    return converted
+            raise _fault(record, f"has the value {value:g}: {why}")
+    if unit.times == unit.over:
+        return tuple(filter(None, samples))
+    return tuple(tuple(map(unit.convert, turns)) for turns in samples if turns)
 
 
 def _baseline(records: Sequence[Record], own: Figures, of: Figures, higher: bool) -> Baseline:

@@ -52,8 +52,8 @@ def _records(where: str, command: Command) -> Iterator[Record]:
     yield replace(
         case,
         value=command.mean if command.median is None else command.median,
-        samples=tuple((time,) for time in command.times or ()),
+        samples=tuple(zip(command.times or ())),
         spread=Spread(deviation, deviation / command.mean) if deviation and command.mean else None,
     )
     if command.memory_usage_byte and any(command.memory_usage_byte):  # Windows reports zeros.
-        yield replace(case, unit=BYTES, samples=tuple((n,) for n in command.memory_usage_byte))
+        yield replace(case, unit=BYTES, samples=tuple(zip(command.memory_usage_byte)))
