@@ -11,7 +11,7 @@ from scipy.special import stdtr
 
 from speedgate.analysis.estimates import Estimate
 from speedgate.analysis.evidence import Change, Evidence, timed, worse, worsening
-from speedgate.analysis.reference import ENOUGH_RUNS, Reference, reference
+from speedgate.analysis.reference import ENOUGH_RUNS, QUARTILE, Reference, reference
 from speedgate.model import BYTES, Direction, Result
 
 WINDOW = 20
@@ -204,12 +204,16 @@ def _tempered(changes: Sequence[Change | None]) -> list[Change | None]:
 
 
 def _scatter(changes: Sequence[Change]) -> float:
-    """The spread of rows that have little history, if they move both ways as noise does; else 0."""
-    if len(changes) < MANY_ROWS:
+    """The spread of rows with little history, if they show more noise than the floor; else 0.
+
+    They do if most rows move, both ways, and several seem far better than the floor explains.
+    """
+    lucky = sum(each.estimate.mean < -each.estimate.margin(0.01) for each in changes)
+    if len(changes) < MANY_ROWS or lucky < max(2, 0.02 * len(changes)):
         return 0.0
     lower, _, upper = quantiles([each.estimate.mean for each in changes])
-    each_way = min(-lower, upper)
-    return (upper - lower) / 1.349 if each_way > median(each.assumed for each in changes) / 4 else 0
+    moving = min(-lower, upper) > median(each.assumed for each in changes) / 4
+    return (upper - lower) / (2 * QUARTILE) if moving else 0.0
 
 
 def _freedom(changes: Sequence[Change]) -> float:

@@ -70,8 +70,9 @@ def read_windows(
             yield series_id, Columns._make(list(zip(*group, strict=True))[1:])
         return
     window = latest.with_only_columns(*columns).outerjoin_from(result, baseline, named).subquery()
-    # With no join at their level, the aggregates keep the subquery's order.
-    arrays = sa.select(*map(sa.func.array_agg, window.c)).lateral()
+    # With no join at their level, the aggregates keep the subquery's order. They are left untyped,
+    # or SQLAlchemy would copy every array.
+    arrays = sa.select(*(sa.Function[Any]("array_agg", each) for each in window.c)).lateral()
     query = sa.select(owner, arrays).select_from(wanted.join(arrays, sa.true()))
     for series_id, *found in connection.execute(query):
         if found[0]:
