@@ -152,7 +152,7 @@ def test_what_has_no_noise_gets_no_floor():
     assert not row([100], 106).blocks
     assert row([100] * 3, 106).blocks
     assert row([100], 106, metric="instruction_count", unit="").blocks
-    assert row([2**20], 1.06 * 2**20, metric="peak_memory", unit="bytes").blocks
+    assert row([2**30], 1.06 * 2**30, metric="peak_memory", unit="bytes").blocks
 
 
 def test_a_wide_interval_counts_against_the_head():
