@@ -68,7 +68,7 @@ def serving(url: str, home: str) -> Iterator[httpx.Client]:
     command = [sys.executable, "-m", "speedgate", "serve", "--no-worker", "--port", "0"]
     env = os.environ | {"SPEEDGATE_DATABASE_URL": url, "SPEEDGATE_HOME": home}
     with (
-        open(f"{home}/log", "w+") as log,
+        Path(home, "log").open("w") as log,
         subprocess.Popen(command, env=env, stdout=log, stderr=log) as process,
     ):
         try:

@@ -297,6 +297,7 @@ def test_a_paired_run_is_its_base_against_its_head(database):
         figures = row.base.value, row.base.rsd, row.base.speedup, row.increased_performance
         assert figures == pytest.approx((1, 0.1, 8, -0.5), rel=1e-3)
         assert [each.name for each in found.environment] == ["torch"]
+    assert verdicts(diff(database, C, "pr")) == {"work": "unchanged"}
     alone = stored(database, timing(1.5, baseline=8), commit=A)
     assert diff(database, "main", "pr").paired
     assert diff(database, alone, run).rows[0].base.value == 1.5

@@ -140,6 +140,8 @@ def _cautions(sides: Sides) -> list[str]:
 
 
 def _mismatches(sides: Sides, base: Side, head: Side) -> tuple[Mismatch, ...]:
+    if base.testbed is None or head.testbed is None:  # It has not started.
+        return ()
     old = _facts([each for each in sides.base.runs if each.id in base.runs], of_base=sides.paired)
     new = _facts([each for each in sides.head.runs if each.id in head.runs], of_base=False)
     return tuple(

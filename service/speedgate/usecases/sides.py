@@ -70,7 +70,8 @@ def resolve(connection: sa.Connection, base_name: str, head_name: str, bed: str 
     shared = _shared(base, head)
     bed = bed or next(iter(shared), None)
     base, head = (each.on(bed or each.runs[0].testbed) for each in (base, head))
-    paired = base.runs == head.runs and all(each.paired for each in head.runs)
+    twice = base.kind is head.kind is SideKind.RUN and base.runs == head.runs
+    paired = twice and all(each.paired for each in head.runs)
     at_base = (each.paired and same_commit(base.runs[0].commit, each.base) for each in head.runs)
     if base.kind is not SideKind.RUN and all(at_base):
         base, paired = replace(base, runs=head.runs), True
