@@ -9,7 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from speedgate.formats.problems import problems, sentence
-from speedgate.model import Conflict, NotFound, Overloaded, Refused, Unavailable
+from speedgate.model import Conflict, Forbidden, NotFound, Overloaded, Refused, Unavailable
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
     503: {"model": Error, "description": "The database is away or full; try again"},
 }
 STATUSES: dict[type[Refused], int] = {
+    Forbidden: 403,
     NotFound: 404,
     Conflict: 409,
     Overloaded: 429,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from speedgate.model import (
@@ -22,6 +22,7 @@ from speedgate.model import (
 
 if TYPE_CHECKING:
     from speedgate.formats.acceptances import Decision, Listing, Selection
+    from speedgate.formats.archives import Archive
     from speedgate.formats.comparisons import Question
     from speedgate.formats.requests import Submission
     from speedgate.formats.tokens import NewToken
@@ -59,6 +60,8 @@ class Backend(Protocol):
     def withdraw(self, run_id: int, selection: Selection) -> list[Acceptance]: ...
     def acceptances(self, listing: Listing) -> list[Acceptance]: ...
     def store(self, runs: Sequence[Run]) -> Imported: ...
+    def store_archive(self, archive: Archive) -> Imported: ...
+    def export(self) -> Generator[str, None, None]: ...
 
 
 def connect(server: str | None) -> Backend:

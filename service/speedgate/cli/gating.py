@@ -92,6 +92,8 @@ def _import(backend: Backend, paths: list[str], labels: Labels, base_branch: str
 
     # A file without results is a run that measured nothing, and gets its report.
     readings = files.joined(files.read_all(paths, labels, allow_empty=True))
+    if any(each.archive and each.archive.records for each in readings):
+        files.tell("note: of an export, `gate` stores only the runs: `import` stores the rest")
     job = surroundings.Job.of_checkout(labels)
     if job.dated and _hides_history(job, backend, base_branch):
         job = job.undated()

@@ -1,14 +1,19 @@
 """speedgate import"""
 
+import contextlib
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from speedgate.cli import options
 from speedgate.cli.backends import Backend, connect
-from speedgate.model import Direction, Run
+from speedgate.model import Direction, Imported, Run
+
+if TYPE_CHECKING:
+    from speedgate.formats.readers import Reading
 
 LISTED = 50
 
@@ -57,11 +62,16 @@ def import_(
     given = {"branch": branch, "commit": commit, "base": base, "date": date, "testbed": testbed}
     given |= {"suite": suite, "unit": unit, "direction": direction}
     labels = Labels.read(given | {"decimal": decimal, "date_order": date_order})
-    readings = files.read_all(paths, labels)
-    by_file = surroundings.complete(readings, surroundings.Job.of_ci(labels))
-    found = [run for runs in by_file for run in runs]
-    if not dry_run:
-        found = store(connect(server), found)
+    with contextlib.ExitStack() as held:
+        readings = files.read_all(paths, labels, held=held)
+        others = [each for each in readings if not each.whole]
+        by_file = surroundings.complete(others, surroundings.Job.of_ci(labels))
+        found = [run for runs in by_file for run in runs]
+        backend = None if dry_run else connect(server)
+        restored = _restore(backend, [each for each in readings if each.whole])
+    if backend and others:
+        found = store(backend, found)
+    found = restored + found
     document = runs_document(found[-LISTED:])
     if len(found) > LISTED:
         document = replace(document, title=f"The last {LISTED} of {len(found):,} runs")
@@ -69,12 +79,29 @@ def import_(
 
 
 def store(backend: Backend, runs: list[Run]) -> list[Run]:
+    return _announced(backend.store(runs))
+
+
+def _restore(backend: Backend | None, exports: Sequence["Reading"]) -> list[Run]:
+    """The runs of these exports; without their results, if they take more than one part."""
+    runs: list[Run] = []
+    counts = []
+    for number, part in enumerate(part for each in exports for part in each.parts()):
+        imported = backend.store_archive(part) if backend else Imported(list(part.runs), None)
+        counts.append(imported.new)
+        runs += imported.runs
+        if number:
+            runs = [replace(run, results=()) if run.results else run for run in runs]
+    known = counts and None not in counts
+    return _announced(Imported(runs, sum(filter(None, counts)) if known else None))
+
+
+def _announced(imported: Imported) -> list[Run]:
     from speedgate.cli.files import tell
     from speedgate.report.figures import count
 
-    imported = backend.store(runs)
     if imported.new is not None:
-        old = len(runs) - imported.new
+        old = len(imported.runs) - imported.new
         before = f"; {old:,} had been stored before" if old else ""
         tell(f"Stored {count(imported.new, 'new run')}{before}.")
     return imported.runs

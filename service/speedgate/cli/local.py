@@ -1,8 +1,9 @@
 """Commands on the local state."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 
 from speedgate.formats.acceptances import Decision, Listing, Selection
+from speedgate.formats.archives import Archive
 from speedgate.formats.comparisons import Question
 from speedgate.formats.requests import Inquiry, Submission
 from speedgate.formats.tokens import NewToken
@@ -23,7 +24,9 @@ from speedgate.settings import Settings
 from speedgate.usecases import (
     acceptances,
     alerts,
+    archives,
     comparisons,
+    exports,
     gate,
     imports,
     open_project,
@@ -115,3 +118,9 @@ class Local:
 
     def store(self, runs: Sequence[Run]) -> Imported:
         return imports.store_runs(self._database, runs)
+
+    def store_archive(self, archive: Archive) -> Imported:
+        return archives.store_archive(self._database, archive)
+
+    def export(self) -> Generator[str, None, None]:
+        return exports.export(self._database)

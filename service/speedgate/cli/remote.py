@@ -6,13 +6,14 @@ import re
 import secrets
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 
 from speedgate.formats.acceptances import Decision, Listing, Selection
+from speedgate.formats.archives import Archive, write_archive
 from speedgate.formats.comparisons import Question
 from speedgate.formats.native import NEW_RUNS_HEADER, from_json, write_uploads
 from speedgate.formats.policy import write_policy
@@ -136,28 +137,54 @@ class Remote:
             counts.append(headers.get(NEW_RUNS_HEADER, ""))
         return Imported(stored, sum(map(int, counts)) if all(map(str.isdecimal, counts)) else None)
 
+    def store_archive(self, archive: Archive) -> Imported:
+        document, headers = self._exchange("POST", "imports", content=write_archive(archive))
+        new = headers.get(NEW_RUNS_HEADER, "")
+        if archive.records and not new.isdecimal():
+            raise Refused(
+                f"{self._server} keeps only an export's runs: upgrade it, and import again"
+            )
+        return Imported(from_json(list[Run], document), int(new) if new.isdecimal() else None)
+
+    def export(self) -> Generator[str, None, None]:
+        with contextlib.closing(self._persist("GET", "export", stream=True)) as response:
+            try:
+                if not response.is_success:
+                    response.read()
+                    self._document(response)
+                yield from (f"{line}\n" for line in response.iter_lines())
+            except httpx.HTTPError as error:
+                raise Refused(f"{self._server} broke off the export: {error}. Try again") from None
+
     def _ask(self, method: str, path: str, **request: Any) -> Any:
         return self._exchange(method, path, **request)[0]
 
     def _exchange(self, method: str, path: str, **request: Any) -> tuple[Any, httpx.Headers]:
         response = self._persist(method, path, **request)
+        return self._document(response), response.headers
+
+    def _document(self, response: httpx.Response) -> Any:
         with contextlib.suppress(ValueError, KeyError, TypeError):
             if response.is_success:
-                return response.json(), response.headers
+                return response.json()
             raise Refused(str(response.json()["detail"]))
         raise Refused(
             f"{self._server} answered {response.status_code} {response.reason_phrase}, "
             "and not as speedgate does: check the URL, and the service's log"
         )
 
-    def _persist(self, method: str, path: str, **request: Any) -> httpx.Response:
+    def _persist(
+        self, method: str, path: str, *, stream: bool = False, **request: Any
+    ) -> httpx.Response:
         """Ask again while the service restarts or is overloaded, if asking twice does no harm."""
         harmless = method == "GET" or REPEATABLE.fullmatch(path)
         deadline = time.monotonic() + (RETRY_SECONDS if harmless else 0)
         for tries in itertools.count():
             pause = min(0.25 * 2**tries, 4)
             try:
-                response = self._client.request(method, f"{self._server}/api/v1/{path}", **request)
+                url = f"{self._server}/api/v1/{path}"
+                built = self._client.build_request(method, url, **request)
+                response = self._client.send(built, stream=stream)
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 # A service that has never answered is more likely misspelt than restarting.
                 self._reached |= isinstance(error, CUT_OFF)
@@ -168,6 +195,7 @@ class Remote:
                 self._reached = True
                 if response.status_code not in PASSING or time.monotonic() + pause > deadline:
                     break
+                response.close()
             if tries == 0:
                 print(f"{self._server} is away or busy: trying again.", file=sys.stderr)
             time.sleep(pause)

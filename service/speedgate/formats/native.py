@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any, Literal, TypeVar
 
 import pydantic_core
@@ -22,6 +23,8 @@ UPLOAD_VALUES = 1_000_000
 """About 20,000 results, which a service stores in a few seconds."""
 NEW_RUNS_HEADER = "Speedgate-New-Runs"
 MAX_ENTRIES = 200
+UNZONED = "its dates need a time zone, as in 2030-01-31T12:00:00Z"
+UNSTORABLE = "it holds NaN, an infinity, a NUL character or broken Unicode"
 LATER_FIELDS: dict[str, Any] = {
     "tool": None,
     "direction": "lower",
@@ -107,10 +110,10 @@ def _digest_of_reading(run: Run) -> str:
 def holds_runs(document: Any) -> bool:
     """Whether JSON is an export, a run as `--json` prints it, or a list of either."""
     first = document[0] if isinstance(document, list) and document else document
-    return _is_export(first) or _is_run(first)
+    return is_export(first) or _is_run(first)
 
 
-def _is_export(document: Any) -> bool:
+def is_export(document: Any) -> bool:
     return isinstance(document, dict) and document.get("format") == "speedgate"
 
 
@@ -125,7 +128,7 @@ def _is_summary(run: dict[str, Any]) -> bool:
 def read_runs(document: Any) -> list[Run]:
     """The runs of a document that `holds_runs`. A faulty one is refused whole."""
     parts = document if isinstance(document, list) else [document]
-    if not any(map(_is_export, parts)):
+    if not any(map(is_export, parts)):
         if isinstance(document, list) and any(
             _is_run(each) and _is_summary(each) for each in parts
         ):
@@ -137,11 +140,13 @@ def read_runs(document: Any) -> list[Run]:
         raise Refused(sentence(problems(error.errors()))) from None
     if fault := next((f"runs.{i}: {why}" for i, run in enumerate(runs) for why in faults(run)), ""):
         raise Refused(fault)
-    return [replace(run, id=0, done=_cases(run)) for run in runs]
+    return [arrived(run) for run in runs]
 
 
-def _cases(run: Run) -> int:
-    return sum(not (run.memory and each.metric == PEAK_MEMORY) for each in run.results)
+def arrived(run: Run) -> Run:
+    """The run as an import sees it."""
+    cases = sum(not (run.memory and each.metric == PEAK_MEMORY) for each in run.results)
+    return replace(run, id=0, done=cases)
 
 
 def faults(run: Run) -> Iterator[str]:
@@ -153,12 +158,12 @@ def faults(run: Run) -> Iterator[str]:
     if any(len(label or "") > MAX_LABEL for label in (run.branch, run.commit, run.testbed)):
         yield f"its branch, commit and testbed may have {MAX_LABEL} characters each"
     moments = (run.date, run.base_date, run.created, run.started, run.finished)
-    if any(moment and not (moment.tzinfo and 1 < moment.year < 9999) for moment in moments):
-        yield "its dates need a time zone, as in 2030-01-31T12:00:00Z"
+    if not all(map(is_zoned, filter(None, moments))):
+        yield UNZONED
     if not 0 <= (run.total or 0) < 2**31:
         yield "its total is no count of cases"
-    if _suspect(run) and not _storable(vars(run)):
-        yield "it holds NaN, an infinity, a NUL character or broken Unicode"
+    if not storable(run):
+        yield UNSTORABLE
     seen = set()
     for result in run.results:
         if (quantity := (result.key, result.metric)) in seen:
@@ -201,10 +206,18 @@ def _profile_faults(result: Result) -> Iterator[str]:
             yield "has a profile with a time or a count that is negative or out of range"
 
 
-def _suspect(run: Run) -> bool:
+def is_zoned(moment: datetime) -> bool:
+    return moment.tzinfo is not None and 1 < moment.year < 9999
+
+
+def storable(record: object) -> bool:
+    return not _suspect(record) or _storable(record)
+
+
+def _suspect(record: object) -> bool:
     """A search of its JSON clears most runs, ten times faster than a walk through them."""
     try:
-        text = pydantic_core.to_json(run, inf_nan_mode="constants")
+        text = pydantic_core.to_json(record, inf_nan_mode="constants")
     except pydantic_core.PydanticSerializationError:
         return True
     return any(mark in text for mark in (b"NaN", b"Infinity", b"\\u0000"))

@@ -98,6 +98,10 @@ class Inquiry(Strict):
         return None if value == "" else value
 
 
+PLACE = {"branch", "commit", "base", "date", "testbed"}
+"""The labels that say where a run stands."""
+
+
 class Labels(Strict):
     """What the caller knows better than an imported file does."""
 
@@ -136,8 +140,7 @@ class Labels(Strict):
         """For speedgate's own runs, which leave nothing to assume."""
         if self.suite:
             raise Refused("--suite is for other tools' files: speedgate's runs keep their suites")
-        place = {"branch", "commit", "base", "date", "testbed"}
-        given = self.model_dump(include=place, exclude_none=True)
+        given = self.model_dump(include=PLACE, exclude_none=True)
         if self.base not in (None, run.base):
             given["base_date"] = None
         return replace(run, **given)

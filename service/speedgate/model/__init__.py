@@ -15,7 +15,15 @@ from speedgate.model.comparisons import (
     SideKind,
 )
 from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
-from speedgate.model.errors import Conflict, NotFound, Overloaded, Refused, Unavailable, suggestion
+from speedgate.model.errors import (
+    Conflict,
+    Forbidden,
+    NotFound,
+    Overloaded,
+    Refused,
+    Unavailable,
+    suggestion,
+)
 from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
 from speedgate.model.histories import Gap, SeriesHistory, Step, Trend, VersionChange
 from speedgate.model.overview import (
@@ -91,6 +99,7 @@ __all__ = [
     "Ending",
     "Entry",
     "Explanation",
+    "Forbidden",
     "Gap",
     "Geomean",
     "Imported",

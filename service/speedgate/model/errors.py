@@ -20,6 +20,10 @@ class Refused(Exception):
         self.field = field
 
 
+class Forbidden(Refused):
+    """The caller's token does not allow it."""
+
+
 class NotFound(Refused):
     """The thing asked for does not exist."""
 

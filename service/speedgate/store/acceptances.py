@@ -44,6 +44,15 @@ def remove(connection: sa.Connection, ids: Collection[int]) -> None:
     connection.execute(table.delete().where(database.among(table.c.id, ids)))
 
 
+def holds(connection: sa.Connection, run_id: int, series_id: int) -> bool:
+    query = sa.select(table.c.id).filter_by(run_id=run_id, series_id=series_id)
+    return connection.scalar(query) is not None
+
+
+def by_id(connection: sa.Connection, ids: Collection[int]) -> list[Acceptance]:
+    return _where(connection, database.among(table.c.id, ids))
+
+
 def of_run(connection: sa.Connection, run_id: int) -> list[Acceptance]:
     return _where(connection, table.c.run_id == run_id)
 

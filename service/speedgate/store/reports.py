@@ -1,5 +1,6 @@
 """The gate's answers, each kept whole with the policy that gave it."""
 
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,9 +9,19 @@ from speedgate.model import now
 from speedgate.store.schema import report as table
 
 
-def add(connection: sa.Connection, run_id: int, document: dict[str, Any]) -> int:
-    statement = table.insert().values(run_id=run_id, created=now(), document=document)
+def add(
+    connection: sa.Connection,
+    run_id: int,
+    document: dict[str, Any],
+    created: datetime | None = None,
+) -> int:
+    statement = table.insert().values(run_id=run_id, created=created or now(), document=document)
     return int(connection.execute(statement.returning(table.c.id)).scalar_one())
+
+
+def holds(connection: sa.Connection, run_id: int, created: datetime) -> bool:
+    query = sa.select(table.c.id).filter_by(run_id=run_id, created=created)
+    return connection.scalar(query.limit(1)) is not None
 
 
 def of_run(connection: sa.Connection, run_id: int, limit: int) -> list[dict[str, Any]]:

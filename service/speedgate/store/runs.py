@@ -1,5 +1,6 @@
 """Run rows. Their results are in `results`."""
 
+from collections.abc import Collection
 from dataclasses import fields
 from datetime import datetime
 from typing import Any
@@ -101,11 +102,19 @@ def backlog(connection: sa.Connection) -> list[tuple[int, str | None, RunStatus]
     )
 
 
-def measured_here(connection: sa.Connection, created: datetime) -> list[Run]:
-    """The runs of that moment that were not imported."""
-    return where(
-        connection, table.select().where(table.c.created == created, table.c.digest.is_(None))
-    )
+def created_at(connection: sa.Connection, created: datetime, **same: object) -> list[Run]:
+    """The runs of that moment, which have the `same` values in other columns too."""
+    return _ours(connection, table.select().filter_by(created=created, **same))
+
+
+def at_commits(connection: sa.Connection, commits: Collection[str]) -> list[Run]:
+    return _ours(connection, table.select().where(table.c.commit.in_(commits)))
+
+
+def _ours(connection: sa.Connection, query: sa.Select[Any]) -> list[Run]:
+    """As `where`, for few rows: SQLite would prefer the project's index to theirs."""
+    rows = connection.execute(query).mappings()
+    return [_run(row) for row in rows if row["project"] == database.project_of(connection)]
 
 
 def owned_by(connection: sa.Connection, owner: str) -> list[int]:

@@ -11,7 +11,7 @@ from speedgate.formats import native, readers
 from speedgate.formats.requests import Labels
 from speedgate.model import Imported, Run, same_commit
 from speedgate.model.commits import SHORTEST_ID
-from speedgate.store import Database, due, imports, results, runs, summaries
+from speedgate.store import Database, archives, due, imports, results, runs, summaries
 from speedgate.store.database import take_turns
 from speedgate.usecases.runs import load
 
@@ -24,38 +24,47 @@ def import_runs(database: Database, file: bytes, labels: Labels) -> list[Run]:
 def store_runs(database: Database, incoming: Sequence[Run]) -> Imported:
     """Store all of them or none. One that is already there is not stored again."""
     with database.write() as connection:
-        take_turns(connection, "import")  # Two files may share series and runs, in any order.
-        commits = _Commits(connection, incoming)
-        placed = [commits.placed(run) for run in incoming]
-        known = imports.ids(connection, [each for _, digests in placed for each in digests])
-        new: dict[str, Run] = {}
-        chosen = []
-        for run, digests in placed:
-            digest = next((each for each in digests if each in known or each in new), digests[0])
-            chosen.append(digest)
-            if digest in known:
-                if run.tool and run.base:  # What to compare with is no part of the measurement.
-                    imports.set_base(connection, known[digest], run)
-            elif original := _measured_here(connection, run, digest):
-                known[digest] = original
-            else:
-                new.setdefault(digest, run)
-        ids = imports.insert(connection, new)
-        added = {digest: replace(run, id=ids[digest]) for digest, run in new.items()}
-        results.add_all(connection, list(added.values()))
-        due.mark(connection, [run.id for run in added.values()])
-        summaries.add(connection, list(ids.values()))
-        stored = [
-            added[digest].without_samples() if digest in added else load(connection, known[digest])
-            for digest in chosen
-        ]
+        return add_runs(connection, incoming)
+
+
+def add_runs(
+    connection: sa.Connection, incoming: Sequence[Run], *, examined: bool = False
+) -> Imported:
+    """Runs that were `examined` for alerts elsewhere are due only if they join a history here."""
+    take_turns(connection, "import")  # Two files may share series and runs, in any order.
+    commits = _Commits(connection, incoming)
+    placed = [commits.placed(run) for run in incoming]
+    known = imports.ids(connection, [each for _, digests in placed for each in digests])
+    new: dict[str, Run] = {}
+    chosen = []
+    for run, digests in placed:
+        digest = next((each for each in digests if each in known or each in new), digests[0])
+        chosen.append(digest)
+        if digest in known:
+            if run.tool and run.base:  # What to compare with is no part of the measurement.
+                imports.set_base(connection, known[digest], run)
+        elif (examined or not run.tool) and (original := _twin(connection, run, digest)):
+            known[digest] = original
+        else:
+            new.setdefault(digest, run)
+    ids = imports.insert(connection, new)
+    added = {digest: replace(run, id=ids[digest]) for digest, run in new.items()}
+    results.add_all(connection, list(added.values()))
+    due.mark(connection, archives.watched(connection, ids.values()) if examined else ids.values())
+    summaries.add(connection, list(ids.values()))
+    stored = [
+        added[digest].without_samples() if digest in added else load(connection, known[digest])
+        for digest in chosen
+    ]
     return Imported(stored, len(added))
 
 
-def _measured_here(connection: sa.Connection, run: Run, digest: str) -> int | None:
-    candidates = [] if run.tool else runs.measured_here(connection, run.created)
-    originals = (load(connection, candidate.id) for candidate in candidates)
-    return next((each.id for each in originals if native.digest(each) == digest), None)
+def _twin(connection: sa.Connection, run: Run, digest: str) -> int | None:
+    """The run that reads like this one: it was measured here, or it arrived spelt otherwise."""
+    same = {name: getattr(run, name) for name in ("date", "branch", "commit", "testbed")}
+    candidates = runs.created_at(connection, run.created, **same)
+    originals = (load(connection, each.id) for each in candidates if each.suites == run.suites)
+    return next((one.id for one in originals if native.digest(native.arrived(one)) == digest), None)
 
 
 class _Commits:

@@ -3,9 +3,10 @@
 A reader takes a `Source` and gives `Batch`es of `Record`s, or None if the file is not its own.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from speedgate.formats import native
+from speedgate.formats.archives import Archive
 from speedgate.formats.readers import (
     asv,
     data_js,
@@ -19,6 +20,7 @@ from speedgate.formats.readers import (
     pytorch_v3,
     table,
 )
+from speedgate.formats.readers._archives import read_archive
 from speedgate.formats.readers._assembly import Draft, drafts
 from speedgate.formats.readers._columns import why_not
 from speedgate.formats.readers._records import Batch, Origin
@@ -59,8 +61,10 @@ class Reading:
         """What was assumed, and the option that says otherwise."""
         self.runs: list[Run] = []
         self.drafts: list[Draft] = []
+        self.archive: Archive | None = None
         if native.holds_runs(source.json):
             self.runs = [labels.applied(run) for run in native.read_runs(source.json)]
+            self.archive = read_archive(source.json, self.runs, labels)
             return
         for reader in READERS:
             if (batches := reader(source)) is not None:
@@ -72,10 +76,20 @@ class Reading:
     def empty(self) -> bool:
         return bool(self.drafts) and not any(draft.results for draft in self.drafts)
 
+    @property
+    def whole(self) -> bool:
+        """It is a project's export, and its `parts` hold more than the runs."""
+        return self.archive is not None
+
+    def parts(self) -> Iterator[Archive]:
+        return iter([self.archive] if self.archive else [])
+
+    def plain_runs(self) -> list[Run]:
+        """For a file about whose surroundings nothing is known."""
+        if self.empty:
+            raise Refused(NO_RESULTS)
+        return self.runs + [draft.run() for draft in self.drafts]
+
 
 def runs_of(data: bytes, labels: Labels) -> list[Run]:
-    """The runs of a file about whose surroundings nothing is known."""
-    reading = Reading(data, labels)
-    if reading.empty:
-        raise Refused(NO_RESULTS)
-    return reading.runs + [draft.run() for draft in reading.drafts]
+    return Reading(data, labels).plain_runs()

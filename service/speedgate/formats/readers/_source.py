@@ -25,6 +25,7 @@ MAX_VALUES = 5_000_000
 """JSON values or cells."""
 MAX_NESTING = 200
 """The JSON parser's own limit."""
+GZIP = b"\x1f\x8b"
 LOOKS_LIKE_JSON = re.compile(r"""\s*(\{\s*(["'}/]|$)|\[\s*([\[{\]/]|$))""")
 COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
 
@@ -121,7 +122,7 @@ def limit(count: float, most: int, things: str) -> None:
 
 
 def _inflate(data: bytes) -> bytes:
-    if data.startswith(b"\x1f\x8b") and len(data) <= native.MAX_BYTES:
+    if data.startswith(GZIP) and len(data) <= native.MAX_BYTES:
         try:
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(native.MAX_BYTES + 1)
         except (OSError, EOFError, zlib.error) as error:
