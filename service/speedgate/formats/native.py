@@ -178,17 +178,20 @@ def _result_faults(result: Result) -> Iterator[str]:
         yield "must have a value if its status is ok, and only then"
     if result.baselines and result.status is not Status.OK:
         yield f"is {result.status}, so it cannot have a speedup"
-    if len({each.name for each in result.baselines}) < len(result.baselines):
+    if result.baselines and len({each.name for each in result.baselines}) < len(result.baselines):
         yield "names a baseline twice"
     pairs = result.base.log_ratios if result.base else ()
-    if len(pairs) == 1 or any(abs(each) > 100 for each in pairs):
+    if pairs and (len(pairs) == 1 or any(abs(each) > 100 for each in pairs)):
         yield "needs two or more log ratios, each between -100 and 100"
-    figures = [each for each in (result.value, result.low, result.high) if each is not None]
-    if any(abs(figure) > 1e60 for figure in figures):
+    figures = list(filter(None, (result.value, result.low, result.high)))
+    if figures and max(map(abs, figures)) > 1e60:
         yield "has a value beyond 1e60"
-    positive = [figure for figure in figures if figure and result.unit == SECONDS]
-    positive += [x for b in result.baselines for x in (b.value, b.speedup, b.low, b.high)]
-    if any(x is not None and not 1e-60 < x < 1e60 for x in (*positive, result.yardstick)):
+    positive = figures if result.unit == SECONDS else []
+    for each in result.baselines:
+        positive += (each.value, each.speedup, each.low, each.high)
+    if result.yardstick is not None:
+        positive.append(result.yardstick)
+    if positive and not 1e-60 < min(positive) <= max(positive) < 1e60:
         yield "has a time or a speedup that is not a positive number"
 
 

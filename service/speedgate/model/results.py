@@ -1,5 +1,6 @@
 """What was measured."""
 
+import copy
 import json
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -163,6 +164,14 @@ class Result(Quantity):
     """Raw samples by variant, where they were asked for."""
     profiles: dict[str, tuple[Profile, ...]] = field(default_factory=dict)
     """By variant, where they were recorded. They are read with the raw samples."""
+
+    def without_samples(self) -> "Result":
+        """And without profiles."""
+        if not (self.samples or self.profiles):
+            return self
+        bare = copy.copy(self)  # `replace` would take a tenth of an import's time.
+        vars(bare).update(samples={}, profiles={})
+        return bare
 
     @property
     def headline(self) -> Baseline | None:

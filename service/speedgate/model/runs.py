@@ -121,11 +121,7 @@ class Run(Request, Revision):
 
     def without_samples(self) -> "Run":
         """And without profiles."""
-        bare = (
-            replace(each, samples={}, profiles={}) if each.samples or each.profiles else each
-            for each in self.results
-        )
-        return replace(self, results=tuple(bare))
+        return replace(self, results=tuple(each.without_samples() for each in self.results))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from speedgate.model import Run, is_commit_id
 from speedgate.model.commits import SHORTEST_ID
-from speedgate.store import database, runs
+from speedgate.store import bulk, database, runs
 from speedgate.store.schema import run as table
 
 T = TypeVar("T")
@@ -19,15 +19,13 @@ WHOLE_ID = 40
 
 def insert(connection: sa.Connection, by_digest: Mapping[str, Run]) -> dict[str, int]:
     """The ids of these runs, which must be new. They rise in the given order."""
-    if not by_digest:
-        return {}
     project = database.project_of(connection)
     rows = [
         {name: getattr(run, name) for name in runs.COLUMNS}
         | {"digest": database.scoped(connection, digest), "project": project}
         for digest, run in by_digest.items()
     ]
-    connection.execute(table.insert(), rows)
+    bulk.insert(connection, table, rows)
     return ids(connection, by_digest)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from speedgate.model import Base, Case, Direction, Result, Run, Samples, Status
-from speedgate.store import baselines, database, profiles, series
+from speedgate.store import baselines, bulk, database, profiles, series
 from speedgate.store.schema import baseline, detail, profile, result, sample
 from speedgate.store.schema import series as series_table
 
@@ -39,8 +39,12 @@ def _add(
         | {"run_id": run.id, "date": run.date, "branch": None if run.paired else run.branch}
         for (run, each), owner in zip(pairs, owners, strict=True)
     ]
-    statement = result.insert().returning(*result.c["run_id", "series_id", "id"])
-    ids = {(row[0], row[1]): row[2] for row in connection.execute(statement, rows)}
+    bulk.insert(connection, result, rows)
+    ours = database.among(result.c.run_id, {run.id for run, _ in pairs})
+    if len(pairs) == 1:  # A run that is being measured may have thousands already.
+        ours &= result.c.series_id == owners[0]
+    query = sa.select(result.c.run_id, result.c.series_id, result.c.id).where(ours)
+    ids = {(run_id, owner): own for run_id, owner, own in connection.execute(query).all()}
     sides: dict[sa.Table, list[dict[str, Any]]] = defaultdict(list)
     for (run, each), owner in zip(pairs, owners, strict=True):
         key = {"result_id": ids[run.id, owner]}
@@ -55,7 +59,7 @@ def _add(
             extras = {"message": each.message, "counters": each.counters, "base": base}
             sides[detail].append(key | extras)
     for table, values in sides.items():
-        connection.execute(table.insert(), values)
+        bulk.insert(connection, table, values)
 
 
 def clear(connection: sa.Connection, run_id: int) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from speedgate.model import TIME, RunStatus, Status
-from speedgate.store import database
+from speedgate.store import bulk, database
 from speedgate.store.schema import baseline, result, run, series, summary, track
 
 BATCH = 100
@@ -49,8 +49,7 @@ def add(connection: sa.Connection, run_ids: Sequence[int]) -> None:
     if tracks:  # In one order, so that two transactions cannot wait for each other.
         new = [tracks[key] for key in sorted(tracks)]
         connection.execute(database.insert(connection, track).on_conflict_do_nothing(), new)
-    if rows:
-        connection.execute(summary.insert(), rows)
+    bulk.insert(connection, summary, rows)
 
 
 def tally(connection: sa.Connection, run_ids: Collection[int]) -> dict[int, Counter[Status]]:

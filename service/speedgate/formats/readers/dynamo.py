@@ -1,5 +1,6 @@
 """The performance and accuracy CSVs of PyTorch's dynamo benchmarks."""
 
+import functools
 import math
 import re
 from collections.abc import Iterator
@@ -62,31 +63,33 @@ def _records(row: Row, numbers: Numbers) -> Iterator[Record]:
     params: Params = {"device": row["dev"]} if row["dev"] else {}
     if 0 < (size := cells.get("batch_size", 0)) < 1e15:
         params["batch_size"] = int(size)
-    case = Record(where=row.where, suite="dynamo", name=row["name"], params=params)
+    case = functools.partial(
+        Record, where=row.where, suite="dynamo", name=row["name"], params=params
+    )
     speedup, latency = cells.get("speedup"), cells.get("abs_latency")
-    gain = replace(case, unit="", direction=Direction.HIGHER)
+    gain = functools.partial(case, unit="", direction=Direction.HIGHER)
     counters = {key: cells[key] for key in COUNTERS if key in cells}
     if (status := _status(verdict.casefold(), speedup, latency)) is not Status.OK:
-        failed = replace(gain, metric="accuracy") if row["accuracy"] else case
-        yield replace(failed, status=status, message=verdict or "its row has no timing")
+        failed = functools.partial(gain, metric="accuracy") if row["accuracy"] else case
+        yield failed(status=status, message=verdict or "its row has no timing")
         return
     if speedup and latency:
-        yield replace(case, unit="ms", value=latency, counters=counters)
-        yield replace(case, unit="ms", value=latency * speedup, baseline="eager", speedup=speedup)
+        yield case(unit="ms", value=latency, counters=counters)
+        yield case(unit="ms", value=latency * speedup, baseline="eager", speedup=speedup)
     elif speedup:
-        yield replace(gain, metric="speedup", value=speedup, counters=counters)
+        yield gain(metric="speedup", value=speedup, counters=counters)
     else:
-        yield replace(gain, metric="accuracy", value=1.0, exact=True, counters=counters)
+        yield gain(metric="accuracy", value=1.0, exact=True, counters=counters)
     # These are zero where they were not measured.
     if ratio := cells.get("compression_ratio"):
-        yield replace(gain, metric="compression_ratio", value=ratio)
-    cost = replace(case, direction=Direction.LOWER)
+        yield gain(metric="compression_ratio", value=ratio)
+    cost = functools.partial(case, direction=Direction.LOWER)
     for key, unit in COSTS.items():
         if cells.get(key):
-            yield replace(cost, metric=key, unit=unit, value=cells[key])
+            yield cost(metric=key, unit=unit, value=cells[key])
     for key in COUNTS:
         if key in cells:
-            yield replace(cost, metric=key, unit="", value=cells[key], exact=True)
+            yield cost(metric=key, unit="", value=cells[key], exact=True)
 
 
 def _status(verdict: str, speedup: float | None, latency: float | None) -> Status:

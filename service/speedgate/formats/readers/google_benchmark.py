@@ -1,5 +1,6 @@
 """Google Benchmark's JSON and CSV."""
 
+import functools
 import math
 import re
 import statistics
@@ -186,12 +187,12 @@ def _benchmark(name: str, lines: list[Line], aggregates: dict[str, Line]) -> Ite
     records = []
     for line in lines:
         row = line.row
-        case = Record(where=line.where, suite=TOOL, name=short, params=params)
+        case = functools.partial(Record, where=line.where, suite=TOOL, name=short, params=params)
         if row.error_occurred:
-            yield replace(case, status=Status.FAILED, message=row.error_message)
+            yield case(status=Status.FAILED, message=row.error_message)
             return
         if row.skipped:
-            records.append(replace(case, status=Status.SKIPPED, message=row.skip_message))
+            records.append(case(status=Status.SKIPPED, message=row.skip_message))
             continue
         if row.real_time is None or not unit_of(row.time_unit).is_time:
             raise Refused(f"{line.where}: {name[:100]} has no real_time in a unit of time")
@@ -202,7 +203,7 @@ def _benchmark(name: str, lines: list[Line], aggregates: dict[str, Line]) -> Ite
             ):  # A rate over no time.
                 counters[key].append(value)
                 continue
-            record = replace(case, metric=quantity[0], unit=quantity[1], value=value)
+            record = case(metric=quantity[0], unit=quantity[1], value=value)
             if deviations and value and (deviation := deviations.figures.get(key)) is not None:
                 count = deviations.row.iterations or 0
                 count = int(count) if 2 <= count < 1e6 else 2

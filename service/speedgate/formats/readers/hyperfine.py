@@ -1,7 +1,8 @@
 """hyperfine's --export-json."""
 
+import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from speedgate.analysis.spread import Spread
 from speedgate.formats.readers._records import Batch, Number, Origin, Record, scalar
@@ -41,19 +42,20 @@ def read(source: Source) -> list[Batch] | None:
 def _records(where: str, command: Command) -> Iterator[Record]:
     given = command.parameters | ({"parameter": command.parameter} if command.parameter else {})
     params = {key: scalar(str(value)) for key, value in given.items()}
-    case = Record(where=where, suite=TOOL, name=command.command, params=dict(params))
+    case = functools.partial(
+        Record, where=where, suite=TOOL, name=command.command, params=dict(params)
+    )
     # With --ignore-failure a failed command is timed like any other.
     if codes := [code for code in command.exit_codes if code != 0]:
         how = "was killed by a signal" if codes[0] is None else f"exited with {codes[0]}"
         message = f"it {how} ({len(codes)} of {len(command.exit_codes)} runs failed)"
-        yield replace(case, status=Status.FAILED, message=message)
+        yield case(status=Status.FAILED, message=message)
         return
     deviation = command.stddev
-    yield replace(
-        case,
+    yield case(
         value=command.mean if command.median is None else command.median,
         samples=tuple(zip(command.times or ())),
         spread=Spread(deviation, deviation / command.mean) if deviation and command.mean else None,
     )
     if command.memory_usage_byte and any(command.memory_usage_byte):  # Windows reports zeros.
-        yield replace(case, unit=BYTES, samples=tuple(zip(command.memory_usage_byte)))
+        yield case(unit=BYTES, samples=tuple(zip(command.memory_usage_byte)))
