@@ -6,8 +6,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from speedgate.report.figures import amount, digits, percent
+from speedgate.report.flat import flat_run
 from speedgate.report.markdown import escape, markdown
-from speedgate.report.runs import flat_table, run_document
+from speedgate.report.runs import run_document
 from speedgate.report.spreadsheet import spreadsheet
 from speedgate.report.tables import Cell, Column, Table
 from speedgate.report.terminal import terminal
@@ -55,7 +56,7 @@ def test_a_bytes_counter_is_shown_as_each_variants_gigabytes_per_second():
         ("GB/s", ["2.00", "", ""]),
         ("rows", ["7 vs 8", "9", ""]),
     ]
-    rows = csv.DictReader(io.StringIO(spreadsheet(flat_table(run))))
+    rows = csv.DictReader(io.StringIO(spreadsheet(flat_run(run))))
     rates = [(row["gb_per_s"], row["baseline_gb_per_s"]) for row in rows]
     assert rates == [("12.0", "2.0"), ("2.0", ""), ("", "")]
 
@@ -87,7 +88,7 @@ def test_markdown_mentions_and_links_nobody(text):
 
 
 def test_no_formula_reaches_a_spreadsheet():
-    text = spreadsheet(flat_table(run_of(untimed("failed", HOSTILE, "\t@SUM(1)\nmore"))))
+    text = spreadsheet(flat_run(run_of(untimed("failed", HOSTILE, "\t@SUM(1)\nmore"))))
     (row,) = csv.DictReader(io.StringIO(text))
     assert (row["case"], row["message"]) == (f"'{HOSTILE}", "'\t@SUM(1)\nmore")
 

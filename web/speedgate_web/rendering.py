@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
 from speedgate.model import RunStatus, Status
+from speedgate.report import alerts, figures
 from speedgate.report.runs import TONES
 from speedgate.report.tables import Tone
 from speedgate.report.text import printable
@@ -76,6 +77,13 @@ templates.globals.update(
     commit_link=commit_link,
     sparkline=sparkline,
     section=section,
+    wording=alerts,
+    amount=figures.amount,
+    change=figures.change,
+    count=figures.count,
+    scale_of=figures.scale_of,
+    span=figures.span,
+    times=figures.times,
     elapsed=_elapsed,
     RUN_TONES=RUN_TONES,
     RESULT_TONES=RESULT_TONES,

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from speedgate.api.answers import link_next
 from speedgate.api.context import DatabaseIn
 from speedgate.formats.triage import AlertFilter, Pin, Triage
 from speedgate.model import Alert, Run
@@ -22,8 +23,7 @@ def list_alerts(
     """Newest first, each with its ten worst series. The `Link` header leads to the next page."""
     found = alerts.list_alerts(database, **page.model_dump())
     if len(found) == page.limit:
-        following = request.url.include_query_params(before=found[-1].id)
-        response.headers["Link"] = f'<{following}>; rel="next"'
+        link_next(response, request, before=found[-1].id)
     return found
 
 

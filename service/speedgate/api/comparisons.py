@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import TypeAdapter
 
+from speedgate.api.answers import as_csv, as_markdown
 from speedgate.api.context import DatabaseIn
 from speedgate.formats.comparisons import Question
 from speedgate.model import Comparison
-from speedgate.report.comparisons import comparison_document, flat_comparison
-from speedgate.report.markdown import markdown
-from speedgate.report.spreadsheet import spreadsheet
+from speedgate.report.comparisons import comparison_document
+from speedgate.report.flat import flat_comparison
 from speedgate.usecases import comparisons
 
 router = APIRouter(tags=["compare"])
@@ -33,8 +33,5 @@ def compare(asked: Annotated[Asked, Query()], database: DatabaseIn) -> Response:
     if asked.format == "json":
         return Response(JSON.dump_json(found), media_type="application/json")
     if asked.format != "csv":
-        document = comparison_document(found, fold=asked.folds)
-        return Response(markdown(document), media_type="text/markdown")
-    name = f"speedgate-compare-{found.base.runs[-1]}-{found.head.runs[-1]}.csv"
-    download = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return Response(spreadsheet(flat_comparison(found)), media_type="text/csv", headers=download)
+        return as_markdown(comparison_document(found, fold=asked.folds))
+    return as_csv(flat_comparison(found), f"compare-{found.base.runs[-1]}-{found.head.runs[-1]}")

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi import Request as HttpRequest
 from pydantic import Field
 
+from speedgate.api.answers import as_csv, as_markdown, link_next
 from speedgate.api.context import DatabaseIn, KeyIn, QueueIn
 from speedgate.formats.policy import Name
 from speedgate.formats.problems import Strict
@@ -14,9 +15,8 @@ from speedgate.formats.requests import Submission
 from speedgate.formats.selection import PAGE_SIZE, PageNumber, Selection
 from speedgate.model import Run, RunStatus, StoredResult, Suite
 from speedgate.report.breakdowns import with_explanation
-from speedgate.report.markdown import markdown
-from speedgate.report.runs import flat_table, run_document
-from speedgate.report.spreadsheet import spreadsheet
+from speedgate.report.flat import flat_run
+from speedgate.report.runs import run_document
 from speedgate.usecases import rerun, results, runs, submit, suites, why
 
 router = APIRouter(tags=["runs"])
@@ -69,8 +69,7 @@ def list_runs(
     """Newest first, without their results. The `Link` header leads to the next page."""
     found = runs.list_runs(database, **page.model_dump())
     if len(found) == page.limit:
-        following = request.url.include_query_params(before=found[-1].id)
-        response.headers["Link"] = f'<{following}>; rel="next"'
+        link_next(response, request, before=found[-1].id)
     return found
 
 
@@ -128,6 +127,5 @@ def report_run(id: int, query: Annotated[ReportQuery, Query()], database: Databa
         if run.profile:
             listed = {each.key for each in run.results}
             document = with_explanation(document, why.explain(database, id, among=listed))
-        return Response(markdown(document), media_type="text/markdown")
-    download = {"Content-Disposition": f'attachment; filename="speedgate-run-{run.id}.csv"'}
-    return Response(spreadsheet(flat_table(run)), media_type="text/csv", headers=download)
+        return as_markdown(document)
+    return as_csv(flat_run(run), f"run-{run.id}")

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import TypeAdapter
 
+from speedgate.api.answers import as_csv, link_next
 from speedgate.api.context import DatabaseIn
 from speedgate.formats.series import Search, Window
 from speedgate.model import SeriesHistory, Trend
-from speedgate.report.series import flat_history
-from speedgate.report.spreadsheet import spreadsheet
+from speedgate.report.flat import flat_history
 from speedgate.usecases import series
 
 router = APIRouter(tags=["series"])
@@ -28,8 +28,7 @@ def find_series(
     """Oldest first, each with its latest values. The `Link` header leads to the next page."""
     found, more = series.find_series(database, search)
     if more:
-        following = request.url.include_query_params(after=found[-1].id)
-        response.headers["Link"] = f'<{following}>; rel="next"'
+        link_next(response, request, after=found[-1].id)
     return found
 
 
@@ -41,11 +40,10 @@ def read_history(
 ) -> Response:
     """The latest runs of one branch, in commit order. The `Link` header leads to earlier ones."""
     history = series.read_history(database, id, question)
-    headers = {}
-    if history.earlier:
-        earlier = request.url.include_query_params(branch=history.branch, through=history.earlier)
-        headers["Link"] = f'<{earlier}>; rel="next"'
     if question.format == "json":
-        return Response(HISTORY.dump_json(history), 200, headers, "application/json")
-    headers["Content-Disposition"] = f'attachment; filename="speedgate-series-{id}.csv"'
-    return Response(spreadsheet(flat_history(history)), 200, headers, "text/csv")
+        response = Response(HISTORY.dump_json(history), media_type="application/json")
+    else:
+        response = as_csv(flat_history(history), f"series-{id}")
+    if history.earlier:
+        link_next(response, request, branch=history.branch, through=history.earlier)
+    return response

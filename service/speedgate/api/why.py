@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import JSONResponse
 
+from speedgate.api.answers import as_markdown
 from speedgate.api.context import DatabaseIn
 from speedgate.formats.native import to_json
 from speedgate.formats.requests import Inquiry
 from speedgate.model import Explanation
 from speedgate.report.breakdowns import why_document
-from speedgate.report.markdown import markdown
 from speedgate.usecases import why
 
 router = APIRouter(tags=["runs"])
@@ -31,5 +31,5 @@ def explain_run(
     """Profiles before and after, largest difference first, for up to 10 cases."""
     explanation = why.explain(database, id, **inquiry.model_dump(exclude={"format"}))
     if inquiry.format == "markdown":
-        return Response(markdown(why_document(explanation)), media_type="text/markdown")
+        return as_markdown(why_document(explanation))
     return JSONResponse(to_json(explanation))

@@ -29,7 +29,8 @@ def diff(
     """Compare the stored results of two runs, commits or branches, and measure nothing."""
     from speedgate.cli import output
     from speedgate.formats.comparisons import Question
-    from speedgate.report.comparisons import comparison_document, flat_comparison
+    from speedgate.report.comparisons import comparison_document
+    from speedgate.report.flat import flat_comparison
     from speedgate.report.markdown import markdown
     from speedgate.report.spreadsheet import spreadsheet
 

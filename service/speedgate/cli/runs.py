@@ -85,8 +85,8 @@ def show(
 ) -> None:
     """Print a run's speedup tables."""
     from speedgate.cli import output
+    from speedgate.report.flat import flat_run
     from speedgate.report.markdown import markdown
-    from speedgate.report.runs import flat_table
     from speedgate.report.spreadsheet import spreadsheet
 
     backend = connect(server)
@@ -96,7 +96,7 @@ def show(
     elif format is Format.MARKDOWN:
         output.print_text(markdown(output.explained(run, backend)))
     else:
-        output.print_text(spreadsheet(flat_table(run)))
+        output.print_text(spreadsheet(flat_run(run)))
 
 
 def cancel(

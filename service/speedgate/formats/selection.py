@@ -21,6 +21,12 @@ def natural(result: Quantity) -> list[tuple[str, int, str]]:
     return [(text, len(number), number) for text, number in parts]
 
 
+def search(q: str | None) -> Callable[[str], bool]:
+    """Whether a text has every word of `q`, in any letter case."""
+    words = set((q or "").casefold().split())
+    return lambda text: all(map(text.casefold().__contains__, words))
+
+
 KEYS: dict[str, Callable[[Result], Any]] = {
     "case": natural,
     "value": lambda result: result.value,
@@ -53,10 +59,9 @@ class Selection(BaseModel):
         chosen = list(results)
         for name, wanted in self.filters.items():
             chosen = [each for each in chosen if getattr(each, name) == wanted]
-        if words := set((self.q or "").casefold().split()):
-            chosen = [
-                each for each in chosen if all(map(each.title.casefold().__contains__, words))
-            ]
+        if self.q:
+            matches = search(self.q)
+            chosen = [each for each in chosen if matches(each.title)]
         if self.sort is None:
             return chosen
         keyed = [(KEYS[self.sort.removeprefix("-")](each), each) for each in chosen]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from speedgate.model import Alert, AlertKind, AlertState, Landmark, Shift
-from speedgate.report.figures import amount, count, percent
+from speedgate.report.figures import amount, change, count
 from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
 
 TONES = {
@@ -19,14 +19,10 @@ def commit_range(of: Alert | Shift) -> str:
     return f"{_name(of.good)}..{_name(of.bad)}"
 
 
-def change(shift: Shift) -> str:
-    return "from 0" if shift.change is None else percent(shift.change, "+")
-
-
 def subject(alert: Alert) -> str:
     """The worst series, and how many moved with it."""
     worst, others = alert.shifts[0], alert.series_count - 1
-    return f"{worst.title} {change(worst)}" + f", and {others:,} more" * bool(others)
+    return f"{worst.title} {change(worst.change)}" + f", and {others:,} more" * bool(others)
 
 
 def summary(alert: Alert) -> str:
@@ -71,7 +67,7 @@ def alert_document(alert: Alert) -> Document:
             Cell(shift.testbed),
             Cell(amount(shift.before, shift.unit)),
             Cell(amount(shift.after, shift.unit)),
-            Cell(change(shift), Tone.MUTED if shift.ended else Tone.BAD),
+            Cell(change(shift.change), Tone.MUTED if shift.ended else Tone.BAD),
             Cell(commit_range(shift)),
             Cell(shift.ended or ""),
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from urllib.parse import urlencode
 
 from speedgate.model import TIME, Comparison, Contrast, Direction, Reading, Side, Verdict
-from speedgate.report.figures import Scale, amount, count, digits, percent
+from speedgate.report.figures import Scale, amount, change, count, digits, percent, times
 from speedgate.report.gates import OUTCOME_TONES, VERDICT_TONES
 from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
 
@@ -63,7 +63,7 @@ def overall(comparison: Comparison) -> list[str]:
     text = f"Geomean over {count(mean.cases, 'shared case')}: {metric} {percent(mean.change, '+')}"
     if mean.with_baseline:
         some = f" in the {mean.with_baseline:,} with a baseline" * (mean.with_baseline < mean.cases)
-        text += f"; speedup {digits(mean.speedup_old)} to {digits(mean.speedup_new)}{some}"
+        text += f"; speedup {times(mean.speedup_old)} → {times(mean.speedup_new)}{some}"
     return [f"{text}."]
 
 
@@ -175,15 +175,14 @@ def _values(rows: Sequence[Contrast], name: _Namer) -> Table:
             Column(unit.heading(side), numeric=True),
             *[Column("RSD", numeric=True)] * spread,
         ]
-    columns += [Column("change", numeric=True, sort="-change"), Column("detectable", numeric=True)]
+    columns += [Column("detectable", numeric=True), Column("change", numeric=True, sort="-change")]
     cells = []
     for row in rows:
         line = [_case(row, name(row)), Cell(_verdict(row), _tone(row))]
         for reading in _sides(row):
             value = unit.show(reading.value, exact=row.exact)
             line += [Cell(value), *[Cell(percent(reading.rsd))] * spread]
-        change = "from 0" if row.change is None else percent(row.change, "+")
-        cells.append((*line, Cell(change, _tone(row)), Cell(percent(row.detectable))))
+        cells.append((*line, Cell(percent(row.detectable)), Cell(change(row.change), _tone(row))))
     title = "Time" if first.metric == TIME else _metric(first.metric, first.direction)
     return Table(title, tuple(columns), tuple(cells), _remarks(rows, name))
 
@@ -251,25 +250,3 @@ def _environment(comparison: Comparison) -> Table:
     )
     columns = tuple(map(Column, ("fact", "base", "head")))
     return Table("The environments differ", columns, rows, folded=len(rows) > 10)
-
-
-def flat_comparison(comparison: Comparison) -> Table:
-    """Every figure unrounded: for spreadsheets."""
-    titles = "suite case metric unit direction verdict warning base base_rsd head head_rsd change "
-    titles += "baseline speedup_old speedup_new increased_performance detectable message"
-    rows = (
-        (
-            *(row.suite, row.label, row.metric, row.unit, row.direction, row.verdict, row.warning),
-            *(
-                getattr(side, name, None)
-                for side in (row.base, row.head)
-                for name in ("value", "rsd")
-            ),
-            *(row.change, row.baseline),
-            *(side and side.speedup for side in (row.base, row.head)),
-            *(row.increased_performance, row.detectable, row.message),
-        )
-        for row in comparison.rows
-    )
-    cells = tuple(tuple(Cell("" if value is None else str(value)) for value in row) for row in rows)
-    return Table("Comparison", tuple(map(Column, titles.split())), cells)

@@ -35,6 +35,16 @@ def percent(fraction: float | None, sign: str = "") -> str:
     return f"{fraction * 100:{sign}z,.{decimals}f}%"
 
 
+def change(fraction: float | None) -> str:
+    """Between two known values, of which only the first being zero leaves no ratio."""
+    return "from 0" if fraction is None else percent(fraction, "+")
+
+
+def span(low: str, high: str) -> str:
+    """An interval. Beside a minus sign, a dash would be misread."""
+    return f"{low} to {high}" if low.startswith("-") else f"{low}–{high}"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -64,7 +74,12 @@ class Scale:
         return f"{title} ({self.name})" if self.name not in ("", title) else title
 
 
+def scale_of(values: Iterable[float | None], unit: str) -> Scale:
+    """The largest multiple in which the smallest value is at least 1."""
+    return Scale.fitting((value and value / 10 for value in values), unit)
+
+
 def amount(value: float, unit: str = SECONDS) -> str:
     """One value with its unit."""
-    scale = Scale.fitting([value / 10], unit)
+    scale = scale_of([value], unit)
     return f"{scale.show(value)} {scale.name}".rstrip()

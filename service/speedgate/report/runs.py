@@ -2,11 +2,11 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from speedgate.model import TIME, Baseline, Direction, Result, Run, RunStatus, Standing, Status
-from speedgate.report.figures import Scale, amount, count, digits, percent, times
+from speedgate.report.figures import Scale, amount, count, digits, percent, span, times
 from speedgate.report.tables import Cell, Column, Document, Remark, Table, Tone
 
 R = TypeVar("R", bound=Result)
@@ -153,7 +153,7 @@ class Layout:
         show, counters = self._unit.show, self._counters
         own = [Cell(result.label), *self._timing(result, exact=result.exact)]
         if not result.baselines:
-            interval = "" if result.low is None else f"{show(result.low)}–{show(result.high)}"
+            interval = _interval(result, show)
             rest = [Cell()] * (len(own) + 2) if self._with_baselines else [Cell(interval)]
             yield own + rest + [Cell(_figure(result.counters.get(name))) for name in counters]
         for baseline in result.baselines:
@@ -165,7 +165,7 @@ class Layout:
                 Cell(baseline.name, tone),
                 *self._timing(baseline, tone, exact=result.exact),
                 Cell(times(baseline.speedup), speedup_tone(baseline) if first else tone),
-                Cell(f"{digits(baseline.low)}–{digits(baseline.high)}", tone),
+                Cell(_interval(baseline, digits), tone),
                 *(Cell(" vs ".join(filter(None, map(_figure, pair))), tone) for pair in pairs),
             ]
 
@@ -186,28 +186,10 @@ def _title(group: Sequence[Result]) -> str:
     return f"{suite}: geomean {times(geomean_speedup(group))} over the fastest baseline"
 
 
+def _interval(of: Result | Baseline, show: Callable[[float | None], str]) -> str:
+    """One without width was not estimated: another tool gave a single figure."""
+    return "" if of.low == of.high else span(show(of.low), show(of.high))
+
+
 def _figure(value: float | None) -> str:
     return f"{value:,.0f}" if value is not None and value == round(value) else digits(value)
-
-
-def flat_table(run: Run) -> Table:
-    """Every figure unrounded, one row for each case and baseline: for spreadsheets."""
-    own = ("metric", "unit", "status", "value", "low", "high", "rsd")
-    theirs = {"name": "baseline", "value": "baseline_value", "rsd": "baseline_rsd"}
-    theirs |= {"speedup": "speedup", "low": "speedup_low", "high": "speedup_high"}
-    titles = ("suite", "case", *own, *theirs.values(), "message", "gb_per_s", "baseline_gb_per_s")
-    rows = [
-        (
-            result.suite,
-            result.label,
-            *(getattr(result, name) for name in own),
-            *(getattr(baseline, name, None) for name in theirs),
-            result.message,
-            gigabytes_per_second(result),
-            gigabytes_per_second(baseline),
-        )
-        for result in run.results
-        for baseline in result.baselines or [None]
-    ]
-    cells = tuple(tuple(Cell("" if value is None else str(value)) for value in row) for row in rows)
-    return Table(f"Run {run.id}", tuple(map(Column, titles)), cells)

@@ -1,14 +1,13 @@
-"""A series' history as words and tables."""
+"""A series' history in words."""
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from speedgate.model import Baseline, Gap, Point, SeriesHistory, Status, Step
-from speedgate.report.figures import Scale, percent
-from speedgate.report.tables import Cell, Column, Table, Tone
+from speedgate.model import Baseline, Gap, Point, SeriesHistory, Step
+from speedgate.report.figures import change, scale_of
+from speedgate.report.tables import Tone
 
 
 class Kind(StrEnum):
@@ -46,22 +45,13 @@ def changes(history: SeriesHistory) -> list[Change]:
         for pair in itertools.pairwise(history.points)
         if pair[0].source != pair[1].source
     ]
-    versions = _version_changes(history)
+    versions = version_changes(history)
     found += [
         Change(Kind.VERSIONS, previous, entry, versions[entry.run])
         for previous, entry in itertools.pairwise(history.entries)
         if entry.run in versions
     ]
-    return sorted(found, key=lambda change: (change.entry.date, change.entry.run))
-
-
-def scale_of(values: Iterable[float | None], unit: str) -> Scale:
-    """The largest multiple in which the smallest value is at least 1."""
-    return Scale.fitting((value and value / 10 for value in values), unit)
-
-
-def step_size(step: Step) -> str:
-    return "from 0" if step.change is None else percent(step.change, "+")
+    return sorted(found, key=lambda each: (each.entry.date, each.entry.run))
 
 
 def baseline_names(history: SeriesHistory) -> list[str]:
@@ -74,44 +64,14 @@ def baseline_of(entry: Point | Gap, name: str | None) -> Baseline | None:
     return next((each for each in theirs if each.name == name), None)
 
 
-def flat_history(history: SeriesHistory) -> Table:
-    """Every figure unrounded, one row for each run and baseline: for spreadsheets."""
-    own = ("value", "low", "high", "source")
-    theirs = {"name": "baseline", "value": "baseline_value"}
-    theirs |= {"speedup": "speedup", "low": "speedup_low", "high": "speedup_high"}
-    place = ("run", "commit", "dirty", "date", "status", "unit")
-    titles = (*place, *own, *theirs.values(), "step", "versions", "message")
-    steps = {step.run: step.after - step.before for step in history.steps}
-    versions = _version_changes(history)
-    rows = [
-        (
-            entry.run,
-            entry.commit,
-            str(entry.dirty).lower(),
-            entry.date.isoformat(),
-            getattr(entry, "status", Status.OK),
-            history.unit,
-            *(getattr(entry, name, None) for name in own),
-            *(getattr(baseline, name, None) for name in theirs),
-            steps.get(entry.run),
-            versions.get(entry.run),
-            getattr(entry, "message", None),
-        )
-        for entry in history.entries
-        for baseline in (isinstance(entry, Point) and entry.baselines) or [None]
-    ]
-    cells = tuple(tuple(Cell("" if value is None else str(value)) for value in row) for row in rows)
-    return Table(history.title, tuple(map(Column, titles)), cells)
-
-
 def _step_text(step: Step, unit: str, *, exact: bool) -> str:
     scale = scale_of((step.before, step.after), unit)
     levels = " → ".join(scale.show(level, exact=exact) for level in (step.before, step.after))
     verdict = "better" if step.better else "worse"
-    return f"{step_size(step)}, {verdict}: {levels} {scale.name}".rstrip()
+    return f"{change(step.change)}, {verdict}: {levels} {scale.name}".rstrip()
 
 
-def _version_changes(history: SeriesHistory) -> dict[int, str]:
+def version_changes(history: SeriesHistory) -> dict[int, str]:
     """By run."""
     found = defaultdict(list)
     for each in history.versions:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from speedgate.analysis.geomeans import geomeans
 from speedgate.formats.comparisons import Narrowing, Question
-from speedgate.formats.selection import natural
+from speedgate.formats.selection import natural, search
 from speedgate.model import (
     Comparison,
     Contrast,
@@ -56,14 +56,14 @@ def compare(database: Database, question: Question) -> Comparison:
 
 
 def narrowed(comparison: Comparison, to: Narrowing) -> Comparison:
-    words = set((to.q or "").casefold().split())
+    matches = search(to.q)
     rows = [
         row
         for row in comparison.rows
         if to.suite in (None, row.suite)
         and to.metric in (None, row.metric)
         and (to.verdict is None or to.verdict is row.verdict)
-        and all(word in row.title.casefold() for word in words)
+        and (not to.q or matches(row.title))
     ]
     if to.sort:
         name, sign = to.sort.removeprefix("-"), -1 if to.sort.startswith("-") else 1

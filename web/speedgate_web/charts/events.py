@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from speedgate.model import SeriesHistory, Status
+from speedgate.report.figures import change
 from speedgate.report.runs import TONES
-from speedgate.report.series import Change, Kind, step_size
+from speedgate.report.series import Change, Kind
 from speedgate.report.tables import Tone
 from speedgate_web.charts import literal
 from speedgate_web.charts.curves import MOST_MARKERS, Line, Trace
@@ -67,7 +68,7 @@ def event_traces(
 def step_labels(history: SeriesHistory, timeline: Timeline) -> list[dict[str, Any]]:
     """Largest first: the script shows as many as there is room for."""
     steps = sorted(history.steps, key=lambda step: -abs(step.change or math.inf))
-    return [{"x": timeline[step.run], "text": literal(step_size(step))} for step in steps]
+    return [{"x": timeline[step.run], "text": literal(change(step.change))} for step in steps]
 
 
 def guides(changes: Sequence[Change], timeline: Timeline) -> list[dict[str, Any]]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from speedgate.model import Direction, Landmark, Point, SeriesHistory
-from speedgate.report.figures import times
-from speedgate.report.series import baseline_names, baseline_of, changes, scale_of
+from speedgate.report.figures import scale_of, times
+from speedgate.report.series import baseline_names, baseline_of, changes
 from speedgate_web.charts import Chart, events, literal
 from speedgate_web.charts.curves import STYLES, Line, Panel, Reading, curve, levels, shortened
 from speedgate_web.charts.timeline import Axis, Timeline

@@ -10,11 +10,10 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import QueryParams
 
 from speedgate.formats.policy import Name
-from speedgate.formats.selection import PageNumber
+from speedgate.formats.selection import PageNumber, search
 from speedgate.formats.series import Id
 from speedgate.model import Alert, Refused, is_commit_id
-from speedgate.report import alerts as wording
-from speedgate.report.figures import Scale, amount
+from speedgate.report.figures import Scale
 from speedgate.store import Database
 from speedgate.usecases.alerts import read_alert
 from speedgate.usecases.series import history_around
@@ -59,12 +58,8 @@ def _page(
     database: Database, alert_id: int, view: AlertView, form: QueryParams, error: Refused | None
 ) -> Response:
     alert = read_alert(database, alert_id)
-    words = (view.q or "").casefold().split()
-    matching = [
-        each
-        for each in alert.shifts
-        if all(word in f"{each.title} {each.testbed}".casefold() for word in words)
-    ]
+    matches = search(view.q)
+    matching = [each for each in alert.shifts if matches(f"{each.title} {each.testbed}")]
     shown = matching[(view.page - 1) * PAGE_SIZE : view.page * PAGE_SIZE]
     # Later runs may move a series to another alert, so a link to it must not be an error.
     charted = [*(each for each in alert.shifts if each.series == view.series), *shown]
@@ -79,7 +74,6 @@ def _page(
         view=view,
         url=partial(view.url, f"/alerts/{alert_id}"),
         pages=lambda **changes: f"{view.url(f'/alerts/{alert_id}', **changes)}#shifts",
-        wording=wording,
         command=alert.bisect or _git_bisect(alert),
         charted=shift,
         chart=history_chart(history, highlights=[(shift.good, shift.bad)]),
@@ -87,7 +81,6 @@ def _page(
         total=len(matching),
         page_size=PAGE_SIZE,
         scale=Scale.fitting(figures, *units) if len(units) == 1 else None,
-        amount=amount,
         form=form,
         error=error,
     )

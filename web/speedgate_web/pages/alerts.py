@@ -11,7 +11,6 @@ from speedgate.formats.problems import Strict
 from speedgate.formats.series import Id
 from speedgate.formats.triage import AlertFilter
 from speedgate.model import AlertKind, AlertState, Refused
-from speedgate.report import alerts as wording
 from speedgate.store import Database
 from speedgate.usecases.alerts import list_alerts
 from speedgate_web.forms import FormIn
@@ -66,7 +65,6 @@ def _page(
         older=view.url("/alerts", before=alerts[-1].id) if len(found) > view.limit else None,
         states=list(AlertState),
         kinds=list(AlertKind),
-        wording=wording,
         form=form,
         error=error,
     )

@@ -9,8 +9,6 @@ from fastapi import Request, Response
 
 from speedgate.formats.overview import Outlook
 from speedgate.model import SuiteStanding
-from speedgate.report import alerts
-from speedgate.report.figures import count, percent, times
 from speedgate.usecases.overview import read_activity
 from speedgate.usecases.runs import tally_results
 from speedgate.usecases.standings import PAGE_SIZE, Standings, read_standings
@@ -42,10 +40,6 @@ def overview_page(request: Request, database: DatabaseIn) -> Response:
             "standings": read_standings(database, view, request.app.state.settings.branches),
             "tallies": tally_results(database, activity.runs),
             "page_size": PAGE_SIZE,
-            "wording": alerts,
-            "times": times,
-            "count": count,
-            "percent": percent,
             "share": _share,
             "badge": partial(_badge, view),
             "address": partial(address, request),

@@ -19,9 +19,8 @@ from speedgate.model import (
     Shift,
     suggestion,
 )
-from speedgate.report import alerts as wording
-from speedgate.report.figures import times
-from speedgate.report.series import baseline_names, baseline_of, changes, scale_of
+from speedgate.report.figures import scale_of
+from speedgate.report.series import baseline_names, baseline_of, changes
 from speedgate.usecases.alerts import list_alerts
 from speedgate.usecases.series import Neighbours, read_history, read_neighbours, read_overlays
 from speedgate_web.charts.history import MOST_OVERLAYS, history_chart, named_lines
@@ -106,12 +105,10 @@ def series_page(
         chart=chart,
         changes=changes(history)[::-1],
         alerts=alerts,
-        wording=wording,
         rows=rows,
         total=len(every),
         newest=every[0][1] if every else None,
         scale=scale_of((p.value for line in lines for p in line.history.points), history.unit),
-        times=times,
         LISTED=LISTED,
         PAGE_SIZE=PAGE_SIZE,
         MOST_OVERLAYS=MOST_OVERLAYS,

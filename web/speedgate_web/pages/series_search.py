@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from speedgate.formats.series import Search
-from speedgate.report.series import scale_of
 from speedgate.usecases.series import find_series, list_facets
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, page_router
@@ -25,7 +24,6 @@ def search_page(view: Annotated[SearchView, Query()], database: DatabaseIn) -> R
         "series_search.html",
         view=view,
         found=found,
-        scale_of=scale_of,
         facets=list_facets(database),
         following=view.url("/series", after=found[-1].id) if more else None,
     )
