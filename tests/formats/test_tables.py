@@ -73,6 +73,21 @@ def test_repeated_names_are_samples_and_no_failure_is_a_timing():
     assert [found[name].status for name in "bcde"] == ["skipped", "skipped", "failed", "ok"]
 
 
+@pytest.mark.parametrize(
+    ("word", "status"),
+    [
+        ("Passed", "ok"),
+        ("", "ok"),
+        ("TIMED_OUT", "failed"),
+        ("OOM", "failed"),
+        ("not run", "skipped"),
+    ],
+)
+def test_a_status_outranks_the_value_beside_it(word, status):
+    result = results(f"name,value,unit,status\na,3,s,{word}")["a"]
+    assert (result.status, result.value) == (status, 3 if status == "ok" else None)
+
+
 def test_optional_columns():
     text = (
         "name,value,unit,metric,direction,params,branch,testbed\n"
@@ -117,6 +132,7 @@ def dates(*texts, **labels):
         "Mon Mar 25 09:30:00 2024 -0500",
         "Mon, 25 Mar 2024 14:30:00 GMT",
         "2024-03-25 15:30:00 +0100 CET",
+        "2024-03-25 15:30 GMT+1",
         "1711377000",
         "1711377000000",
         "45376,6041666667",
@@ -130,6 +146,7 @@ def test_the_whole_column_decides_its_conventions_and_options_end_any_doubt():
     assert [each.month for each in dates("01/02/2024", "01/13/2024")] == [1, 1]
     assert [each.month for each in dates("01/02/2024", "13/01/2024")] == [2, 1]
     assert dates("01/02/2024", date_order="dmy") == dates("01.02.2024") == dates("2024-02-01")
+    assert [each.month for each in dates("06.03.2024", "3/13/2024")] == [3, 3]
     assert values("name;value;unit\na;1.234;s\nb;0,5;s")["a"] == 1234
     assert values("name;value;unit\na;1.234;s\nb;0.5;s")["a"] == 1.234
     assert values("name;value;unit\na;1.234;s", decimal="comma")["a"] == 1234
@@ -162,6 +179,14 @@ def test_rows_of_one_commit_and_day_are_one_run():
         ("name,value\na,1", "line 2: .* --unit"),
         (CLEAN + "cut sh", "line 4: .* cut short"),
         (CLEAN + '"open,1,s\nb,2,s\n', "line 4: a quote is never closed"),
+        (CLEAN + "read it;2;ms\n", "line 4: its cells are divided by ';'"),
+        (CLEAN + "\nread\t2\tms\n", "line 5: its cells are divided by"),
+        ("name,value,unit,note\na,1,5,ms", "line 2: its unit is the number 5"),
+        ("name,value,unit,status\na,1,s,flaky", "line 2: 'flaky' is not a status"),
+        (
+            '[{"name": "a", "value": "1,5", "unit": "s"}, {"name": "b", "value": 1.234}]',
+            "entry 2: .* write all numbers one way",
+        ),
         (CLEAN + ",1,s", "line 4: .* no name"),
         ("name,value,value,unit\na,1,2,s", "line 1: there are two columns 'value'"),
         ("name,speed,unit\na,1,s", "line 1: the table has no column 'value'"),

@@ -23,6 +23,7 @@ HEADINGS = {
     for name in ("suite", "metric", "baseline", "direction", "branch", "testbed", "status", "range")
 }
 NEEDED = ("name", "value")
+THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 WITH_UNIT = re.compile(r"(.*\d)\s*([^\d\s.,].*)")
 
 
@@ -81,7 +82,9 @@ def _from_json(source: Source) -> Grid | None:
             raise Refused(f"entry {number}: it is not an object with a name, a value and a unit")
         for heading in item.keys() - headings.keys():
             headings[heading] = key_of(heading)
-        cells = {headings[heading]: _text(value) for heading, value in item.items()}
+        cells = {
+            headings[heading]: _text(value, headings[heading]) for heading, value in item.items()
+        }
         rows.append(Row(f"entry {number}", cells))
     return Grid({key: heading for heading, key in sorted(headings.items())}, rows)
 
@@ -90,9 +93,11 @@ def _is_row(item: object) -> bool:
     return isinstance(item, dict) and bool(_columns([key_of(key) for key in item]))
 
 
-def _text(value: Any) -> str:
+def _text(value: Any, key: str) -> str:
     if isinstance(value, str):
         return value.strip()
+    if isinstance(value, float) and key not in HEADINGS["name"] and THOUSANDS.fullmatch(f"{value}"):
+        return f"{value}0"  # So that no decimal comma elsewhere makes thousands of it.
     return "" if value is None else json.dumps(value)
 
 
@@ -117,6 +122,11 @@ def _check_columns(source: Source, grid: Grid, columns: dict[str, str]) -> None:
     for row in valued:
         if not (row["unit"] or in_json or row["metric"]):
             raise Refused(f"{row.where}: it has no unit: put one in a unit column, or give --unit")
+        if row["unit"] != "1" and is_number(row["unit"]):
+            raise Refused(
+                f"{row.where}: its unit is the number {row['unit'][:50]}: are its cells shifted? "
+                "Put quotes around a value that holds a comma"
+            )
     for column in ("commit", "date"):
         gaps = [row for row in valued if not row[column]]
         if gaps and len(gaps) < len(valued) and not getattr(source.labels, column):

@@ -12,8 +12,8 @@ FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)
 CLOCK = re.compile(
     r"t?(?<!\d)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\b\.?)?(?:z\b)?"
 )
-ZONE = re.compile(r"\s*(?:utc|gmt)?([-+])(\d\d):?(\d\d)?(?:\s+\(?[a-z]{3,5}\)?)?$|\b(?:utc|gmt)\b")
-YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([-/. ]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
+ZONE = re.compile(r"\s*(?:utc|gmt)?([-+])(\d\d?):?(\d\d)?(?:\s+\(?[a-z]{3,5}\)?)?$|\b(?:utc|gmt)\b")
+YEAR_LAST = re.compile(r"(?<![\d:./_-])(\d{1,2})([-/. ]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
 EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
@@ -29,9 +29,12 @@ def column(cells: Iterable[tuple[str, str]], order: str | None) -> dict[str, dat
     places: dict[str, str] = {}
     for where, text in cells:
         places.setdefault(text, where)
-    order = order or _order(places)
+    # Month-first dates with slashes say nothing about those with dots.
+    dotted = {text: where for text, where in places.items() if _has_dots(text)}
+    orders = {False: order or _order(places), True: order or _order(dotted)}
     dates = {}
     for text, where in places.items():
+        order = orders[text in dotted]
         try:
             dates[text] = _parse(text, order)
         except (ValueError, OverflowError, OSError):
@@ -41,6 +44,10 @@ def column(cells: Iterable[tuple[str, str]], order: str | None) -> dict[str, dat
                 "write it as 2030-01-31, or as 2030-01-31T12:00:00+01:00"
             ) from None
     return dates
+
+
+def _has_dots(text: str) -> bool:
+    return (found := YEAR_LAST.search(text[:100])) is not None and found[2] == "."
 
 
 def _order(places: dict[str, str]) -> str:

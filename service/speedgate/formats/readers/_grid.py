@@ -12,6 +12,7 @@ DELIMITERS = ",;\t|"
 PREAMBLE = 200
 """How many lines may precede the header, not counting blank ones."""
 MAX_COLUMNS = 1000
+FIGURE = re.compile(r"[-+]?\d[\d.,]*")
 TOTAL = re.compile(r"(grand )?(total|sum|average|geomean)s?:?", re.I)
 
 
@@ -79,6 +80,11 @@ def read_rows(source: Source, start: int, delimiter: str, keys: Sequence[str]) -
         if key_of(cells[0]) == keys[0] and _is_header(cells, keys):
             continue
         row = Row(f"line {number}", dict(zip(keys, cells, strict=False)))
+        if len(filled) == 1 and (other := _other_delimiter(filled[0], len(keys))):
+            raise Refused(
+                f"{row.where}: its cells are divided by {other!r}, and the table's by "
+                f"{delimiter!r}: use one throughout"
+            )
         # A last line that has no end may be a row that was cut short.
         if len(filled) == 1 and (apart or (" " in filled[0] and number < len(source.lines))):
             remarks.append(row)
@@ -110,6 +116,15 @@ def _split(lines: Sequence[str], start: int, delimiter: str) -> Iterator[tuple[i
             number = start + reader.line_num + 1
     except csv.Error as error:
         raise Refused(f"line {number}: {error}. Is a quote left open?") from None
+
+
+def _other_delimiter(text: str, columns: int) -> str | None:
+    """One that makes a row of results of what would pass for a remark."""
+    for delimiter in DELIMITERS:
+        cells = text.split(delimiter)
+        if len(cells) == columns > 1 and any(FIGURE.fullmatch(cell.strip()) for cell in cells):
+            return delimiter
+    return None
 
 
 def _is_total(rows: Sequence[Row]) -> bool:

@@ -21,10 +21,23 @@ DIRECTIONS = dict.fromkeys(("lower", "low", "smaller", "less", "down", "min"), D
     dict.fromkeys(("higher", "high", "bigger", "larger", "more", "up", "max"), Direction.HIGHER)
 )
 STATUSES = (
-    dict.fromkeys(("failed", "fail", "failure", "error", "crashed", "timeout"), Status.FAILED)
-    | dict.fromkeys(("skipped", "skip"), Status.SKIPPED)
+    dict.fromkeys(("failed", "fail", "failure", "error", "errored", "crash"), Status.FAILED)
+    | dict.fromkeys(("crashed", "timeout", "timed out", "killed", "oom"), Status.FAILED)
+    | dict.fromkeys(("skipped", "skip", "not run", "cancelled", "canceled"), Status.SKIPPED)
+    | dict.fromkeys(("xfail", "xfailed", "disabled"), Status.SKIPPED)
     | {"incorrect": Status.INCORRECT}
 )
+FINE = {
+    "ok",
+    "pass",
+    "passed",
+    "success",
+    "successful",
+    "succeeded",
+    "done",
+    "completed",
+    "finished",
+}
 
 
 def read(source: Source) -> list[Batch] | None:
@@ -61,7 +74,7 @@ def _origin(row: Row, date: datetime | None) -> Origin:
 
 
 def _records(row: Row, numbers: Numbers) -> Iterator[Record]:
-    status = STATUSES.get(row["value"].casefold()) or STATUSES.get(row["status"].casefold())
+    status = STATUSES.get(row["value"].casefold()) or _status(row)
     value = None if status else numbers.read(row.where, row["value"])
     metric, baseline = row["metric"], row["baseline"]
     record = Record(
@@ -110,6 +123,18 @@ def _with_references(batch: Batch) -> Batch:
 
 def _address(record: Record, name: str) -> tuple[str, ...]:
     return record.suite, name, repr(record.params), record.metric or unit_of(record.unit).metric
+
+
+def _status(row: Row) -> Status | None:
+    """A word that we do not know may stand for a failure, so it is not taken for a success."""
+    text = row["status"].casefold()
+    status = STATUSES.get(re.sub("[_-]", " ", text))
+    if not (status or text in FINE or text in ABSENT):
+        raise Refused(
+            f"{row.where}: {row['status'][:50]!r} is not a status: "
+            "write ok, failed, skipped or incorrect"
+        )
+    return status
 
 
 def _direction(row: Row) -> Direction | None:
