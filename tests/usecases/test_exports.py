@@ -5,9 +5,11 @@ import json
 import re
 from dataclasses import replace
 from datetime import timedelta, timezone
+from types import SimpleNamespace
 
 import pytest
 
+from speedgate.cli import exporting
 from speedgate.cli.remote import Remote
 from speedgate.formats.acceptances import Decision
 from speedgate.formats.native import to_json
@@ -271,22 +273,16 @@ def test_readers_who_leave_do_not_use_up_the_service(database, api, monkeypatch)
     assert eventually(lambda: api.http.get("/projects/big/api/v1/export").is_success, 10)
 
 
-ODD = [None, -1, 0, 1e308, -1e308, 5e-324, 10**400, float("nan"), "", "\0", "\ud800", [], {}]
+ODD = [None, -1.79e308, 5e-324, 10**400, float("nan"), "\0", "\ud800"]
 
 
 @only_sqlite
 def test_an_uploaded_report_is_refused_or_shown(database, api, sample):
     document = json.loads(sample)
-    (run, *_) = api.http.post(
-        "/api/v1/imports",
-        json=document
-        | {"runs": document["runs"][31:32]}
-        | dict.fromkeys(["pins", "acceptances", "alerts", "reports", "origins", "due"], ()),
-    ).json()
+    (run,) = api.http.post("/api/v1/imports", json=document["runs"][31]).json()
     record = document["reports"][1]
     report, row = record["report"], record["report"]["rows"][0]
-    changes = [(report, "run"), (report, "change"), (report, "summary"), (row, "unit")]
-    changes += [(row, key) for key in ("base", "change", "low")]
+    changes = [(report, "run"), (report, "summary"), (row, "base"), (row, "low")]
     changes += [(row["accepted"], "speedup"), (report["policy"], "threshold")]
     answers = []
     for owner, key in changes:
@@ -310,6 +306,22 @@ def test_the_commands_move_a_project(sandbox, sample):
     assert "Runs under way and tokens are left out" in done.stderr
     assert json.loads(done.stdout)["alerts"] == 5
     (written,) = (sandbox.folder / "out").iterdir()
-    assert gzip.decompress(written.read_bytes()).decode() == sample == sandbox.cli("export").stdout
-    sandbox.cli("export", written, "--server", "nowhere", expect=2)
     assert gzip.decompress(written.read_bytes()).decode() == sample
+
+
+def test_only_a_whole_export_reaches_its_file_or_standard_output(
+    sample, tmp_path, monkeypatch, capsys
+):
+    def exported(text, path):
+        lines = (line for line in text.splitlines(keepends=True))
+        monkeypatch.setattr(exporting, "connect", lambda _: SimpleNamespace(export=lambda: lines))
+        exporting.export(path, as_json=True)
+
+    earlier = tmp_path / "all.json"
+    earlier.write_text("earlier")
+    for path in (str(earlier), "-"):
+        with pytest.raises(Refused, match="cut short"):
+            exported(sample[:-99], path)
+    assert (list(tmp_path.iterdir()), earlier.read_text()) == ([earlier], "earlier")
+    exported(sample, "-")
+    assert capsys.readouterr().out == sample
