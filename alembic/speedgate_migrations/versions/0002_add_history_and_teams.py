@@ -20,7 +20,7 @@ KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 def upgrade() -> None:
     _add_projects()
     _add_metrics()
-    _index_branches()
+    _index_runs()
     _add_series_search()
     _add_idempotency_keys()
     _add_attempts()
@@ -95,8 +95,11 @@ def _add_profiles() -> None:
     )
 
 
-def _index_branches() -> None:
+def _index_runs() -> None:
     op.create_index("ix_run_branch", "run", ["project", "branch", "date", "id"])
+    op.create_index("ix_run_listed", "run", ["project", "branch", "id"])
+    op.drop_index("ix_run_status", "run")
+    op.create_index("ix_run_status", "run", ["status", "project", "id"])
 
 
 def _add_series_search() -> None:
@@ -130,6 +133,7 @@ def _add_acceptances() -> None:
         sa.Column("speedup", sa.Double),
         sa.UniqueConstraint("run_id", "series_id"),
         sa.Index("ix_acceptance_branch", "project", "branch", "created"),
+        sa.Index("ix_acceptance_project", "project", "id"),
         sa.Index("ix_acceptance_series", "series_id"),
     )
 

@@ -8,20 +8,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from speedgate.model import Baseline
+from speedgate.store.database import listed
 from speedgate.store.schema import baseline as table
 
-EVERY = sa.select(
+CHOSEN = sa.select(
     *table.c["result_id", "name", "value", "speedup", "low", "high", "rsd"],
     sa.cast(table.c.counters, sa.Text),  # Most are empty, and need no parsing.
-)
-# The ids go in as one parameter, so that the statement is compiled once.
-AMONG = {
-    "sqlite": table.c.result_id.in_(
-        sa.select(sa.func.json_each(sa.bindparam("ids", type_=sa.JSON)).table_valued("value"))
-    ),
-    "postgresql": table.c.result_id == sa.any_(sa.bindparam("ids", type_=sa.ARRAY(sa.BigInteger))),
-}
-CHOSEN = {dialect: EVERY.where(among) for dialect, among in AMONG.items()}
+).where(listed(table.c.result_id, "ids"))
 
 
 def of_results(
@@ -32,8 +25,7 @@ def of_results(
     `higher` says for each result's id whether its fastest baseline has the highest value.
     """
     found: dict[int, list[Baseline]] = defaultdict(list)
-    query = CHOSEN[connection.dialect.name]
-    rows: list[Any] = list(connection.execute(query, {"ids": list(higher)}).all())
+    rows: list[Any] = list(connection.execute(CHOSEN, {"ids": list(higher)}).all())
     rows.sort(key=lambda row: (-row[2] if higher[row[0]] else row[2], row[1]))
     for owner, name, value, speedup, low, high, rsd, text in rows:
         counters = {} if text == "{}" else json.loads(text)

@@ -12,6 +12,8 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from speedgate.model import DEFAULT_PROJECT, Refused, Unavailable
 from speedgate.store import outages
@@ -21,6 +23,9 @@ BUSY_SECONDS = 30
 MIGRATION_LOCK = 0x5EED6A7E
 NETWORK = {"connect_timeout": "10", "tcp_user_timeout": "30000", "keepalives_idle": "30"}
 """Without these, a server that has vanished is waited for for hours."""
+PLANNING = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit")
+"""Turned off. Our queries are short walks of indexes, as SQLite runs them. PostgreSQL takes each
+step for a read from disk, and would rather scan a table of runs or series, however it grows."""
 
 
 class Database:
@@ -63,6 +68,8 @@ class Database:
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection.execution_options(project=self.project)
+            if self._engine.name == "postgresql":
+                connection.commit()  # At a rollback, psycopg drops its prepared statements.
 
     @contextlib.contextmanager
     def write(self) -> Iterator[sa.Connection]:
@@ -125,12 +132,19 @@ def _engine(text: str) -> sa.Engine:
         url = sa.make_url("unreadable://")
     if url.get_backend_name() in ("postgres", "postgresql"):
         url = url.set(drivername="postgresql+psycopg", query=NETWORK | dict(url.query))
-        return sa.create_engine(url, pool_pre_ping=True)
+        engine = sa.create_engine(url, pool_pre_ping=True)
+        sa.event.listen(engine, "connect", _prepare_postgresql)
+        return engine
     if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
         raise Refused("SPEEDGATE_DATABASE_URL must be sqlite:///FILE or postgresql://HOST/NAME")
     engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS})
     sa.event.listen(engine, "connect", _prepare_sqlite)
     return engine
+
+
+def _prepare_postgresql(connection: Any, _: Any) -> None:
+    connection.execute("; ".join(f"SET {name} = off" for name in PLANNING))
+    connection.commit()
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
@@ -169,8 +183,33 @@ def take_turns(connection: sa.Connection, topic: str) -> None:
 
 
 def among(column: sa.ColumnElement[Any], values: Collection[Any]) -> sa.ColumnElement[bool]:
-    """`column IN values`, for more values than a statement may have parameters."""
-    return column.in_(sa.bindparam(None, list(values), expanding=True, literal_execute=True))
+    """`column IN values`. They are one parameter, so there may be any number of them."""
+    return _Among(column, sa.literal(list(values), _list_of(column))).as_comparison(1, 2)
+
+
+def listed(column: sa.ColumnElement[Any], parameter: str) -> sa.ColumnElement[bool]:
+    """`among` for a statement that is built once, and given a list each time."""
+    return _Among(column, sa.bindparam(parameter, type_=_list_of(column))).as_comparison(1, 2)
+
+
+def _list_of(column: sa.ColumnElement[Any]) -> sa.types.TypeEngine[Any]:
+    return _TEXTS if isinstance(column.type, sa.Text) else _IDS
+
+
+_TEXTS = sa.JSON().with_variant(sa.ARRAY(sa.Text), "postgresql")
+_IDS = sa.JSON().with_variant(sa.ARRAY(sa.BigInteger), "postgresql")
+
+
+class _Among(sa.FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_Among)
+def _spell(among: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(each, **options) for each in among.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"({column} IN (SELECT value FROM json_each({values})))"
+    return f"({column} = ANY ({values}))"
 
 
 def insert(connection: sa.Connection, table: sa.Table) -> Any:

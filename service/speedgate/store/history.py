@@ -1,25 +1,68 @@
 """The earlier runs of a base branch that a run may be compared with."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from speedgate.analysis.stored import WINDOW, Past, Track
 from speedgate.model import Result, Run, RunStatus, same_commit
-from speedgate.model.commits import SHORTEST_ID
 from speedgate.store import database, results, runs, series
 from speedgate.store.schema import result, run
 from speedgate.store.schema import series as series_table
-from speedgate.store.windows import Columns, read_windows
+from speedgate.store.windows import Columns, Windows
 
-COMMIT_ID = re.compile(r"[0-9a-f]{4,64}")
 RUNS_AT_HAND = 100
 """So many of the latest usable runs are listed in a query, to spare it looking each one up."""
 BASELINES_TRIED = 4
 """How many of a result's baselines, fastest first, are looked for in its history."""
+
+
+def _in_time(date: sa.ColumnElement[Any], run_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+    last = sa.bindparam("last_date", type_=date.type)
+    return sa.and_(date <= last, sa.or_(date < last, run_id <= sa.bindparam("last_run")))
+
+
+# Built once: building these statements takes longer than running most of them.
+FINISHED = sa.and_(
+    runs.OURS, run.c.status == RunStatus.FINISHED, ~run.c.paired, run.c.id != sa.bindparam("head")
+)
+# IS TRUE hides from the planner a condition that nearly every run meets.
+COMPARABLE = sa.and_(
+    runs.OURS,
+    run.c.branch == sa.bindparam("branch"),
+    run.c.testbed == sa.bindparam("testbed"),
+    FINISHED.is_(True),
+)
+USABLE = sa.and_(
+    COMPARABLE,
+    ~run.c.dirty | sa.bindparam("dirty_too", type_=sa.Boolean),
+    ~database.listed(run.c.id, "unwanted"),
+)
+# Without the branch, so that the commit's index is the one to use.
+AT_COMMIT = sa.select(*run.c["id", "date", "commit", "branch", "testbed", "dirty"]).where(
+    runs.SPELT, FINISHED.is_(True)
+)
+RECENT = (
+    run.select()
+    .where(COMPARABLE, _in_time(run.c.date, run.c.id))
+    .order_by(run.c.date.desc(), run.c.id.desc())
+    .limit(sa.bindparam("limit", type_=sa.Integer))
+)
+FIRST = run.select().where(COMPARABLE).order_by(run.c.date, run.c.id).limit(WINDOW)
+AT_HAND = RECENT.with_only_columns(run.c.id).where(USABLE).limit(RUNS_AT_HAND)
+WINDOWS = Windows(
+    sa.and_(
+        result.c.branch == sa.bindparam("branch"),
+        _in_time(result.c.date, result.c.run_id),
+        # Not a join, which a planner without statistics may begin at the runs.
+        database.listed(result.c.run_id, "at_hand")
+        | sa.select(USABLE).where(run.c.id == result.c.run_id).scalar_subquery(),
+    ),
+    WINDOW,
+)
 
 
 @dataclass(frozen=True)
@@ -37,30 +80,23 @@ class History:
 
     def __init__(self, connection: sa.Connection, head: Run, branch: str) -> None:
         self._connection, self._head, self._branch = connection, head, branch
-        self._finished = sa.and_(
-            run.c.project == database.project_of(connection),
-            run.c.status == RunStatus.FINISHED,
-            ~run.c.paired,
-            run.c.id != head.id,
-        )
-        self._comparable = sa.and_(
-            self._finished, run.c.branch == branch, run.c.testbed == head.testbed
-        )
+        self._given: dict[str, Any] = {"head": head.id, "branch": branch, "testbed": head.testbed}
+        self._given["project"] = database.project_of(connection)
         at_base = self._runs_at(head.base, branch)
         self._at_base = {each.id for each in at_base}
         self.base_was_measured = bool(at_base)
         if at_base:
-            self._end = max((each.date, each.id) for each in at_base)
+            self._end_at(*max((each.date, each.id) for each in at_base))
         elif head.base_date is not None:
-            self._end = head.base_date, runs.LARGEST_ID
+            self._end_at(head.base_date, runs.LARGEST_ID)
         else:
-            self._end = head.date, head.id
+            self._end_at(head.date, head.id)
         self.only_later = False
         """The branch was first measured after the run, so its later runs stand in."""
         if head.branch != branch and not self.recent_runs(1):
-            later = run.select().where(self._comparable).order_by(run.c.date, run.c.id)
-            if first := runs.where(connection, later.limit(WINDOW)):
-                self._end, self.only_later = (first[-1].date, first[-1].id), True
+            for last in runs.asked(connection, FIRST, self._given)[-1:]:
+                self._end_at(last.date, last.id)
+                self.only_later = True
 
     def windows(self, of: Sequence[Result]) -> list[Window | None]:
         """For each result, its series' window, if the series has one."""
@@ -75,11 +111,13 @@ class History:
         head = self._head
         # Somebody's uncommitted experiment is the reference only where there is no other. So is
         # the run's own commit: measuring a regression twice must not clear it.
-        choices: list[sa.ColumnElement[bool]] = [~run.c.dirty, sa.true()]
+        choices: list[dict[str, Any]] = [
+            {"dirty_too": too, "unwanted": []} for too in (False, True)
+        ]
         found_at = [] if head.dirty else self._runs_at(head.commit, self._branch)
         twins = {each.id for each in found_at if same_commit(each.commit, head.commit)}
         if own := twins - self._at_base:
-            choices.insert(0, ~run.c.dirty & ~database.among(run.c.id, own))
+            choices.insert(0, {"dirty_too": False, "unwanted": list(own)})
         found: dict[int, Window] = {}
         for choice in choices:
             lacking = {owner: each for owner, each in wanted.items() if owner not in found}
@@ -106,13 +144,9 @@ class History:
         found: dict[str, str] = dict(self._connection.execute(query).all()) if keys else {}
         return [found.get(key) for key in keys]
 
-    def recent_runs(self, limit: int, among: Collection[int] | None = None) -> list[Run]:
+    def recent_runs(self, limit: int) -> list[Run]:
         """On the run's own testbed, latest first."""
-        query = run.select().where(self._comparable, self._in_time(run.c.date, run.c.id))
-        if among is not None:
-            query = query.where(database.among(run.c.id, among))
-        latest = query.order_by(run.c.date.desc(), run.c.id.desc()).limit(limit)
-        return runs.where(self._connection, latest)
+        return runs.asked(self._connection, RECENT, self._given | {"limit": limit})
 
     def dropped_since(self, earlier: Run) -> list[Result]:
         """The earlier run's values that the run lacks, as do the other shards of its commit."""
@@ -129,26 +163,15 @@ class History:
         ids = self._connection.scalars(query).all()
         return list(results.by_id(self._connection, ids).values()) if ids else []
 
-    def _in_time(
-        self, date: sa.ColumnElement[Any], run_id: sa.ColumnElement[int]
-    ) -> sa.ColumnElement[bool]:
-        last_date, last_id = self._end
-        return sa.and_(date <= last_date, sa.or_(date < last_date, run_id <= last_id))
+    def _end_at(self, date: datetime, run_id: int) -> None:
+        self._given |= {"last_date": date, "last_run": run_id}
 
     def _runs_at(self, commit: str | None, branch: str) -> Sequence[Any]:
         """The ids and dates of a commit's runs. Either side may have abbreviated its id."""
         if commit is None:
             return []
-        spellings = [run.c.commit == commit]
-        if COMMIT_ID.fullmatch(full := commit.lower()):
-            shorter = run.c.commit.in_([full[:size] for size in range(SHORTEST_ID, len(full))])
-            longer = run.c.commit.between(full, f"{full}g") & run.c.commit.startswith(full)
-            spellings.append(shorter | longer)
-        columns = run.c["id", "date", "commit", "branch", "testbed", "dirty"]
-        # Without the branch, so that the commit's index is the one to use.
-        query = sa.select(*columns, self._finished.label("finished")).where(sa.or_(*spellings))
-        rows = self._connection.execute(query)
-        found = [each for each in rows if each.finished and each.branch == branch]
+        rows = self._connection.execute(AT_COMMIT, self._given | runs.spellings(commit))
+        found = [each for each in rows if each.branch == branch]
         for better in (
             lambda each: same_commit(each.commit, commit),
             lambda each: each.testbed == self._head.testbed,
@@ -158,7 +181,7 @@ class History:
         return found
 
     def _windows(
-        self, wanted: Mapping[int, Result], choice: sa.ColumnElement[bool], rank: int
+        self, wanted: Mapping[int, Result], choice: dict[str, Any], rank: int
     ) -> dict[int, Window]:
         """With the speedups over each result's baseline of that rank."""
         if not wanted:
@@ -167,17 +190,11 @@ class History:
             owner: each.baselines[rank].name if each.baselines else None
             for owner, each in wanted.items()
         }
-        usable = sa.and_(self._comparable, choice)
-        recent = sa.select(run.c.id).where(usable, self._in_time(run.c.date, run.c.id))
-        latest = recent.order_by(run.c.date.desc(), run.c.id.desc()).limit(RUNS_AT_HAND)
-        eligible = sa.and_(
-            result.c.branch == self._branch,
-            self._in_time(result.c.date, result.c.run_id),
-            # Not a join, which a planner without statistics may begin at the runs.
-            database.among(result.c.run_id, self._connection.scalars(latest).all())
-            | sa.select(usable).where(run.c.id == result.c.run_id).scalar_subquery(),
-        )
-        found = read_windows(self._connection, names, eligible, WINDOW)
+        given = self._given | choice
+        given["at_hand"] = self._connection.scalars(AT_HAND, given).all()
+        if not given["at_hand"]:
+            return {}
+        found = WINDOWS.read(self._connection, names, given)
         return {owner: self._window(wanted[owner], names[owner], each) for owner, each in found}
 
     def _window(self, head: Result, name: str | None, found: Columns) -> Window:

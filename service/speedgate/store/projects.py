@@ -6,6 +6,9 @@ from speedgate.model import Project
 from speedgate.store import database
 from speedgate.store.schema import project as table
 
+ONE = table.select().where(table.c.name == sa.bindparam("name"))
+"""Built once, since most requests ask it."""
+
 
 def save(connection: sa.Connection, project: Project) -> None:
     statement = database.insert(connection, table).values(vars(project))
@@ -13,7 +16,7 @@ def save(connection: sa.Connection, project: Project) -> None:
 
 
 def get(connection: sa.Connection, name: str) -> Project | None:
-    row = connection.execute(table.select().where(table.c.name == name)).mappings().first()
+    row = connection.execute(ONE, {"name": name}).mappings().first()
     return None if row is None else Project(**row)
 
 

@@ -16,6 +16,13 @@ from speedgate.store.schema import series as series_table
 RESULT_COLUMNS = ("value", "low", "high", "rsd", "yardstick", "source", "exact")
 BATCH = 10_000
 
+PLAIN = (*series_table.c[series.COLUMNS], *result.c[RESULT_COLUMNS], detail.c.message)
+EVERY = (
+    sa.select(*result.c["id", "status", "higher"], *detail.c["counters", "base"], *PLAIN)
+    .select_from(result.join(series_table).outerjoin(detail))
+    .order_by(result.c.id)
+)
+
 
 def add(connection: sa.Connection, run: Run, new: Sequence[Result]) -> None:
     add_all(connection, [replace(run, results=tuple(new))])
@@ -130,15 +137,9 @@ def _where(
             raw[owner][variant] = _unpack(packed)
     recorded = profiles.where(connection, chosen) if samples else {}
 
-    plain = (*series_table.c[series.COLUMNS], *result.c[RESULT_COLUMNS], detail.c.message)
-    names = [column.name for column in plain]
-    query = (
-        sa.select(*result.c["id", "status", "higher"], *detail.c["counters", "base"], *plain)
-        .select_from(result.join(series_table).outerjoin(detail))
-        .where(chosen)
-    )
-    rows = connection.execute(query.order_by(result.c.id)).all()
-    theirs = baselines.of_results(connection, {row.id: row.higher for row in rows})
+    names = [column.name for column in PLAIN]
+    rows = connection.execute(EVERY.where(chosen)).all()
+    theirs = baselines.of_results(connection, {row[0]: row[2] for row in rows})
     return {
         owner: Result(
             **dict(zip(names, values, strict=True)),

@@ -1,6 +1,7 @@
 """Run rows. Their results are in `results`."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import fields
 from datetime import datetime
 from typing import Any
@@ -8,12 +9,22 @@ from typing import Any
 import sqlalchemy as sa
 
 from speedgate.model import Preset, Run, RunStatus, now
+from speedgate.model.commits import SHORTEST_ID
 from speedgate.store import database, summaries
 from speedgate.store.schema import run as table
 
 COLUMNS = [field.name for field in fields(Run) if field.name not in ("id", "results")]
 LARGEST_ID = 2**63 - 1
 UNDER_WAY = table.c.status.in_([RunStatus.QUEUED, RunStatus.RUNNING])
+OURS = table.c.project == sa.bindparam("project")
+BY_ID = table.select().where(OURS.is_(True), database.listed(table.c.id, "ids"))
+ABBREVIATION = re.compile("[0-9a-f]{4,64}")
+# A range, since neither database answers LIKE from this index.
+SPELT = database.listed(table.c.commit, "spellings") | sa.and_(
+    table.c.commit.between(sa.bindparam("digits"), sa.bindparam("beyond")),
+    table.c.commit.startswith(sa.bindparam("digits")),
+)
+"""The runs at a commit, whichever side abbreviated its id. `spellings` gives the parameters."""
 
 
 def insert(
@@ -39,10 +50,21 @@ def insert(
 
 
 def get(connection: sa.Connection, run_id: int) -> Run | None:
-    if not 0 < run_id <= LARGEST_ID:
-        return None
-    found = where(connection, table.select().where(table.c.id == run_id))
+    found = by_id(connection, [run_id])
     return found[0] if found else None
+
+
+def by_id(connection: sa.Connection, ids: Collection[int]) -> list[Run]:
+    """Newest first."""
+    found = asked(connection, BY_ID, {"ids": [each for each in ids if 0 < each <= LARGEST_ID]})
+    return sorted(found, key=lambda each: -each.id)
+
+
+def spellings(commit: str) -> dict[str, Any]:
+    if not ABBREVIATION.fullmatch(digits := commit.lower()):
+        return {"spellings": [commit], "digits": None, "beyond": None}
+    shorter = (digits[:size] for size in range(SHORTEST_ID, len(digits)))
+    return {"spellings": [commit, *shorter], "digits": digits, "beyond": f"{digits}g"}
 
 
 def newest(
@@ -56,17 +78,23 @@ def newest(
     query = table.select().order_by(table.c.id.desc()).limit(limit)
     if before is not None:
         query = query.where(table.c.id < min(before, LARGEST_ID))
+    chosen = [] if status is None else [table.c.status == status]
     if branch is not None:  # A queued run has no branch yet.
-        query = query.where(table.c.branch == branch, table.c.status != RunStatus.QUEUED)
-    if status is not None:
-        query = query.where(table.c.status == status)
-    return where(connection, query)
+        query = query.where(table.c.status != RunStatus.QUEUED)
+        chosen.insert(0 if status is RunStatus.FINISHED else 1, table.c.branch == branch)
+    # The rarer one leads. IS TRUE hides the other's index from a planner without statistics.
+    return where(connection, query.where(*chosen[:1], *(each.is_(True) for each in chosen[1:])))
 
 
 def where(connection: sa.Connection, query: sa.Select[Any]) -> list[Run]:
     """Those of the query's runs that are the project's."""
-    ours = query.where(table.c.project == database.project_of(connection))
-    return [_run(row) for row in connection.execute(ours).mappings()]
+    return asked(connection, query.where(OURS), {})
+
+
+def asked(connection: sa.Connection, query: sa.Select[Any], given: Mapping[str, Any]) -> list[Run]:
+    """The same for a query that is built once, with OURS among its conditions."""
+    rows = connection.execute(query, {**given, "project": database.project_of(connection)})
+    return [_run(row) for row in rows.mappings()]
 
 
 def under_way(connection: sa.Connection) -> list[Run]:

@@ -93,7 +93,8 @@ run = sa.Table(
     sa.Index("ix_run_branch", "project", "branch", "date", "id"),
     sa.Index("ix_run_commit", "commit"),
     sa.Index("ix_run_created", "created"),
-    sa.Index("ix_run_status", "status"),
+    sa.Index("ix_run_status", "status", "project", "id"),
+    sa.Index("ix_run_listed", "project", "branch", "id"),
     sa.Index("ix_run_idempotency", "idempotency_key", unique=True),
     sqlite_autoincrement=True,
 )
@@ -207,6 +208,7 @@ acceptance = sa.Table(
     sa.Column("speedup", sa.Double),
     sa.UniqueConstraint("run_id", "series_id"),
     sa.Index("ix_acceptance_branch", "project", "branch", "created"),
+    sa.Index("ix_acceptance_project", "project", "id"),
     sa.Index("ix_acceptance_series", "series_id"),
 )
 

@@ -1,6 +1,5 @@
 """The runs that a branch or a commit stands for, and their results."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -13,20 +12,24 @@ from speedgate.store.schema import result, run
 
 MAX_RUNS = 200
 """The most runs that one side gathers."""
-ABBREVIATION = re.compile("[0-9a-f]{4,64}")
 
 # Building a statement costs more than running one of these. IS TRUE hides from the planner a
 # condition that nearly every run meets, and whose index it would choose for lack of statistics.
-_OURS = run.c.project == sa.bindparam("project")
 _FINISHED = run.c.status == RunStatus.FINISHED
 _TIP = (
     sa.select(*run.c["id", "commit", "dirty"])
-    .where(_OURS, run.c.branch == sa.bindparam("branch"), _FINISHED.is_(True))
+    .where(runs.OURS, run.c.branch == sa.bindparam("branch"), _FINISHED.is_(True))
     .order_by(run.c.date.desc(), run.c.id.desc())
     .limit(1)
 )
-_ANY_COMMIT = sa.select(*run.c["id", "commit", "branch"]).where((_OURS & _FINISHED).is_(True))
+_ANY_COMMIT = sa.select(*run.c["id", "commit", "branch"]).where((runs.OURS & _FINISHED).is_(True))
 _AT_COMMIT = _ANY_COMMIT.where(run.c.commit == sa.bindparam("commit"))
+_SPELT = _ANY_COMMIT.where(runs.SPELT)
+_RESULTS = (
+    sa.select(*result.c["series_id", "id", "run_id"])
+    .where(database.listed(result.c.run_id, "runs"))
+    .order_by(result.c.status != Status.SKIPPED, result.c.run_id, result.c.id)
+)
 
 
 @dataclass(frozen=True)
@@ -48,44 +51,27 @@ def tip(connection: sa.Connection, branch: str, testbed: str | None) -> list[Run
     if last.dirty:
         last = connection.execute(query.where((~run.c.dirty).is_(True)), place).first() or last
     if last.commit is None:
-        return by_id(connection, [last.id])
+        return runs.by_id(connection, [last.id])
     found = connection.execute(_AT_COMMIT, place | {"commit": last.commit})
-    return by_id(connection, sorted(each.id for each in found if each.branch == branch)[-MAX_RUNS:])
+    ids = sorted(each.id for each in found if each.branch == branch)
+    return runs.by_id(connection, ids[-MAX_RUNS:])
 
 
 def commits(connection: sa.Connection, name: str) -> dict[str, list[int]]:
     """The finished runs at each commit that `name` is, abbreviates, or is abbreviated by."""
-    query = _AT_COMMIT
-    if ABBREVIATION.fullmatch(text := name.lower()):
-        # A range, since neither database answers LIKE from this index.
-        longer = run.c.commit.between(text, f"{text}g") & run.c.commit.startswith(text)
-        shorter = [text[:size] for size in range(SHORTEST_ID, len(text))]
-        query = _ANY_COMMIT.where(run.c.commit.in_([name, *shorter]) | longer)
     found: dict[str, list[int]] = {}
-    place = {"project": database.project_of(connection), "commit": name}
-    for run_id, commit, _ in connection.execute(query, place).all():
+    place = runs.spellings(name) | {"project": database.project_of(connection)}
+    for run_id, commit, _ in connection.execute(_SPELT, place).all():
         found.setdefault(commit, []).append(run_id)
     if name in found and len(name) < SHORTEST_ID:  # 1000 and 10001 may number two builds.
         return {name: found[name]}
     return found
 
 
-def by_id(connection: sa.Connection, ids: Collection[int]) -> list[Run]:
-    """Newest first."""
-    possible = [each for each in ids if each <= runs.LARGEST_ID]
-    found = runs.where(connection, run.select().where(run.c.id.in_(possible)))
-    return sorted(found, key=lambda each: -each.id)
-
-
 def latest(connection: sa.Connection, *sides: Collection[Run]) -> list[list[Stored]]:
     """For each side, each series' result in the newest of its runs that did not skip it."""
     wanted = [{each.id for each in side} for side in sides]
-    query = (
-        sa.select(*result.c["series_id", "id", "run_id"])
-        .where(result.c.run_id.in_(set().union(*wanted)))
-        .order_by(result.c.status != Status.SKIPPED, result.c.run_id, result.c.id)
-    )
-    rows = connection.execute(query).all()
+    rows = connection.execute(_RESULTS, {"runs": list(set().union(*wanted))}).all()
     chosen = [
         {series: (key, run_id) for series, key, run_id in rows if run_id in ids} for ids in wanted
     ]

@@ -6,6 +6,10 @@ from speedgate.model import Scope, Token, now
 from speedgate.store import database
 from speedgate.store.schema import token as table
 
+EVERY = sa.select(*table.c["id", "name", "project", "scope", "created", "revoked"])
+LIVE = EVERY.where(table.c.digest == sa.bindparam("digest"), table.c.revoked.is_(None))
+"""Built once, since most requests ask it."""
+
 
 def add(connection: sa.Connection, name: str, scope: Scope, digest: str) -> None:
     project = database.project_of(connection)
@@ -14,13 +18,14 @@ def add(connection: sa.Connection, name: str, scope: Scope, digest: str) -> None
 
 
 def of_project(connection: sa.Connection) -> list[Token]:
-    return _where(connection, table.c.project == database.project_of(connection))
+    query = EVERY.where(table.c.project == database.project_of(connection)).order_by(table.c.id)
+    return list(map(_token, connection.execute(query).mappings()))
 
 
 def live(connection: sa.Connection, digest: str) -> Token | None:
     """Of any project."""
-    found = _where(connection, sa.and_(table.c.digest == digest, table.c.revoked.is_(None)))
-    return found[0] if found else None
+    row = connection.execute(LIVE, {"digest": digest}).mappings().first()
+    return None if row is None else _token(row)
 
 
 def any_exist(connection: sa.Connection) -> bool:
@@ -31,7 +36,5 @@ def revoke(connection: sa.Connection, token: Token) -> None:
     connection.execute(table.update().where(table.c.id == token.id).values(revoked=token.revoked))
 
 
-def _where(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> list[Token]:
-    query = sa.select(*table.c["id", "name", "project", "scope", "created", "revoked"])
-    rows = connection.execute(query.where(chosen).order_by(table.c.id)).mappings()
-    return [Token(**{**row, "scope": Scope(row["scope"])}) for row in rows]
+def _token(row: sa.RowMapping) -> Token:
+    return Token(**{**row, "scope": Scope(row["scope"])})

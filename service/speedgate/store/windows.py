@@ -27,18 +27,30 @@ class Columns(NamedTuple):
         return Columns._make(list(itertools.compress(column, kept)) for column in self)
 
 
-def read_windows(
-    connection: sa.Connection,
-    baselines: Mapping[int, str | None],
-    eligible: sa.ColumnElement[bool],
-    size: int,
-) -> Iterator[tuple[int, Columns]]:
-    """For each series in `baselines`, its last `eligible` values, and speedups over that one.
+class Windows:
+    """Reads each series' last `size` values that are `eligible`, which must name their branch."""
 
-    `eligible` is a condition on `result`, and must name its branch.
-    """
-    sqlite = connection.dialect.name == "sqlite"
-    document = sa.literal(json.dumps(baselines))
+    def __init__(self, eligible: sa.ColumnElement[bool], size: int) -> None:
+        self._queries = {sqlite: _query(eligible, size, sqlite=sqlite) for sqlite in (True, False)}
+
+    def read(
+        self, connection: sa.Connection, baselines: Mapping[int, str | None], given: dict[str, Any]
+    ) -> Iterator[tuple[int, Columns]]:
+        """For each series in `baselines`, with its speedups over that one."""
+        sqlite = connection.dialect.name == "sqlite"
+        given = given | {"baselines": json.dumps(baselines)}
+        rows: Sequence[Any] = connection.execute(self._queries[sqlite], given).all()
+        if sqlite:
+            for series_id, group in itertools.groupby(rows, operator.itemgetter(0)):
+                yield series_id, Columns._make(list(zip(*group, strict=True))[1:])
+        else:
+            for series_id, *found in rows:
+                if found[0]:
+                    yield series_id, Columns._make(each[::-1] for each in found)
+
+
+def _query(eligible: sa.ColumnElement[bool], size: int, *, sqlite: bool) -> sa.Select[Any]:
+    document = sa.bindparam("baselines", type_=sa.Text)
     pairs = (
         sa.func.json_each(document)
         if sqlite
@@ -65,15 +77,9 @@ def read_windows(
     if sqlite:  # It has neither LATERAL nor arrays.
         joined = wanted.join(old, old.c.id.in_(latest)).outerjoin(baseline, named)
         query = sa.select(old.c.series_id, *columns).select_from(joined)
-        rows = connection.execute(query.order_by(*old.c["series_id", "date", "run_id"])).all()
-        for series_id, group in itertools.groupby(rows, operator.itemgetter(0)):
-            yield series_id, Columns._make(list(zip(*group, strict=True))[1:])
-        return
+        return query.order_by(*old.c["series_id", "date", "run_id"])
     window = latest.with_only_columns(*columns).outerjoin_from(result, baseline, named).subquery()
     # With no join at their level, the aggregates keep the subquery's order. They are left untyped,
     # or SQLAlchemy would copy every array.
     arrays = sa.select(*(sa.Function[Any]("array_agg", each) for each in window.c)).lateral()
-    query = sa.select(owner, arrays).select_from(wanted.join(arrays, sa.true()))
-    for series_id, *found in connection.execute(query):
-        if found[0]:
-            yield series_id, Columns._make(each[::-1] for each in found)
+    return sa.select(owner, arrays).select_from(wanted.join(arrays, sa.true()))

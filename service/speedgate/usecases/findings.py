@@ -25,7 +25,7 @@ from speedgate.model import (
     Verdict,
 )
 from speedgate.report.figures import count, percent
-from speedgate.store import acceptances
+from speedgate.store import acceptances, runs
 from speedgate.store.history import History, Window
 
 RECENT_RUNS = 200
@@ -104,7 +104,8 @@ def _stored(connection: sa.Connection, run: Run, policy: Policy) -> Findings:
     history = History(connection, run, branch)
     windows = history.windows(run.results)
     lasts = {window.runs[-1] for window in windows if window and window.runs}
-    references = {each.id: each for each in history.recent_runs(RECENT_RUNS, among=lasts)}
+    by_date = sorted(runs.by_id(connection, lasts), key=lambda each: each.date, reverse=True)
+    references = {each.id: each for each in by_date}
     unknown = [each for each, window in zip(run.results, windows, strict=True) if not window]
     elsewhere = iter(history.other_testbeds(unknown))
     evidence: list[Evidence] = []

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from speedgate.model import NotFound, Refused, Run, SideKind, same_commit
-from speedgate.store import sides
+from speedgate.store import runs, sides
 
 RUN_IDS = re.compile(r"[1-9][0-9]{0,18}(,[1-9][0-9]{0,18})*")
 LISTED = 5
@@ -94,7 +94,7 @@ def _pairs(head: Selection, commit: str, testbed: str | None) -> Sides | None:
 
 def _names(name: str, commit: str | None) -> bool:
     text = name.lower()
-    abbreviates = sides.ABBREVIATION.fullmatch(text) and (commit or "").startswith(text)
+    abbreviates = runs.ABBREVIATION.fullmatch(text) and (commit or "").startswith(text)
     return same_commit(name, commit) or bool(abbreviates)
 
 
@@ -141,8 +141,8 @@ def _select(connection: sa.Connection, field: str, name: str, testbed: str | Non
     ]
     if kind is not SideKind.RUN and len(found) == sides.MAX_RUNS:
         notes.append(f"Only the latest {sides.MAX_RUNS} runs of {text} were read.")
-    runs = tuple(found) if kind is SideKind.RUN else _committed(found)
-    selection = Selection(name, kind, runs, tuple(notes))
+    kept = tuple(found) if kind is SideKind.RUN else _committed(found)
+    selection = Selection(name, kind, kept, tuple(notes))
     if testbed is not None and testbed not in selection.testbeds:
         known = ", ".join(filter(None, selection.testbeds)) or "none"
         raise NotFound(f"{text} has no run on {testbed}. Its testbeds: {known}", field)
@@ -165,7 +165,7 @@ def _runs(connection: sa.Connection, text: str) -> list[Run]:
     ids = set(map(int, text.split(",")))
     if len(ids) > sides.MAX_RUNS:
         raise Refused(f"a side may have {sides.MAX_RUNS} runs")
-    found = sides.by_id(connection, ids)
+    found = runs.by_id(connection, ids)
     if found and (unknown := ids - {each.id for each in found}):
         raise NotFound(f"there is no run {min(unknown)}: `speedgate runs` lists the runs")
     return found
@@ -179,8 +179,8 @@ def _commit(connection: sa.Connection, text: str) -> list[Run]:
             known = ", ".join(sorted(found)[:LISTED])
             raise Refused(f"{text} could be several commits ({known}): give more of its digits")
         found = {text: found[text]}
-    ids = sorted(each for runs in found.values() for each in runs)
-    return sides.by_id(connection, ids[-sides.MAX_RUNS :]) if ids else []
+    ids = sorted(each for own in found.values() for each in own)
+    return runs.by_id(connection, ids[-sides.MAX_RUNS :]) if ids else []
 
 
 def _committed(found: list[Run]) -> tuple[Run, ...]:
