@@ -3,12 +3,10 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Query, Response
-from fastapi.responses import JSONResponse
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, TypeAdapter
 
 from speedgate.api.context import DatabaseIn
 from speedgate.formats.config import ConfigDocument
-from speedgate.formats.native import to_json
 from speedgate.formats.policy import Name, PolicyDocument, Speedup, Threshold, read_toml
 from speedgate.formats.problems import Strict
 from speedgate.model import Policy, Refused, Report
@@ -18,6 +16,8 @@ from speedgate.report.markdown import markdown
 from speedgate.usecases import gate
 
 router = APIRouter(tags=["gate"])
+
+JSON = TypeAdapter(Report)
 
 Format = Literal["json", "markdown", "junit"]
 ANSWER: dict[str, Any] = {
@@ -86,4 +86,4 @@ def _answer(report: Report, format: Format) -> Response:
         return Response(markdown(gate_document(report)), 200, headers, "text/markdown")
     if format == "junit":
         return Response(junit(report), 200, headers, "application/xml")
-    return JSONResponse(to_json(report), 200, headers)
+    return Response(JSON.dump_json(report), 200, headers, "application/json")

@@ -1,6 +1,7 @@
 """Wire the API, the pages and the worker into running processes."""
 
 import contextlib
+import gc
 import socket
 
 import uvicorn
@@ -20,6 +21,8 @@ from speedgate.usecases.worker import Offer, Worker
 
 OPEN_RATE = 1_200
 """Requests a minute for each caller, beyond loopback, unless the settings say otherwise."""
+YOUNG_OBJECTS = 50_000
+"""More than most requests hold at once, so that their objects are freed before any collection."""
 
 
 def create_app(database: Database, queue: Queue, settings: Settings) -> FastAPI:
@@ -46,8 +49,15 @@ def serve(settings: Settings, host: str, port: int, offer: Offer | None, *, demo
         app = create_app(database, queue, settings)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         logs.announce(settings, f"speedgate is at {url} (API docs: {url}/docs).")
+        _spare_the_collector()
         config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=3)
         uvicorn.Server(config).run([listener])
+
+
+def _spare_the_collector() -> None:
+    """A full collection walks all that was imported, and stalls every request meanwhile."""
+    gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)
 
 
 def _opened_up(settings: Settings, database: Database, host: str) -> Settings:

@@ -18,11 +18,12 @@ OUTCOME_TONES = {
 VERDICT_TONES = {Verdict.IMPROVED: Tone.GOOD, Verdict.NOISY: Tone.WARN, Verdict.MISSING: Tone.WARN}
 
 
-def gate_document(report: Report) -> Document:
+def gate_document(report: Report, most: int | None = None) -> Document:
+    """With `most`, no table has more rows or remarks than that."""
     quiet = [row for row in report.rows if _quiet(row)]
     notable = [row for row in report.rows if not _quiet(row)]
-    tables = [_table(rows, folded=False) for rows in _by_unit(notable)]
-    tables += [_table(rows, folded=True) for rows in _by_unit(quiet)]
+    tables = [_table(rows, most, folded=False) for rows in _by_unit(notable)]
+    tables += [_table(rows, most, folded=True) for rows in _by_unit(quiet)]
     rates = any(row.direction is Direction.HIGHER for row in report.rows)
     overall = f" Geomean change {percent(report.change, '+')}{', where + is worse' * rates}."
     if report.change is None:
@@ -78,7 +79,7 @@ def _tone(row: Row) -> Tone:
     return Tone.WARN if row.warning else VERDICT_TONES.get(row.verdict, Tone.PLAIN)
 
 
-def _table(rows: Sequence[Row], *, folded: bool) -> Table:
+def _table(rows: Sequence[Row], most: int | None, *, folded: bool) -> Table:
     unit = Scale.fitting((value for row in rows for value in (row.base, row.head)), rows[0].unit)
     figures = (unit.heading("base"), unit.heading("head"), "change", "interval", "detectable")
     return Table(
@@ -100,12 +101,12 @@ def _table(rows: Sequence[Row], *, folded: bool) -> Table:
                 Cell(percent(row.detectable)),
                 Cell(row.rule, Tone.MUTED),
             )
-            for row in rows
+            for row in rows[:most]
         ),
         remarks=tuple(
             Remark(row.title, explanation(row) or row.verdict, _tone(row), row.reproduce)
             for row in rows
             if not folded and (explanation(row) or (row.compared and row.reproduce))
-        ),
+        )[:most],
         folded=folded,
     )

@@ -1,5 +1,7 @@
 """List the suites that can be queued."""
 
+import functools
+
 from speedgate.measure.suites import builtin_suites
 from speedgate.model import Suite
 from speedgate.store import Database, workers
@@ -9,7 +11,7 @@ def list_suites(database: Database, pool: str | None = None) -> list[Suite]:
     """The built-in suites, then those that workers registered."""
     with database.read() as connection:
         known = [each for each in workers.every(connection) if pool in (None, each.pool)]
-    builtin = {suite.name: suite.description for suite in builtin_suites()}
+    builtin = _builtin()
     registered = {name: text for each in known for name, text in each.suites.items()}
     return [
         Suite(
@@ -20,6 +22,12 @@ def list_suites(database: Database, pool: str | None = None) -> list[Suite]:
         )
         for name, description in (builtin | registered).items()
     ]
+
+
+@functools.cache
+def _builtin() -> dict[str, str]:
+    """Their descriptions are parsed from our own source."""
+    return {suite.name: suite.description for suite in builtin_suites()}
 
 
 def list_repositories(database: Database) -> list[str]:

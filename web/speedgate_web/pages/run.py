@@ -8,6 +8,7 @@ from fastapi import Path, Query, Request, Response
 
 from speedgate.formats.selection import PAGE_SIZE, PageNumber, Selection
 from speedgate.model import Conflict, Policy, Run, Standing, Status
+from speedgate.report.breakdowns import with_breakdowns
 from speedgate.report.figures import count, times
 from speedgate.report.gates import gate_document
 from speedgate.report.runs import STANDING_TONES, TONES, geomean_speedup
@@ -120,11 +121,8 @@ def _gate(database: Database, run_id: int) -> Document | None:
     reports = stored_reports(database, run_id, limit=1)
     if not reports:
         return None
-    document = gate_document(reports[0])
-    tables = tuple(
-        replace(each, rows=each.rows[:MAX_GATE_ROWS], remarks=each.remarks[:MAX_GATE_ROWS])
-        for each in document.tables
-    )
-    dropped = sum(len(each.rows[MAX_GATE_ROWS:]) for each in document.tables)
+    document = gate_document(replace(reports[0], breakdowns=()), MAX_GATE_ROWS)
+    dropped = len(reports[0].rows) - sum(len(each.rows) for each in document.tables)
     notes = [f"Its JSON has {count(dropped, 'more row')}."] if dropped else []
-    return replace(document, tables=tables, notes=(*document.notes, *notes))
+    document = replace(document, notes=(*document.notes, *notes))
+    return with_breakdowns(document, reports[0].breakdowns)
