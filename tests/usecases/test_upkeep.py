@@ -5,7 +5,7 @@ import pytest
 
 from speedgate.jobs import Queue
 from speedgate.model import Policy, Project, Refused, Request, Run, RunStatus, Scope, now
-from speedgate.store import Database, runs
+from speedgate.store import Database, claims, runs
 from speedgate.store.schema import metadata
 from speedgate.usecases import gate, projects, submit, tokens, upkeep
 from speedgate.usecases.runs import list_runs, read_run
@@ -62,6 +62,7 @@ def test_moving_to_postgresql_keeps_the_queue(sandbox, new_postgresql):
     with contextlib.closing(Database.in_file(sandbox.root / "home/speedgate.db")) as old:
         submit.submit(old, Queue(old.url), Request(suites=("cse",)))
         with old.write() as connection:
+            runs.update(connection, 1, attempt=2, owner="gone")  # It has changed hands.
             runs.insert(connection, Run(suites=("cse",), status=RunStatus.RUNNING, pool="default"))
         team = {"SPEEDGATE_DATABASE_URL": new_postgresql()}
         assert sandbox.json("restore", old.file, env=team) == {"runs": 2, "results": 0}
@@ -70,6 +71,7 @@ def test_moving_to_postgresql_keeps_the_queue(sandbox, new_postgresql):
         with new.read() as connection:
             jobs = connection.exec_driver_sql("SELECT workflow_uuid FROM dbos.workflow_status")
             assert jobs.all() == [("run-1",)]
+            assert claims.get(connection, 1) == claims.Claim(1, "default", "default", 0, None)
 
 
 def test_pruning_drops_old_samples_and_keeps_every_figure(database, monkeypatch):

@@ -54,6 +54,7 @@ def restore(database: Database, path: Path, scratch: Path) -> dict[str, int]:
             counts = copies.copy(source, target)
             for job in runs.under_way(target):
                 if job.status is RunStatus.QUEUED and job.pool:
+                    runs.update(target, job.id, attempt=0, owner=None)
                     queue.enqueue(target, job.id, job.pool)
                 else:
                     why = "it was under way when the backup was taken: run it again"
