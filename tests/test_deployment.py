@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from speedgate.measure import git
 from tests.support import Service, eventually
 
 ROOT = Path(__file__).parent.parent
@@ -56,3 +57,9 @@ def test_the_stack_starts_at_once_is_healthy_and_measures(sandbox, postgres):
     service.http.headers["Authorization"] = f"Bearer {secret}"
     run = service.ended(service.submit("leaks"))
     assert [(each["status"], each["message"]) for each in run["results"]] == [("ok", None)]
+
+
+def test_what_git_runs_inherits_no_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", "hush")
+    monkeypatch.setenv("PLAIN", "seen")
+    assert git.run(tmp_path, "-c", "alias.show-env=!echo $PLAIN$PGPASSWORD", "show-env") == "seen"

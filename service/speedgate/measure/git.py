@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from speedgate.measure.process import without_secrets
 from speedgate.model import Refused
 
 QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
@@ -21,7 +22,7 @@ def run(folder: Path, *arguments: str, env: Mapping[str, str] | None = None) -> 
     # Inside a git hook these would aim every command at the user's own index.
     inherited = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in without_secrets().items()  # Git runs filters and hooks.
         if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     }
     try:

@@ -35,6 +35,11 @@ Poll = Callable[[], None]
 """Called often while we wait. It raises to abandon the work."""
 
 
+def without_secrets() -> dict[str, str]:
+    """The environment for any process that may run a user's code."""
+    return {name: value for name, value in os.environ.items() if name.upper() not in SECRETS}
+
+
 class CaseError(Exception):
     """Why a case has no timing."""
 
@@ -56,9 +61,7 @@ class Group:
         pass_fds: Sequence[int] = (),
     ) -> None:
         self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - close() ends it
-        inherited = {
-            name: value for name, value in os.environ.items() if name.upper() not in SECRETS
-        }
+        inherited = without_secrets()
         self.process = subprocess.Popen(
             command,
             cwd=cwd,
@@ -73,6 +76,7 @@ class Group:
         # grandchildren, works beyond Linux and does not fire when the starting thread ends.
         self._guard = subprocess.Popen(
             ["/bin/sh", "-c", 'read line; kill -s KILL -- "-$0"', str(self.process.pid)],
+            env=inherited,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

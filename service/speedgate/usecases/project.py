@@ -10,7 +10,7 @@ from pathlib import Path
 
 from speedgate.measure import ci, git, provenance
 from speedgate.measure.pair import Arena
-from speedgate.measure.process import Poll
+from speedgate.measure.process import Poll, without_secrets
 from speedgate.measure.suites import SuiteFile
 from speedgate.measure.trees import Recipe, Trees
 from speedgate.model import DEFAULT_BRANCH, Policy, Refused, Request, Revision
@@ -98,7 +98,9 @@ def interpreter(option: str, given: str | None) -> str | None:
     if found is None:
         raise Refused(f"{option} {given}: there is no such program or virtual environment")
     probe = [found, "-c", "import sys; print(sys.version_info >= (3, 9))"]
-    answer = subprocess.run(probe, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    answer = subprocess.run(
+        probe, env=without_secrets(), capture_output=True, stdin=subprocess.DEVNULL, check=False
+    )
     if answer.stdout.strip() != b"True":
         raise Refused(f"{option} {given}: it must be Python 3.9 or newer")
     return str(Path(found).absolute())
