@@ -3,10 +3,12 @@ FROM python:3.11-slim-bookworm
 
 # Workers need git for repositories, and the compiler for `fuse` and for builds.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends g++ git make \
+    && apt-get install -y --no-install-recommends g++ git make openssh-client \
     && rm -rf /var/lib/apt/lists/*
 
-ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_CONSTRAINT=/opt/constraints.txt
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+# Not ENV, which would hold the builds of users' repositories to our versions too.
+ARG PIP_CONSTRAINT=/opt/constraints.txt
 COPY constraints.txt /opt/
 # PyPI's torch brings gigabytes of CUDA. For GPU workers, build with TORCH_INDEX=https://pypi.org/simple.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu

@@ -56,6 +56,8 @@ services:
   worker:
     <<: *speedgate
     command: [speedgate, worker, --pool, default]
+    # A new container would have a new name, and so not resume the old one's run.
+    hostname: worker
     volumes:
       - worker:/var/lib/speedgate
       - lock:/var/lib/speedgate-lock
