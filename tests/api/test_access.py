@@ -7,8 +7,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from speedgate.api.access import needed_scope
 from speedgate.api.limits import RateLimit
+from speedgate.cli.remote import Remote
 from speedgate.formats.native import write_export
-from speedgate.model import Project, Scope
+from speedgate.model import Policy, Project, Refused, Scope
 from speedgate.usecases import projects, tokens
 from tests.records import run_of, stored, timing
 from tests.support import only_sqlite, serving
@@ -136,6 +137,18 @@ def test_an_unknown_project_is_not_started_by_a_misspelling(api):
     assert (answer.status_code, "no project mylib" in answer.text) == (404, True)
     page = api.http.get("/projects/<b>/runs", headers=PAGE, follow_redirects=True)
     assert (page.status_code, "&lt;b&gt;" in page.text) == (404, True)
+
+
+@only_sqlite
+def test_the_commands_that_a_project_prints_work_in_it(api, database):
+    other = database.within(projects.create_project(database, Project(name="other")).name)
+    (server,) = set(re.findall(r"--server ([^<]+)", api.http.get("/projects/other/").text))
+    *_, slow = (stored(other, timing(value)) for value in (1, 1, 2))
+    for project in ("default", "other"):
+        step = Remote(server, None, project).gate(slow, Policy()).next_step
+        assert f"speedgate accept {slow} --project other" in step
+    with pytest.raises(Refused, match="drop one"):
+        Remote(server, None, "third")
 
 
 def test_limits_on_size_queue_and_rate_say_which_was_reached(database):

@@ -46,7 +46,13 @@ class Remote:
         if not server.startswith(("http://", "https://")):
             raise Refused(f"--server {server}: give a URL, such as http://127.0.0.1:8000")
         self._server = server.rstrip("/")
-        if project != DEFAULT_PROJECT:
+        if named := re.search(r"/projects/([^/]+)$", self._server):  # As a project's pages give it.
+            if project not in (DEFAULT_PROJECT, named[1]):
+                raise Refused(
+                    f"--server names the project {named[1]}, but --project or SPEEDGATE_PROJECT "
+                    f"names {project}: drop one"
+                )
+        elif project != DEFAULT_PROJECT:
             self._server += f"/projects/{quote(project, safe='')}"
         if not (token or "").isascii():
             raise Refused("SPEEDGATE_TOKEN holds a character that no token has: copy it again")

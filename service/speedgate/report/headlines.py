@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from speedgate.model import Outcome, Policy, Row, Run, RunStatus, Verdict
+from speedgate.model import DEFAULT_PROJECT, Outcome, Policy, Row, Run, RunStatus, Verdict
 from speedgate.report.figures import amount, count, percent
 
 
-def headline(outcome: Outcome, rows: Sequence[Row], run: Run, policy: Policy) -> tuple[str, str]:
+def headline(
+    outcome: Outcome, rows: Sequence[Row], run: Run, policy: Policy, project: str
+) -> tuple[str, str]:
     blocking = [row for row in rows if row.blocks]
     if outcome is Outcome.BROKEN:
         broken = sum(row.verdict is not Verdict.REGRESSED for row in blocking)
@@ -19,10 +21,11 @@ def headline(outcome: Outcome, rows: Sequence[Row], run: Run, policy: Policy) ->
         worst = blocking[0]
         others = f", and {count(len(blocking) - 1, 'other case')} too" if blocking[1:] else ""
         again = "Reproduce it with the command below" if worst.reproduce else "Measure it again"
+        where = "" if project == DEFAULT_PROJECT else f" --project {project}"
         return (
             f"{worst.title} regressed{_extent(worst)}{others}",
             f"{again} and fix it. If the cost is intended: "
-            f'speedgate accept {run.id} --reason "WHY"',
+            f'speedgate accept {run.id}{where} --reason "WHY"',
         )
     if run.status is not RunStatus.FINISHED:
         reason = f" ({run.message})" if run.message else ""

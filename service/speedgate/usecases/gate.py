@@ -23,18 +23,16 @@ def gate(database: Database, run_id: int, policy: Policy, *, store: bool) -> Rep
     run = read_run(database, run_id)
     if not run.status.over:
         raise Conflict(f"run {run_id} is still {run.status}: wait for it (`gate --wait` does)")
-    return (store_report if store else _judge)(database, run, policy)
-
-
-def store_report(database: Database, run: Run, policy: Policy) -> Report:
-    report = _judge(database, run, policy)
+    report = judge(database, run, policy)
+    if not store:
+        return report
     with database.write() as connection:
         return replace(report, id=reports.add(connection, run.id, to_json(report)))
 
 
-def _judge(database: Database, run: Run, policy: Policy) -> Report:
+def judge(database: Database, run: Run, policy: Policy) -> Report:
     with database.read() as connection:
-        report = _report(run, gather(connection, run, policy), policy)
+        report = _report(run, gather(connection, run, policy), policy, database.project)
         return replace(report, breakdowns=of_regressions(connection, run, report.rows))
 
 
@@ -44,7 +42,7 @@ def stored_reports(database: Database, run_id: int, limit: int) -> list[Report]:
         return [from_json(Report, each) for each in reports.of_run(connection, run_id, limit)]
 
 
-def _report(run: Run, findings: Findings, policy: Policy) -> Report:
+def _report(run: Run, findings: Findings, policy: Policy, project: str) -> Report:
     kept = [each for each in findings.evidence if not policy.ignores(each.result)]
     rows, shift = verdicts.judge(kept, policy)
     notes = doubts(kept, rows, shift) + findings.notes
@@ -59,7 +57,7 @@ def _report(run: Run, findings: Findings, policy: Policy) -> Report:
     outcome = verdicts.outcome(
         rows, strict=policy.strict, complete=run.status is RunStatus.FINISHED
     )
-    summary, next_step = headline(outcome, rows, run, policy)
+    summary, next_step = headline(outcome, rows, run, policy, project)
     return Report(
         outcome=outcome,
         summary=summary,

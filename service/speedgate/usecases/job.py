@@ -12,10 +12,11 @@ from typing import Protocol, TypeVar
 
 import sqlalchemy as sa
 
+from speedgate.formats.native import to_json
 from speedgate.measure.lock import machine_lock
-from speedgate.model import Refused, Request, Result, Run, RunStatus, Unavailable
+from speedgate.model import Refused, Report, Request, Result, Run, RunStatus, Unavailable
 from speedgate.settings import Settings
-from speedgate.store import Database, claims, due, results, runs
+from speedgate.store import Database, claims, due, reports, results, runs
 from speedgate.usecases.runs import find, read_run
 
 log = logging.getLogger(__name__)
@@ -125,8 +126,14 @@ class Job:
         for result in case:
             self.watcher.measured(result)
 
-    def end(self, status: RunStatus, message: str | None = None) -> None:
+    def end(
+        self, status: RunStatus, message: str | None = None, report: Report | None = None
+    ) -> None:
+        """A report is stored in the same transaction: once, and only by the run's own worker."""
+
         def finish(connection: sa.Connection) -> None:
+            if report:
+                reports.add(connection, self.run_id, to_json(report))
             runs.end(connection, self.run_id, status, message)
             due.mark(connection, [self.run_id])
 

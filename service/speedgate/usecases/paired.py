@@ -90,10 +90,10 @@ def compare_fetched(
         files=job.read().files | files,
     )
     measure(job, arena, suites, policy, step)
-    # Stored before the run ends, so that whoever sees it finished finds its verdict too.
-    job.update(message="judging")  # Which is refused if the run is no longer ours.
+    job.tell("judging")
     finished = replace(job.read(), status=RunStatus.FINISHED)
-    job.patiently(lambda: gate.store_report(job.database, finished, policy))
+    report = job.patiently(lambda: gate.judge(job.database, finished, policy))
+    job.end(RunStatus.FINISHED, report=report)
 
 
 def stopping_rule(request: Request, policy: Policy, cases: int) -> Callable[[Result], StoppingRule]:
