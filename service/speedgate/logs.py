@@ -1,9 +1,12 @@
 """The log of a service or a worker, on standard error."""
 
+import contextlib
 import json
 import logging
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from speedgate.model import Refused
 from speedgate.settings import Settings
 
 
@@ -23,18 +26,26 @@ class JsonLines(logging.Formatter):
         return json.dumps(line)
 
 
-def start(settings: Settings) -> None:
-    """As JSON, it has each request too."""
+@contextlib.contextmanager
+def kept(settings: Settings) -> Iterator[None]:
+    """As JSON, it has each request too, and the error that ends the process."""
     handler = logging.StreamHandler()
     logging.getLogger().addHandler(handler)
     logging.getLogger("speedgate").setLevel(logging.INFO)
     # DBOS adds a handler of its own to a logger that has none.
     queue = logging.getLogger("dbos")
     queue.handlers, queue.propagate = [handler], False
-    if settings.log_format == "json":
-        handler.setFormatter(JsonLines())
-        logging.captureWarnings(True)
-        logging.getLogger("speedgate.api").setLevel(logging.DEBUG)
+    if settings.log_format != "json":
+        yield
+        return
+    handler.setFormatter(JsonLines())
+    logging.captureWarnings(True)
+    logging.getLogger("speedgate.api").setLevel(logging.DEBUG)
+    try:
+        yield
+    except Exception as error:
+        logging.getLogger(__name__).error("%s", error, exc_info=not isinstance(error, Refused))
+        raise SystemExit(2) from None
 
 
 def announce(settings: Settings, text: str) -> None:

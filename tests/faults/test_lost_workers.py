@@ -3,10 +3,10 @@ import signal
 import pytest
 
 from speedgate.jobs import Queue
-from speedgate.model import Request, RunStatus, now
+from speedgate.model import Policy, Request, RunStatus, now
 from speedgate.settings import Settings
 from speedgate.store import claims, workers
-from speedgate.usecases import handover
+from speedgate.usecases import gate, handover
 from speedgate.usecases.job import Cancelled, Job
 from speedgate.usecases.runs import read_run
 from speedgate.usecases.submit import submit
@@ -97,7 +97,8 @@ def test_every_late_write_is_refused(pool):
     for late in (old.poll, lambda: old.record([timing(1, "second")], {}), lambda: old.tell("x")):
         with pytest.raises(Cancelled):
             late()
-    old.end(RunStatus.FINISHED)
+    old.end(RunStatus.FINISHED, report=gate.judge(pool.database, pool.wait(0), Policy()))
+    assert gate.stored_reports(pool.database, pool.run_id, 9) == []
     run = pool.wait(0)
     assert (run.status, run.done, [each.value for each in run.results]) == ("running", 1, [2])
 
@@ -127,3 +128,19 @@ def test_time_that_the_lookout_missed_is_no_silence(pool):
     pool.take("a")
     pool.seconds += 3600
     assert pool.wait(30, "b").status == "running"
+
+
+def test_the_queue_forgets_jobs_an_hour_after_they_end(pool):
+    table = "dbos." * (pool.database.file is None) + "workflow_status"
+    with pool.database.write() as connection:
+        for attempt, minutes in ((1, 59), (2, 61)):
+            pool.queue.enqueue(connection, pool.run_id, "default", attempt)
+            connection.exec_driver_sql(
+                f"UPDATE {table} SET status = 'SUCCESS', "
+                f"completed_at = {(now().timestamp() - 60 * minutes) * 1000:.0f} "
+                f"WHERE workflow_uuid = 'run-1-{attempt}'"
+            )
+    pool.queue.forget_finished()
+    with pool.database.read() as connection:
+        left = connection.exec_driver_sql(f"SELECT workflow_uuid FROM {table}").scalars()
+        assert sorted(left) == ["run-1", "run-1-1"]

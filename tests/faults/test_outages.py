@@ -1,13 +1,20 @@
 import contextlib
+import json
 import resource
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+import sqlalchemy as sa
 
+from speedgate.cli.backends import wait
+from speedgate.cli.local import Local
 from speedgate.cli.remote import Remote
 from speedgate.formats.native import write_export
+from speedgate.jobs import measurements
+from speedgate.settings import Settings
 from speedgate.store import Database
 from tests.fleet import WHOLE, Fleet, steps
 from tests.postgres import Postgres
@@ -24,18 +31,21 @@ def test_postgresql_is_away_for_ten_seconds(sandbox):
         with serving(Database(server.url("postgres"))) as api, ThreadPoolExecutor() as threads:
             fleet.start(worker_timeout=2)
             run_id = api.submit("steps")
+            local = Local(Settings(database_url=server.url("postgres")))
             fleet.await_middle()
             server.stop()
             fleet.go_on()
             refused = api.http.post("/api/v1/runs", json=SUBMISSION)
             assert (refused.status_code, refused.headers["Retry-After"]) == (503, "5")
             assert [api.http.get(path).status_code for path in ("/", "/healthz")] == [503, 503]
+            assert "speedgate_database_up 0" in api.http.get("/metrics").text
+            waiting = threads.submit(wait, local, run_id, 90)
             upload = threads.submit(Remote(api.url, None, "default").store, [run_of(timing(1))])
             time.sleep(10)
             server.start()
             assert steps(api.ended(run_id)) == WHOLE
             assert [len(fleet.logged(step)) for step in (1, 2, 3)] == [4, 4, 4]
-            assert upload.result().new == 1
+            assert (upload.result().new, waiting.result().status) == (1, "finished")
             assert api.ended(api.submit("steps", filter="step=3"))["status"] == "finished"
             assert len(api.http.get("/api/v1/runs").json()) == 3
             fleet.await_no_children()
@@ -62,6 +72,28 @@ def test_the_disk_is_full(fleet, sandbox):
     fleet.await_no_children()
 
 
+def test_a_steps_failure_is_not_lost_when_the_queue_cannot_record_it(monkeypatch):
+    def run_step(_, work):
+        with contextlib.suppress(OSError):
+            work()
+        full = sqlite3.OperationalError()
+        full.sqlite_errorcode = sqlite3.SQLITE_FULL
+        raise sa.exc.OperationalError("INSERT", {}, full)
+
+    def work():
+        raise OSError("no room for a case")
+
+    monkeypatch.setattr(measurements.DBOS, "run_step", run_step)
+    with pytest.raises(OSError, match="no room"):
+        measurements._step(work)
+
+
+def test_a_json_log_says_why_a_worker_cannot_start(sandbox):
+    env = {"SPEEDGATE_LOG_FORMAT": "json", "SPEEDGATE_DATABASE_URL": "sqlite:///absent/x.db"}
+    line = json.loads(sandbox.cli("worker", env=env, expect=2).stderr)
+    assert (line["level"], "cannot open the database" in line["message"]) == ("error", True)
+
+
 @only_postgresql
 def test_the_server_is_killed_in_mid_request_and_the_clients_retry(fleet, sandbox, database):
     service = sandbox.serve("--no-worker")
@@ -76,7 +108,9 @@ def test_the_server_is_killed_in_mid_request_and_the_clients_retry(fleet, sandbo
             sandbox.start(*command, "--server", service.url)
             for command in (("submit", "cse", "--pool", "nobody"), ("import", "big.csv"))
         ]
-        ours = "relation IN ('result'::regclass, 'dbos.workflow_status'::regclass)"
+        # The queue's own threads may wait for those tables too.
+        inserting = "relation = 'run'::regclass AND mode = 'RowExclusiveLock'"
+        ours = f"pid IN (SELECT pid FROM pg_locks WHERE {inserting})"
         eventually(lambda: blocker.exec_driver_sql(f"{waiting} AND {ours}").scalar() >= 2)
         service.process.kill()
     sandbox.start("serve", "--no-worker", "--port", service.http.base_url.port)

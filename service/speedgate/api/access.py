@@ -23,6 +23,7 @@ FOR_ANYONE = re.compile(r"/signin|/signout|/projects")
 SUBMITTING = re.compile(r"/submit|(/api/v1)?/(imports|runs|runs/\d+/(cancel|gate|rerun))")
 FOR_ADMINS = re.compile(r"/api/v1/tokens.*", re.S)
 NEVER_PUBLIC = re.compile(r"/metrics/?")
+NO_PAGE = re.compile(r"/api/|/metrics")
 STRANGER = Visit(Project(name=DEFAULT_PROJECT), None)
 
 
@@ -62,7 +63,7 @@ class Access:
             return error_response(403, [("Origin", why)])
 
         database = request.state.database
-        if guarded or request.scope["root_path"] or not path.startswith("/api/"):
+        if guarded or request.scope["root_path"] or not NO_PAGE.match(path):
             secret = _credential(request) or request.cookies.get(cookie_name(database.project), "")
             shared = self._settings.token
             request.state.visit = await run_in_threadpool(visit, database, secret, shared)

@@ -33,8 +33,7 @@ def create_app(database: Database, queue: Queue, settings: Settings) -> FastAPI:
 
 def serve(settings: Settings, host: str, port: int, offer: Offer | None, *, demo: bool) -> None:
     """Serve, with a worker if there is an `offer`, until interrupted."""
-    logs.start(settings)
-    with contextlib.ExitStack() as stack:
+    with logs.kept(settings), contextlib.ExitStack() as stack:
         database = stack.enter_context(contextlib.closing(open_database(settings)))
         if not is_loopback(host):
             settings = _opened_up(settings, database, host)

@@ -18,6 +18,7 @@ from speedgate.model import (
     Run,
     Suite,
     Token,
+    Unavailable,
 )
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def wait(backend: Backend, run_id: int, deadline: float | None) -> Run:
     start, shown = time.monotonic(), 0
     limit = UNSERVED_SECONDS if deadline is None else deadline
     with Progress() as progress:
-        while not (run := backend.read(run_id)).status.over:
+        while not (run := _read_patiently(backend, run_id, start + limit)).status.over:
             for result in run.results[shown:]:
                 progress.measured(result)
             shown = len(run.results)
@@ -114,3 +115,14 @@ def wait(backend: Backend, run_id: int, deadline: float | None) -> Run:
                 raise Refused(f"run {run_id} is still {run.status} after {limit:g} s{why}")
             time.sleep(WAIT_SECONDS)
     return run
+
+
+def _read_patiently(backend: Backend, run_id: int, deadline: float) -> Run:
+    """The worker outlasts a database that is away, and so should whoever waits for it."""
+    while True:
+        try:
+            return backend.read(run_id)
+        except Unavailable:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(WAIT_SECONDS)

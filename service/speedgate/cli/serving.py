@@ -59,8 +59,7 @@ def worker(
         from speedgate.usecases.worker import Worker
 
         offer, settings = _offer(pool, suites, repositories), load_settings()
-        logs.start(settings)
-        with Worker(open_database(settings), settings, offer).working():
+        with logs.kept(settings), Worker(open_database(settings), settings, offer).working():
             logs.announce(settings, f"Serving the pool {pool}.")
             while True:
                 time.sleep(1)

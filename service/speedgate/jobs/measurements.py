@@ -4,14 +4,18 @@ import contextlib
 import time
 from collections.abc import Callable
 from contextvars import Context
+from datetime import timedelta
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
 from speedgate.jobs.runtime import APPLICATION, VERSION, migrate
+from speedgate.model import now
 from speedgate.store import outages
 
 WORKFLOW = "measure"
+KEPT_FOR = timedelta(hours=1)
+FORGOTTEN_AT_ONCE = 20
 
 Step = Callable[[Callable[[], bool]], bool]
 """Runs a function as one recorded step. A job that resumes skips as many as it had recorded."""
@@ -59,6 +63,19 @@ class Queue:
         workers = {each.workflow_id: each.executor_id for each in taken}
         return lambda run_id, attempt: workers.get(_job_id(run_id, attempt))
 
+    def forget_finished(self) -> None:
+        """DBOS keeps every job and step for good, which is as many rows as there are results."""
+        with outages.noticed():
+            old = self._client.list_workflows(
+                status=["SUCCESS", "ERROR"],
+                completed_before=(now() - KEPT_FOR).isoformat(),
+                limit=FORGOTTEN_AT_ONCE,
+                load_input=False,
+                load_output=False,
+            )
+            if old:
+                self._client.delete_workflows([each.workflow_id for each in old])
+
     def close(self) -> None:
         self._client.destroy()
 
@@ -84,15 +101,27 @@ class Measurements:
 
 
 def _step(work: Callable[[], bool]) -> bool:
+    faults: list[Exception] = []
+
+    def carefully() -> bool:
+        """DBOS would record an exception, and on a full disk raise its own in place of it."""
+        try:
+            return work()
+        except Exception as fault:
+            faults.append(fault)
+            return False
+
     try:
-        done: bool = DBOS.run_step({"name": "work"}, work)
+        done: bool = DBOS.run_step({"name": "work"}, carefully)
     except sa.exc.SQLAlchemyError as error:
         # DBOS waits for a database that is away, but not for a full one. The caller asks again
         # while work is left, and the results themselves say what is.
         if outages.cause(error) is None:
             raise
         time.sleep(1)
-        return False
+        done = False
+    if faults:
+        raise faults[0]
     return done
 
 

@@ -26,8 +26,9 @@ def machine_lock(
                 told = other
             poll()
             time.sleep(POLL_SECONDS)
-        os.ftruncate(file, 0)
-        os.pwrite(file, f"{holder} (process {os.getpid()})".encode(), 0)
+        with contextlib.suppress(OSError):  # On a full disk it is a lock all the same.
+            os.ftruncate(file, 0)
+            os.pwrite(file, f"{holder} (process {os.getpid()})".encode(), 0)
         yield
     finally:
         os.close(file)

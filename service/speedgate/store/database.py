@@ -144,6 +144,11 @@ def _engine(text: str) -> sa.Engine:
 
 def _prepare_postgresql(connection: Any, _: Any) -> None:
     connection.execute("; ".join(f"SET {name} = off" for name in PLANNING))
+    # The server, too, would wait for hours for a vanished client, and keep its locks as long.
+    connection.execute(
+        "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; "
+        "SET tcp_keepalives_count = 3; SET tcp_user_timeout = 60000"
+    )
     connection.commit()
 
 

@@ -63,7 +63,12 @@ def looking_out(
     database: Database, queue: jobs.Queue, settings: Settings
 ) -> contextlib.AbstractContextManager[None]:
     lookout = Lookout(database, queue, settings.worker_timeout)
-    return repeating("look for silent workers", lookout.look, settings)
+
+    def look() -> None:
+        lookout.look()
+        queue.forget_finished()
+
+    return repeating("look after the queues", look, settings)
 
 
 @contextlib.contextmanager
