@@ -17,11 +17,11 @@ import numpy as np
 
 from speedgate.analysis import verdicts
 from speedgate.analysis.evidence import Evidence
-from speedgate.analysis.stored import Past, Track, from_history, tempered
+from speedgate.analysis.stored import WINDOW, Past, Track, from_history, tempered
 from speedgate.model import Policy, Result, Status
 
 ROWS = (1, 20, 200)
-EARLIER_RUNS = (1, 3, 8, 30)
+EARLIER_RUNS = (1, 3, 8, WINDOW)
 SLOWDOWNS = (0.1, 0.3)
 SMOOTHING = 31
 LENGTH = 2_000
