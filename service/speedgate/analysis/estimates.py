@@ -12,6 +12,8 @@ from speedgate.model import Samples
 
 CONFIDENCE = 0.95
 TAIL = (1 - CONFIDENCE) / 2
+QUARTILE = 0.6745
+"""How many standard deviations the quartiles of a normal distribution lie from its median."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median, median_low
 
+from speedgate.analysis.estimates import QUARTILE
+
 ENOUGH_RUNS = 5
 """From this many runs on, a series' own spread replaces the floors."""
 LEAST_JUMP = 0.04
@@ -23,7 +25,6 @@ TREND = 2.8
 """By how many standard deviations the moves in one direction outnumber those of mere noise."""
 LASTING = 8
 """After this many runs, a level that the series had visited before is no longer flapping."""
-QUARTILE = 0.6745
 
 
 @dataclass(frozen=True)

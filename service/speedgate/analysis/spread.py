@@ -7,11 +7,9 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from speedgate.analysis.estimates import Estimate
+from speedgate.analysis.estimates import QUARTILE, Estimate
 from speedgate.model import Samples
 
-QUARTILE = 0.6745
-"""How many standard deviations the quartiles of a normal distribution lie from its median."""
 ENOUGH_FOR_QUARTILES = 8
 
 

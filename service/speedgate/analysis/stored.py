@@ -9,9 +9,9 @@ from statistics import median, quantiles
 
 from scipy.special import stdtr
 
-from speedgate.analysis.estimates import Estimate
+from speedgate.analysis.estimates import QUARTILE, Estimate
 from speedgate.analysis.evidence import Change, Evidence, timed, worse, worsening
-from speedgate.analysis.reference import ENOUGH_RUNS, QUARTILE, Reference, reference
+from speedgate.analysis.reference import ENOUGH_RUNS, Reference, reference
 from speedgate.model import BYTES, Direction, Result
 
 WINDOW = 20
