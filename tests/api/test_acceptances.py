@@ -6,7 +6,7 @@ import pytest
 
 from speedgate.formats.acceptances import Decision
 from speedgate.model import Base, Direction, Policy, Status, now
-from speedgate.store import acceptances, series
+from speedgate.store import acceptances
 from speedgate.usecases.acceptances import accept, list_acceptances
 from speedgate.usecases.gate import gate
 from tests.records import stored, timing, untimed
@@ -115,16 +115,6 @@ def test_it_never_excuses_a_broken_case(database):
     stored(database, timing(100))
     accept(database, stored(database, timing(200), branch="feature"), WHY)
     assert outcome(database, untimed("incorrect")) == "broken"
-
-
-def test_a_step_of_the_accepted_size_is_known_on_any_testbed(database):
-    stored(database, timing(100))
-    stored(database, timing(7), testbed="other")
-    accept(database, stored(database, timing(130), branch="feature"), WHY)
-    with database.read() as connection:
-        (other,) = series.ids(connection, [timing(7)], "other")
-        found = [acceptances.of_step(connection, other, 10, each) for each in (13.2, 16, 7)]
-    assert [each and each.reason for each in found] == [WHY.reason, None, None]
 
 
 @only_sqlite

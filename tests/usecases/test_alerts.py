@@ -6,19 +6,19 @@ from datetime import timedelta
 
 import pytest
 
+from speedgate.formats.acceptances import Decision
 from speedgate.formats.triage import Pin, Triage
 from speedgate.model import (
-    Acceptance,
     Conflict,
-    Direction,
     NotFound,
     Refused,
     Request,
     RunStatus,
     now,
 )
-from speedgate.store import acceptances, due
+from speedgate.store import due
 from speedgate.usecases import pins, watching
+from speedgate.usecases.acceptances import accept
 from speedgate.usecases.alerts import list_alerts, read_alert, triage_alert
 from speedgate.usecases.job import local_job
 from speedgate.usecases.worker import Log
@@ -157,17 +157,37 @@ def test_a_mute_outlasts_a_recovery(database):
     assert triage(database, alert, "reopen").state == "closed"
 
 
+def accepted(database, base, head):
+    """On a pull request, measured on another testbed."""
+    store(database, [run_at(0, timing(base, "a", exact=True), testbed="other")])
+    pushed = run_at(1, timing(head, "a", exact=True), testbed="other", branch="topic")
+    store(database, [pushed])
+    accept(database, 2, Decision(reason="safer"))
+
+
 @only_sqlite
-@pytest.mark.parametrize(("head", "state"), [(1.3, "acknowledged"), (1.1, "open")])
-def test_a_step_that_was_accepted_is_born_acknowledged(database, head, state):
-    store(database, runs_of(a=STEP))
-    figures = {"base": 1, "head": head, "change": head - 1, "direction": Direction.LOWER}
-    where = {"suite": "suite", "name": "a", "testbed": "box", "run": 1, "branch": "topic"}
-    rest = {"reason": "safer", "created": now(), "speedup": None, "commit": None}
-    with database.write() as connection:
-        acceptances.add(connection, [Acceptance(**where, **figures, **rest)])
-    (alert,) = examined(database)
-    assert (alert.state, alert.reason) == (state, "safer" if head == 1.3 else None)
+@pytest.mark.parametrize(
+    ("sizes", "step", "reason"),
+    [
+        ((7, 14), (1, 2.04), "safer"),
+        ((7, 14), (1, 2.2), None),
+        ((7, 14), (1, 1.1), None),
+        ((0, 5), (0, 5), "safer"),
+        ((0, 5), (0, 6), None),
+    ],
+)
+def test_only_a_step_of_the_accepted_size_is_born_acknowledged(database, sizes, step, reason):
+    accepted(database, *sizes)
+    (alert,) = examined(database, runs_of(a=[step[0]] * 5 + [step[1]] * 3))
+    assert (alert.state, alert.reason) == ("acknowledged" if reason else "open", reason)
+
+
+@pytest.mark.parametrize("at_first", [8, 11])
+def test_an_acceptance_is_good_for_one_step(database, at_first):
+    accepted(database, 1, 2)
+    runs = runs_of(a=[1] * 5 + [2] * 3 + [4] * 3)
+    examined(database, runs[:at_first])
+    assert [each.state for each in examined(database, runs[at_first:])] == ["acknowledged", "open"]
 
 
 def test_drifts_share_an_alert_and_follow_the_pin(database):

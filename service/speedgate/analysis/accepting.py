@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from speedgate.analysis.evidence import BOUNDLESS, Evidence, worsening
-from speedgate.model import Acceptance, Policy, Row, Verdict
+from speedgate.model import Acceptance, Policy, Row, Shift, Verdict
 
 OUTGROWN = 0.05
 """The chance, for a whole run, that a change of the accepted size is taken to have grown."""
@@ -26,6 +26,17 @@ def spent(acceptance: Acceptance, base: float) -> bool:
         return False
     step = acceptance.head - acceptance.base
     return step != 0 and (base - acceptance.base) / step > 0.5
+
+
+def foresees(acceptance: Acceptance, step: Shift, threshold: float) -> bool:
+    """Whether a step on the base branch has the accepted size, give or take the threshold."""
+    if acceptance.base is None:
+        return False
+    size = worsening(step.before, step.after, step.direction)
+    allowed = worsening(acceptance.base, acceptance.head, step.direction)
+    if size >= BOUNDLESS and allowed >= BOUNDLESS:
+        size, allowed = worsening(acceptance.head, step.after, step.direction), 0
+    return abs(size - allowed) < math.log1p(threshold)
 
 
 def _excused(row: Row, evidence: Evidence, policy: Policy, tail: float) -> Row:

@@ -14,8 +14,6 @@ from speedgate.store.schema import run
 from speedgate.store.schema import series as series_table
 
 COLUMNS = ("branch", "reason", "created", "direction", "base", "head", "change", "speedup")
-LEEWAY = 1.25
-"""How much larger than the accepted step the same step may measure on the base branch."""
 
 _IN_FORCE = sa.union(
     sa.select(table.c.id).where(table.c.run_id == sa.bindparam("run")),
@@ -74,24 +72,12 @@ def newest(
     return _where(connection, *chosen, limit=limit)
 
 
-def of_step(
-    connection: sa.Connection, series_id: int, before: float, after: float
-) -> Acceptance | None:
-    """A recent acceptance, on any branch and testbed, of a step as large as this one."""
+def of_series(connection: sa.Connection, series_id: int) -> list[Acceptance]:
+    """The recent ones for its case and metric, on any branch and testbed."""
     key = sa.select(series_table.c.key).where(series_table.c.id == series_id).correlate(None)
-    recent = _where(
+    return _where(
         connection, series_table.c.key == key.scalar_subquery(), table.c.created >= now() - LIFETIME
     )
-    return next((each for each in recent if _explains(each, before, after)), None)
-
-
-def _explains(accepted: Acceptance, before: float, after: float) -> bool:
-    if accepted.base is None:
-        return False
-    step, allowed = after - before, accepted.head - accepted.base
-    if before and accepted.base:
-        step, allowed = step / abs(before), allowed / abs(accepted.base)
-    return allowed != 0 and 0 < step / allowed <= LEEWAY
 
 
 def _where(

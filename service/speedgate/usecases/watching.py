@@ -9,11 +9,23 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from speedgate.analysis.accepting import foresees
 from speedgate.analysis.grouping import regroup
 from speedgate.analysis.review import Dossier, Part, review
 from speedgate.analysis.track import Reading
 from speedgate.formats.triage import Triage
-from speedgate.model import TIME, Action, Alert, AlertKind, AlertState, Policy, Preset, now
+from speedgate.model import (
+    TIME,
+    Action,
+    Alert,
+    AlertKind,
+    AlertState,
+    Ending,
+    Policy,
+    Preset,
+    Shift,
+    now,
+)
 from speedgate.model.commits import is_commit_id
 from speedgate.settings import Settings
 from speedgate.store import Database, acceptances, alerts, due, notices, readings, runs
@@ -90,7 +102,7 @@ def _examine(database: Database, branch: str, threshold: float, rest: Callable[[
                     origins[dossier.series.id] = [each.run for each in found.origin]
                 rest()
     with database.read() as connection:
-        reasons = _accepted(connection, parts)
+        reasons = _accepted(connection, parts, threshold)
     with database.write() as connection:
         take_turns(connection, "alerts")
         if not due.clear(connection, marks):
@@ -135,14 +147,29 @@ def _in_runs(
     return found if len(found) == len(wanted) else readings.in_runs(connection, series_id, wanted)
 
 
-def _accepted(connection: sa.Connection, parts: Sequence[Part]) -> dict[tuple[int, int], str]:
+def _accepted(
+    connection: sa.Connection, parts: Sequence[Part], threshold: float
+) -> dict[tuple[int, int], str]:
     """The reasons for which new steps were accepted before their merge, by series and run."""
-    new = (each.shift for each in parts if each.alert is None and each.kind is AlertKind.STEP)
-    return {
-        (shift.series, shift.bad.run): accepted.reason
-        for shift in new
-        if (accepted := acceptances.of_step(connection, shift.series, shift.before, shift.after))
-    }
+    new: dict[int, list[Shift]] = defaultdict(list)
+    for part in parts:
+        if part.alert is None and part.kind is AlertKind.STEP:
+            new[part.shift.series].append(part.shift)
+    reasons = {}
+    for series, steps in new.items():
+        for accepted in acceptances.of_series(connection, series):
+            raised = (
+                shift
+                for alert in alerts.of_series(connection, [series])
+                if alert.kind is AlertKind.STEP and alert.created >= accepted.created
+                for shift in alert.shifts
+                if shift.ended is not Ending.VANISHED
+            )
+            # An acceptance is good for one step of a series: the first of its size.
+            fitting = (each for each in (*raised, *steps) if foresees(accepted, each, threshold))
+            if (first := next(fitting, None)) and first in steps:
+                reasons[series, first.bad.run] = accepted.reason
+    return reasons
 
 
 def _save(
