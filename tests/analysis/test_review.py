@@ -163,6 +163,27 @@ def test_a_step_closes_within_three_runs_of_its_recovery_and_the_next_is_new(las
     assert watch.told == ["step recovered", "step stands"]
 
 
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize(("lasted", "fixed"), [(3, 3), (4, 6), (8, 4), (20, 5)])
+def test_a_step_that_was_fixed_and_returns_is_new_at_its_third_run(lasted, fixed, noise):
+    values = noisy((1, 15), (1.3, lasted), (1, fixed), (1.3, 20), noise=noise)
+    watch = Watch(values[:15]).one_by_one(values[15:-17])
+    assert watch.told == ["step recovered", "step stands"]
+    assert watch.one_by_one(values[-17:]).told == ["step recovered", "step stands"]
+    assert watch.parts[1].shift.bad.run == 15 + lasted + fixed
+
+
+def test_slow_flapping_soon_stops_raising_alerts():
+    watch = Watch([2.9] * 5).one_by_one(([3.4] * 5 + [2.9] * 5) * 7)
+    assert watch.told == ["step recovered"] * 3
+
+
+@pytest.mark.parametrize("seed", [5, 8, 9, 16])
+def test_the_start_of_a_noisy_slope_is_no_step(seed):
+    watch = Watch(noisy((1, 20), noise=0.01, seed=seed))
+    assert watch.one_by_one(ramp(noise=0.01, seed=seed + 50)).told == ["drift stands"]
+
+
 def test_half_a_recovery_is_none():
     assert Watch(noisy((1, 12), (1.4, 5))).one_by_one(noisy((1.15, 12))).told == ["step stands"]
 

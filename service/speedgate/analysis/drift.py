@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from speedgate.analysis.steps import CHANCE, CONTEXT, LASTING, SHORTEST, Values
+from speedgate.analysis.steps import CONTEXT, LASTING, SHORTEST, Values, is_no_news
 from speedgate.analysis.track import NEAR, STEADY, Reading, Track, follows, level, smoothed
 from speedgate.model import Ending, Landmark, Shift
 
@@ -80,10 +80,8 @@ class Drift:
         low = np.flatnonzero(self._excess < rise / 3)
         onset = int(low[-1]) + 1 if len(low) else 0
         visits = self._excess[max(onset - CONTEXT, 0) : onset] > rise * 2 / 3
-        if not visits.any():
-            return False
-        stay, longest = len(self._excess) - onset, max(map(len, visits.tobytes().split(b"\0")))
-        return stay < CONTEXT and (stay <= 2 * longest or visits.mean() ** stay > CHANCE)
+        stay = len(self._excess) - onset
+        return stay < CONTEXT and is_no_news(visits, stay)
 
     def _may_be_a_step(self, rise: float) -> bool:
         """Whether most of it came at once and lately: a few more values will tell what it is."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from speedgate.analysis.drift import Drift
-from speedgate.analysis.rises import Levels, Rise
+from speedgate.analysis.rises import Levels, Rise, recoveries
 from speedgate.analysis.steps import SHORTEST
 from speedgate.analysis.track import NEAR, Reading, Track, level
 from speedgate.model import MEMORY_FLOOR, AlertKind, AlertState, Ending, Series, Shift
@@ -73,7 +73,8 @@ def _steps(track: Track, known: list[Part], edge: int) -> tuple[list[Part], list
     known = [each for each in known if each.kind is AlertKind.STEP]
     if not (known or track.may_step()):
         return [], []
-    levels = Levels(track)
+    fixed = recoveries(track, (each.shift for each in known))
+    levels = Levels(track, fixed.values())
     rises = [each for each in levels.rises() if each.cut >= edge]
     pairs = [
         (distance, part_at, rise_at)
@@ -87,7 +88,7 @@ def _steps(track: Track, known: list[Part], edge: int) -> tuple[list[Part], list
             matched[part_at] = rise_at
     parts = [
         _matched(track, part, rises[matched[at]])
-        if at in matched
+        if at in matched and not (part.shift.ended and part.shift.bad.run in fixed)
         else _unmatched(track, levels, part, edge)
         for at, part in enumerate(known)
     ]

@@ -2,12 +2,14 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from speedgate.analysis.steps import SHORTEST, change_points
+from speedgate.analysis.steps import CONTEXT, SHORTEST, change_points
 from speedgate.analysis.track import NEAR, Track, level
+from speedgate.model import Ending, Shift
 
 DOUBT = 3
 """How many values to either side noise may have moved a step."""
@@ -33,10 +35,13 @@ class Rise:
 class Levels:
     """A track, cut at its change points."""
 
-    def __init__(self, track: Track) -> None:
-        self._track = track
-        cuts = change_points(each.value for each in track.readings)
-        self._bounds = [0, *cuts, len(track)]
+    def __init__(self, track: Track, starts: Iterable[int]) -> None:
+        """At each of `starts`, a history of its own begins."""
+        self._track, self._bounds = track, [0]
+        values = [each.value for each in track.readings]
+        for start, end in itertools.pairwise([0, *sorted(set(starts)), len(track)]):
+            self._bounds += [*(start + cut for cut in change_points(values[start:end])), end]
+        cuts = self._bounds[1:-1]
         # A slope is cut into small steps, and shows as a slope only across them.
         self._walls = [0, *(cut for cut in cuts if not track.may_slope(cut)), len(track)]
 
@@ -65,8 +70,9 @@ class Levels:
         if after - before < track.least(before) / 2:
             return None
         first, last = max(start + 1, cut - DOUBT), min(end - 1, cut + DOUBT)
+        usual = track.noise(cut)
         # A spike, or a value a quarter of the way between the levels, may belong to either.
-        noise = max(track.noise(cut), (after - before) / 8)
+        noise = max(usual, (after - before) / 8)
         costs = (
             np.minimum(np.abs(track.heights[first:last, None] - [before, after]) / noise, 3) ** 2
         )
@@ -78,16 +84,40 @@ class Levels:
         machine = level(track.losses[later]) - loss < track.slack(before, after)
         left = max(wall for wall in self._walls if wall < cut)
         right = min(wall for wall in self._walls if wall > cut)
+        # Under noise, the start of a slope looks like a step of about the threshold.
+        slight = after - before < min(track.least(before) + 1.5 * usual, 10 * usual)
+        early = slight and len(track) - cut < 2 * SHORTEST
         return Rise(
             cut=cut,
             good=good,
             bad=bad,
             before=before,
             after=after,
-            abrupt=any(map(track.leaps, suspects.tolist())) or track.is_abrupt(left, cut, right),
+            abrupt=any(map(track.leaps, suspects.tolist()))
+            or (not early and track.is_abrupt(left, cut, right)),
             blamed=not (rerun or machine),
             undone=self.is_undone(cut, before, after, math.nan if machine else loss),
         )
+
+
+def recoveries(track: Track, steps: Iterable[Shift]) -> dict[int, int]:
+    """For each step that was fixed, by its first bad run, the index at which that was.
+
+    Change points alone would take its return for flapping, or for a step that never left. One that
+    came soon after another is left out, since that is flapping.
+    """
+    fixed = {
+        track.index[each.bad.run]: each
+        for each in steps
+        if each.ended is Ending.RECOVERED and each.bad.run in track.index
+    }
+    found = {}
+    for previous, bad in itertools.pairwise([-CONTEXT, *sorted(fixed)]):
+        middle = (track.height(fixed[bad].before) + track.height(fixed[bad].after)) / 2
+        back = (track.heights < middle).tobytes().find(b"\1" * SHORTEST, bad + 1)
+        if back > 0 and bad - previous >= CONTEXT:
+            found[fixed[bad].bad.run] = back
+    return found
 
 
 def _is_under(values: list[float], bound: float) -> bool:

@@ -187,8 +187,13 @@ def _flaps(series: Values, level: _Level, other: _Level) -> bool:
     """Whether `other` keeps visiting this level, so that a stay of this length is no news."""
     reach = abs(level.centre - other.centre) / 3
     visits = np.abs(series[other.start : other.end] - level.centre) < reach
-    longest = max(map(len, visits.tobytes().split(b"\0")))
-    return len(level) <= 2 * longest or bool(visits.mean() ** len(level) > CHANCE)
+    return is_no_news(visits, len(level))
+
+
+def is_no_news(visits: NDArray[np.bool_], stay: int) -> bool:
+    """Whether these earlier visits to a level explain such a stay there. One alone does not."""
+    lengths = [len(each) for each in visits.tobytes().split(b"\0") if each]
+    return len(lengths) > 1 and (stay <= 2 * max(lengths) or bool(visits.mean() ** stay > CHANCE))
 
 
 def _rank_score(before: _Level, after: _Level) -> float:
