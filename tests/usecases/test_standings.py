@@ -157,6 +157,23 @@ def test_a_small_import_stands_if_it_is_broken_or_the_suite_has_shrunk(database)
     assert levels(database) == near([1, None, 4])
 
 
+@only_sqlite
+def test_the_shards_of_a_commit_are_one_run_and_a_rerun_replaces_its_shard(database):
+    def shard(commit, *results):
+        return stored(database, *results, tool="go", commit=commit)
+
+    shard("c1", timing(1, "a", baseline=1))
+    shard("c1", timing(1, "b", baseline=1), timing(1, "c", baseline=1))
+    first = shard("c2", timing(1, "a", baseline=8))
+    shard("c2", timing(1, "b", baseline=9), timing(1, "c", baseline=9))
+    crashed = shard("c2", untimed("failed", "d"))
+    again = shard("c2", timing(1, "b", baseline=1), timing(1, "c", baseline=1))
+    suite = only(database)
+    assert (suite.shards, suite.run) == ((first, crashed), again)
+    assert (suite.cases, suite.failed, suite.compared, suite.speedup) == (4, 1, 3, near(2))
+    assert suite.trend.change == near(1)
+
+
 def test_the_branch_falls_back_and_keeps_to_the_project(database):
     assert read_standings(database).base_branch == "main"
     stored(database.within("other"), timing(1))

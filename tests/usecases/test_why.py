@@ -1,6 +1,7 @@
 """Breakdowns of stored profiles: the use case, the API and the page."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -93,6 +94,20 @@ def test_the_markdown_has_the_columns_of_a_profiler(database):
     assert "| operator | before: self CPU % | self CPU (ms) | average (ms) | calls | after" in text
     assert "| relu | 20.0% | 20.0 | 10.0 | 2 | 43.3% | 26.0 | 13.0 | 2 | +6.00 |" in text
     assert "| total |  | 100 |  |  |  | 60.0 |  |  | -40.0 |" in text
+
+
+@only_sqlite
+def test_every_baseline_is_broken_down_unless_one_is_chosen(api, database):
+    one = profiled()
+    faster = replace(one.baselines[0], name="csr", value=0.08)
+    profiles = one.profiles | {"csr": (seen({"spmm": 80}),)}
+    both = replace(one, baselines=(faster, *one.baselines), profiles=profiles)
+    run_id = stored(database, both, profile=True)
+    assert [each.before.name for each in explain(database, run_id).breakdowns] == ["csr", "stock"]
+    for query, expected in [("", ["spmm", "scatter"]), ("baseline=csr", ["spmm"])]:
+        for path in (f"/runs/{run_id}/why?", f"/api/v1/runs/{run_id}/why?format=markdown&"):
+            said = api.http.get(path + query).text
+            assert [name for name in ("spmm", "scatter") if name in said] == expected
 
 
 @only_sqlite

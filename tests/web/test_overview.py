@@ -51,11 +51,33 @@ def test_the_page_and_its_twin_give_each_suite_its_figures(api, database):
     assert "suite 4.00× 300 cases 99% 300 of 301" in text(page)
     assert "+100% speedup, 2 runs" in text(page)
     assert "+100% time, 2 runs" in text(page)
-    assert (listed(page), "data-version" in page.text) == ([2, 1], False)
+    assert "bare no baseline unchecked 1" in text(page)
+    assert listed(page) == [2, 1]
     twin = api.http.get(re.search(r'href="(/api/[^"]+)"', page.text)[1]).json()
     found = [(each["suite"], each["speedup"], each["incorrect"]) for each in twin["suites"]]
     assert found == [("bare", None, 0), ("suite", pytest.approx(4), 1)]
     assert [run["id"] for run in twin["runs"]] == [2, 1]
+
+
+@only_sqlite
+def test_nothing_of_another_tool_is_called_correct_or_said_to_have_taken_time(api, database):
+    times = {"started": now(), "finished": now() + timedelta(microseconds=5)}
+    run_id = stored(database, timing(1, baseline=2), untimed("failed", "b"), tool="asv", **times)
+    stored(database, timing(1, baseline=2, suite="whole"), tool="asv")
+    said = text(api.http.get("/"))
+    assert "suite 2.00× 1 case 1 broken of 2" in said
+    assert "whole 2.00× 1 case unchecked 1" in said
+    assert not re.search(r"\d s\b", said)
+    assert not re.search(">(correct|took)<", api.http.get(f"/runs/{run_id}").text)
+
+
+@only_sqlite
+def test_a_split_suite_is_compared_whole_and_has_a_badge_for_any_case(api, database):
+    for commit, value in [("c1", 2), ("c2", 1)]:
+        for name in "ab":
+            stored(database, timing(value, name, baseline=4), tool="go", commit=commit)
+    assert "/compare?base=1%2C2&amp;head=3%2C4" in api.http.get("/").text
+    assert badge(api, case="a") == ["a", "4.00× speedup"]
 
 
 @only_sqlite

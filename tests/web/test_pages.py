@@ -60,18 +60,18 @@ def test_a_poll_gets_no_page_until_something_changes(service, path):
 @pytest.mark.parametrize(
     ("path", "status", "words"),
     [
-        ("/runs/99999", 404, "there is no run 99999"),
-        (f"/runs/{10**30}", 404, "there is no run"),
-        (f"/runs/-{10**30}", 404, "there is no page"),
-        ("/runs/latest", 404, "there is no page at /runs/latest"),
+        ("/runs/99999", 404, "There is no run 99999"),
+        (f"/runs/{10**30}", 404, "There is no run"),
+        (f"/runs/-{10**30}", 404, "There is no page"),
+        ("/runs/latest", 404, "There is no page at /runs/latest"),
         ("/runs/1?sort=size", 400, "'-speedup'"),
-        (f"/runs/1?page={10**30}", 400, "page: "),
-        ("/runs/99999/results/1", 404, "there is no run 99999"),
-        ("/<nowhere>", 404, "there is no page at /<nowhere>"),
-        ("/static/absent.js", 404, "there is no page"),
+        (f"/runs/1?page={10**30}", 400, "Page: "),
+        ("/runs/99999/results/1", 404, "There is no run 99999"),
+        ("/<nowhere>", 404, "There is no page at /<nowhere>"),
+        ("/static/absent.js", 404, "There is no page"),
         ("/?status=done", 400, "'finished'"),
-        ("/?before=x", 400, "before: "),
-        ("/?branch=%00", 400, "branch: "),
+        ("/?before=x", 400, "Before: "),
+        ("/?branch=%00", 400, "Branch: "),
     ],
 )
 def test_a_wrong_address_gets_a_page_that_explains(service, path, status, words):

@@ -1,11 +1,12 @@
 """The pages of a run and of one of its results, over HTTP."""
 
 import html
+import math
 import re
 from dataclasses import replace
 
 from speedgate.formats.selection import PAGE_SIZE
-from speedgate.model import Direction, Profile, Profiler, Project
+from speedgate.model import Base, Direction, Profile, Profiler, Project, Status
 from speedgate.usecases.projects import create_project
 from speedgate_web.pages.run import MAX_FAILURES, MAX_GATE_ROWS
 from tests.support import only_sqlite
@@ -99,6 +100,14 @@ def test_a_run_links_to_its_previous_run_and_its_base(service):
     }
     assert href(service.http.get(f"/runs/{head}"), "history").endswith("?branch=topic")
     assert links == {base: [], later: [str(base)], head: [str(base), str(previous)]}
+
+
+def test_a_paired_run_links_to_its_own_two_sides(service):
+    base = Base(status=Status.OK, log_ratios=(math.log(2),) * 6)
+    page = opened(service, timed("a", 4, base=base), paired=True, base="b" * 40, commit="c" * 40)
+    said = text(service.http.get(href(page, "Compare with its base")))
+    for expected in ("Regression: 1 regressed", "speedup 8.00× → 4.00×", "measured interleaved"):
+        assert expected in said
 
 
 def test_only_a_run_that_holds_profiles_links_to_them(service):

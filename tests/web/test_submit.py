@@ -7,7 +7,7 @@ import pytest
 from speedgate.model import Project, now
 from speedgate.store import workers
 from speedgate.usecases.projects import create_project
-from tests.support import only_sqlite
+from tests.support import only_sqlite, serving
 from tests.web.samples import HOSTILE, text
 
 
@@ -25,6 +25,15 @@ def test_the_same_form_queues_one_run_and_a_changed_one_another(api, database):
     elsewhere = api.http.post("/projects/p/submit", data=form, follow_redirects=True)
     assert "queued" in text(elsewhere)
     assert elsewhere.url.path.startswith("/projects/p/runs/")
+
+
+@only_sqlite
+def test_a_full_queue_is_told_as_the_api_tells_it_and_the_form_stays(database):
+    with serving(database, max_queue=1) as api:
+        api.submit("symbolic")
+        page = api.http.post("/submit", data={"suites": ["cse"]})
+    assert (page.status_code, "The queue is full" in text(page)) == (429, True)
+    assert 'value="cse" checked' in page.text
 
 
 @only_sqlite

@@ -9,8 +9,8 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import QueryParams
 
-from speedgate.model import Refused
-from speedgate_web.links import link
+from speedgate.model import Overloaded, Refused, Unavailable
+from speedgate_web.errors import STATUSES
 
 MAX_BYTES = 2**16
 
@@ -31,6 +31,13 @@ def new_key() -> str:
     return secrets.token_urlsafe(12)
 
 
-def lead_to(path: str) -> Response:
+def lead_to(address: str) -> Response:
     """Answers a form, so that reloading the next page does not send it again."""
-    return RedirectResponse(link(path), HTTPStatus.SEE_OTHER)
+    return RedirectResponse(address, HTTPStatus.SEE_OTHER)
+
+
+def form_status(error: Exception | None) -> HTTPStatus:
+    """Of a page that shows a form, again if it was refused."""
+    if isinstance(error, Overloaded | Unavailable):
+        return STATUSES[type(error)]
+    return HTTPStatus.UNPROCESSABLE_ENTITY if error else HTTPStatus.OK

@@ -1,6 +1,7 @@
 """Turn a template into a response."""
 
 import hashlib
+import math
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -10,7 +11,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
-from speedgate.model import RunStatus, Status
+from speedgate.model import Run, RunStatus, Status
 from speedgate.report import alerts, figures
 from speedgate.report.runs import TONES
 from speedgate.report.tables import Tone
@@ -36,15 +37,16 @@ HEADERS = {
 }
 RUN_TONES = {RunStatus.FAILED: Tone.BAD, RunStatus.CANCELLED: Tone.MUTED}
 RESULT_TONES = TONES | {Status.OK: Tone.PLAIN}
+JOINTS = re.compile(r"(?<=,)|(?=\[)|(?<=::)|(?<=[^\W\d_][._/])")
 
 
 def _printable(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _foldable(case_id: str) -> Markup:
-    """An id has no spaces, so say where a narrow column may break it."""
-    return Markup("<wbr>").join(re.split(r"(?<=,)|(?=\[)", printable(case_id)))
+def _foldable(name: str) -> Markup:
+    """An id or an operator has few spaces, so say where a narrow column may break it."""
+    return Markup("<wbr>").join(JOINTS.split(printable(name)))
 
 
 def _sentence(message: str) -> str:
@@ -56,8 +58,11 @@ def _moment(when: datetime) -> str:
     return f"{when.astimezone(UTC):%Y-%m-%d %H:%M}"
 
 
-def _elapsed(start: datetime, end: datetime) -> str:
-    minutes, seconds = divmod(max(0, round((end - start).total_seconds())), 60)
+def _took(run: Run) -> str:
+    """Blank where nobody timed the run, as with another tool's."""
+    if run.tool or not (run.started and run.finished and run.started < run.finished):
+        return ""
+    minutes, seconds = divmod(math.ceil((run.finished - run.started).total_seconds()), 60)
     return f"{minutes:,} min {seconds:02} s" if minutes else f"{seconds} s"
 
 
@@ -84,7 +89,7 @@ templates.globals.update(
     scale_of=figures.scale_of,
     span=figures.span,
     times=figures.times,
-    elapsed=_elapsed,
+    took=_took,
     RUN_TONES=RUN_TONES,
     RESULT_TONES=RESULT_TONES,
 )

@@ -37,7 +37,7 @@ def _table(run: Run, layout: Layout, shown: Sequence[StoredResult], told: Collec
         (name, *figures), *others = layout.rows(result)
         opener = replace(name, link=f"/runs/{run.id}/results/{result.series}")
         history = Cell("history", Tone.MUTED, history_path(run, result))
-        rows.append((opener, *figures, _correctness(result), history))
+        rows.append((opener, *figures, _correctness(run, result), history))
         rows += [(*row, Cell(), Cell()) for row in others]
     # Other tools report no baselines, and many no interval.
     filled = [at for at in range(len(columns)) if any(row[at].text for row in rows)]
@@ -52,8 +52,8 @@ def _table(run: Run, layout: Layout, shown: Sequence[StoredResult], told: Collec
     )
 
 
-def _correctness(result: Result) -> Cell:
-    """Blank where there was no baseline to check the output against."""
+def _correctness(run: Run, result: Result) -> Cell:
+    """Blank where the output was not checked: there was no baseline, or another tool measured."""
     if result.status is Status.INCORRECT:
         return Cell("no", Tone.BAD)
-    return Cell("yes" if result.baselines else "")
+    return Cell("yes" if result.baselines and not run.tool else "")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, cast
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
@@ -44,3 +44,4 @@ async def _queue(request: Request) -> Queue:
 
 DatabaseIn = Annotated[Database, Depends(_database)]
 QueueIn = Annotated[Queue, Depends(_queue)]
+PathId = Annotated[int, Path(ge=0)]

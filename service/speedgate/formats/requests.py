@@ -88,7 +88,7 @@ class Inquiry(Strict):
 
     case: str | None = Field(default=None, description="A case's id, or text that ids contain")
     baseline: str | None = Field(
-        default=None, description="Default: a paired run's `(base)`, or the fastest baseline"
+        default=None, description="Default: a paired run's `(base)`, or else every baseline"
     )
     against: int | None = Field(default=None, ge=1, description="Another run, to compare with")
 

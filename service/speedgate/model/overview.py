@@ -11,11 +11,16 @@ SPEEDUP = "speedup"
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """One suite in one run. A case counts once, with the worst status among its metrics."""
+    """One suite in one run, or in its shards too.
+
+    A case counts once, with the worst status among its metrics.
+    """
 
     suite: str
     testbed: str
     run: int
+    shards: tuple[int, ...] = ()
+    """The earlier runs of the commit that hold the suite's other cases."""
     commit: str | None
     dirty: bool
     date: datetime
@@ -38,6 +43,7 @@ class Summary:
 @dataclass(frozen=True, kw_only=True)
 class Level:
     run: int
+    shards: tuple[int, ...]
     date: datetime
     value: float | None
     """Relative to the trend's first value; None if the run has nothing to add."""

@@ -26,11 +26,6 @@ class Activity:
     pools: tuple[PoolStatus, ...]
     workers: tuple[WorkerStatus, ...]
 
-    @property
-    def under_way(self) -> bool:
-        waiting = any(pool.queued for pool in self.pools)
-        return waiting or any(not run.status.over for run in self.runs)
-
 
 @dataclass(frozen=True, kw_only=True)
 class Overview(Activity, Standings):

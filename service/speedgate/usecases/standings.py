@@ -19,6 +19,7 @@ from speedgate.model import (
 )
 from speedgate.store import Database, results, tracks
 from speedgate.store.tracks import Entry
+from speedgate.usecases.shards import joined
 
 WINDOW = 30
 PAGE_SIZE = 25
@@ -80,16 +81,17 @@ def read_case(database: Database, summaries: Sequence[Summary], case: str) -> li
         firsts.setdefault(summary.preset, summary)
     with database.read() as connection:
         for summary in firsts.values():
-            held = results.of_run(connection, summary.run)
-            if own := [r for r in held if r.suite == summary.suite and r.label == case]:
-                return own
+            for run_id in (summary.run, *summary.shards[::-1]):
+                held = results.of_run(connection, run_id)
+                if own := [r for r in held if r.suite == summary.suite and r.label == case]:
+                    return own
     return []
 
 
 def _windows(connection: sa.Connection, chosen: Sequence[tracks.Track]) -> list[list[Entry]]:
     return [
         [entry for at, entry in enumerate(window) if not _fragment(entry, window[:at])]
-        for window in tracks.latest(connection, chosen, WINDOW)
+        for window in map(joined, tracks.latest(connection, chosen, WINDOW))
     ]
 
 
@@ -111,7 +113,7 @@ def _trend(window: Sequence[Entry]) -> SuiteTrend | None:
         metric, direction, runs = last.metric, last.direction, [each.values for each in alike]
     values, change = chained(runs)
     levels = tuple(
-        Level(run=each.summary.run, date=each.summary.date, value=value)
+        Level(run=each.summary.run, shards=each.summary.shards, date=each.summary.date, value=value)
         for each, value in zip(alike, values, strict=True)
     )
     return SuiteTrend(metric=metric, direction=direction, change=change, levels=levels)

@@ -65,7 +65,7 @@ def explain(
             found = _between_runs(connection, other, run, chosen)
         else:
             _check_baseline(chosen, baseline)
-            found = [_within_run(each, baseline) for each in chosen]
+            found = [_within_run(r, name) for r in chosen for name in _befores(r, baseline)]
         notes = [] if ids else _why_none(connection, run, case)
     if len(ids) > limit:
         notes.append(
@@ -122,6 +122,12 @@ def _contenders(result: Result) -> dict[str, Contender]:
         found[BASE] = Contender(name="base", seconds=seconds)
     found |= {each.name: Contender(name=each.name, seconds=each.value) for each in result.baselines}
     return {variant: each for variant, each in found.items() if variant in result.profiles}
+
+
+def _befores(result: Result, baseline: str | None) -> Sequence[str | None]:
+    """Unless one is chosen, every baseline: the fastest need not be the one that was replaced."""
+    known = list(_contenders(result))
+    return known if baseline is None and known and BASE not in known else [baseline]
 
 
 def _check_baseline(chosen: Sequence[Result], baseline: str | None) -> None:

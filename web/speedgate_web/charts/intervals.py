@@ -44,14 +44,7 @@ def interval_figure(
         ],
         "layout": {
             "xaxis": log_axis(min(ends), max(ends), show),
-            # Rows are numbered, not named: labels may be equal once shortened to fit.
-            "yaxis": {
-                "range": [len(points) - 0.5, -0.7],
-                "tickvals": list(range(len(points))),
-                "ticktext": [literal(point.label) for point in points],
-                "fixedrange": True,
-                "zeroline": False,
-            },
+            "yaxis": row_axis([point.label for point in points]),
             "shapes": [line | {"x0": x, "x1": x} for x in references],
             "annotations": [
                 column | {"y": row, "text": show(point.value)} for row, point in enumerate(points)
@@ -62,6 +55,17 @@ def interval_figure(
             "hovermode": "closest",
             "meta": {"rows": len(points)},
         },
+    }
+
+
+def row_axis(labels: Sequence[str]) -> dict[str, Any]:
+    """Rows are numbered, not named: labels may be equal once shortened to fit."""
+    return {
+        "range": [len(labels) - 0.5, -0.7],
+        "tickvals": list(range(len(labels))),
+        "ticktext": list(map(literal, labels)),
+        "fixedrange": True,
+        "zeroline": False,
     }
 
 

@@ -10,7 +10,7 @@ from speedgate.model import Result, Samples
 from speedgate.report.figures import Scale, amount, count, digits
 from speedgate.report.tables import Tone
 from speedgate_web.charts import Chart, axis_title, literal
-from speedgate_web.charts.intervals import LARGEST, log_axis, loggable
+from speedgate_web.charts.intervals import LARGEST, log_axis, loggable, row_axis
 
 MAX_MARKS = 1500
 """For each variant. The medians and the table cover every sample."""
@@ -31,13 +31,7 @@ def spread_chart(result: Result, variants: Mapping[str, Samples]) -> Chart | Non
     ]
     layout = {
         "xaxis": log_axis(min(every), max(every), lambda value: amount(value, result.unit)),
-        "yaxis": {
-            "range": [len(pooled) - 0.5, -0.7],
-            "tickvals": list(range(len(pooled))),
-            "ticktext": list(map(literal, pooled)),
-            "fixedrange": True,
-            "zeroline": False,
-        },
+        "yaxis": row_axis(list(pooled)),
         "annotations": [],
         "margin": {"l": 0, "r": 16, "t": 24, "b": 28},
         "meta": {"rows": len(pooled)},

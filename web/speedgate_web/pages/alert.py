@@ -2,11 +2,9 @@
 
 import shlex
 from functools import partial
-from http import HTTPStatus
 from typing import Annotated
 
-from fastapi import Path, Query, Response
-from fastapi.responses import RedirectResponse
+from fastapi import Query, Response
 from starlette.datastructures import QueryParams
 
 from speedgate.formats.policy import Name
@@ -18,9 +16,9 @@ from speedgate.store import Database
 from speedgate.usecases.alerts import read_alert
 from speedgate.usecases.series import history_around
 from speedgate_web.charts.history import history_chart
-from speedgate_web.forms import FormIn
+from speedgate_web.forms import FormIn, form_status, lead_to
 from speedgate_web.rendering import render
-from speedgate_web.routing import DatabaseIn, page_router
+from speedgate_web.routing import DatabaseIn, PathId, page_router
 from speedgate_web.triage import triage
 from speedgate_web.views import View
 
@@ -36,22 +34,21 @@ class AlertView(View):
     page: PageNumber = 1
 
 
-AlertId = Annotated[int, Path(ge=0)]
 ViewIn = Annotated[AlertView, Query()]
 
 
 @router.get("/alerts/{id}")
-def alert_page(id: AlertId, view: ViewIn, database: DatabaseIn) -> Response:
+def alert_page(id: PathId, view: ViewIn, database: DatabaseIn) -> Response:
     return _page(database, id, view, QueryParams(), None)
 
 
 @router.post("/alerts/{id}")
-def triage_one(id: AlertId, view: ViewIn, form: FormIn, database: DatabaseIn) -> Response:
+def triage_one(id: PathId, view: ViewIn, form: FormIn, database: DatabaseIn) -> Response:
     try:
         triage(database, [id], form)
     except Refused as error:
         return _page(database, id, view, form, error)
-    return RedirectResponse(view.url(f"/alerts/{id}"), HTTPStatus.SEE_OTHER)
+    return lead_to(view.url(f"/alerts/{id}"))
 
 
 def _page(
@@ -69,11 +66,11 @@ def _page(
     figures = (value for each in shown for value in (each.before, each.after))
     return render(
         "alert.html",
-        HTTPStatus.UNPROCESSABLE_ENTITY if error else HTTPStatus.OK,
+        form_status(error),
         alert=alert,
         view=view,
         url=partial(view.url, f"/alerts/{alert_id}"),
-        pages=lambda **changes: f"{view.url(f'/alerts/{alert_id}', **changes)}#shifts",
+        paged=lambda **changes: f"{view.url(f'/alerts/{alert_id}', **changes)}#shifts",
         command=alert.bisect or _git_bisect(alert),
         charted=shift,
         chart=history_chart(history, highlights=[(shift.good, shift.bad)]),

@@ -1,10 +1,8 @@
 """The list of alerts, where several can be triaged at once."""
 
-from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import Query, Response
-from fastapi.responses import RedirectResponse
 from starlette.datastructures import QueryParams
 
 from speedgate.formats.problems import Strict
@@ -13,7 +11,7 @@ from speedgate.formats.triage import AlertFilter
 from speedgate.model import AlertKind, AlertState, Refused
 from speedgate.store import Database
 from speedgate.usecases.alerts import list_alerts
-from speedgate_web.forms import FormIn
+from speedgate_web.forms import FormIn, form_status, lead_to
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, page_router
 from speedgate_web.triage import triage
@@ -49,7 +47,7 @@ def triage_ticked(view: ViewIn, form: FormIn, database: DatabaseIn) -> Response:
         triage(database, ids, form)
     except Refused as error:
         return _page(database, view, form, error)
-    return RedirectResponse(view.url("/alerts"), HTTPStatus.SEE_OTHER)
+    return lead_to(view.url("/alerts"))
 
 
 def _page(
@@ -59,7 +57,7 @@ def _page(
     alerts = found[: view.limit]
     return render(
         "alerts.html",
-        HTTPStatus.UNPROCESSABLE_ENTITY if error else HTTPStatus.OK,
+        form_status(error),
         view=view,
         alerts=alerts,
         older=view.url("/alerts", before=alerts[-1].id) if len(found) > view.limit else None,

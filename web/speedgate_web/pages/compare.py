@@ -25,14 +25,14 @@ SEARCHED = 100
 """How many recent runs the suggested branches are taken from."""
 
 
-class View(Question):
+class CompareView(Question):
     page: PageNumber = 1
 
 
 @router.get("/compare")
 def compare_page(request: Request, database: DatabaseIn) -> Response:
     # A form sends its empty fields too, and a refusal shows the form again as it was filled in.
-    given = {name: request.query_params.get(name, "").strip() for name in View.model_fields}
+    given = {name: request.query_params.get(name, "").strip() for name in CompareView.model_fields}
     given = {name: text for name, text in given.items() if text}
 
     def url(path: str = "/compare", **changes: object) -> str:
@@ -41,7 +41,7 @@ def compare_page(request: Request, database: DatabaseIn) -> Response:
     if not {"base", "head"} <= given.keys():
         return render("compare_form.html", given=given, url=url, error=None, **_choices(database))
     try:
-        view = View.read(given)
+        view = CompareView.read(given)
         whole = compare(database, view)
     except Refused as error:
         status = HTTPStatus.NOT_FOUND if isinstance(error, NotFound) else HTTPStatus.BAD_REQUEST

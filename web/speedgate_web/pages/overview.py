@@ -14,7 +14,7 @@ from speedgate.usecases.runs import tally_results
 from speedgate.usecases.standings import PAGE_SIZE, Standings, read_standings
 from speedgate_web.links import address, link
 from speedgate_web.pages import runs
-from speedgate_web.rendering import render, render_live
+from speedgate_web.rendering import render_live
 from speedgate_web.routing import DatabaseIn, page_router
 from speedgate_web.views import View
 
@@ -46,16 +46,15 @@ def overview_page(request: Request, database: DatabaseIn) -> Response:
             "server": shlex.quote(address(request, link(""))),
         }
 
-    if activity.under_way or not activity.runs:
-        # A heartbeat alone is no news.
-        workers = [(each.id, each.alive, each.suites) for each in activity.workers]
-        state = replace(activity, workers=()), workers
-        return render_live(request, "overview.html", state, context)
-    return render("overview.html", **context())
+    # Always live, since an import or an alert comes unannounced. A heartbeat alone is no news.
+    workers = [(each.id, each.alive, each.suites) for each in activity.workers]
+    return render_live(request, "overview.html", (replace(activity, workers=()), workers), context)
 
 
 def _share(suite: SuiteStanding) -> str:
-    """Rounded down, so that 100% means every case."""
+    """Rounded down, so that 100% means every case. Blank if no output was checked."""
+    if suite.tool or not (suite.compared or suite.incorrect):
+        return ""
     return f"{100 * suite.correct // suite.cases}%"
 
 

@@ -15,7 +15,7 @@ from speedgate_web.charts.samples import process_charts, spread_chart
 from speedgate_web.charts.scaling import curves, scaling_chart
 from speedgate_web.rendering import render
 from speedgate_web.result_tables import history_path, page_tables
-from speedgate_web.routing import DatabaseIn, page_router
+from speedgate_web.routing import DatabaseIn, PathId, page_router
 
 router = page_router()
 
@@ -24,7 +24,7 @@ MAX_PROCESSES = 100
 
 
 @router.get("/runs/{id}/results/{series}")
-def result_page(id: int, series: int, database: DatabaseIn) -> Response:
+def result_page(id: PathId, series: PathId, database: DatabaseIn) -> Response:
     result = read_result(database, id, series)
     run = read_benchmark(database, id, result)
     variants = _variants(result)

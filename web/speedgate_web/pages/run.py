@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import Path, Query, Request, Response
+from fastapi import Query, Request, Response
 
 from speedgate.formats.selection import PAGE_SIZE, PageNumber, Selection
 from speedgate.model import Conflict, Policy, Run, Standing, Status
@@ -22,9 +22,10 @@ from speedgate.usecases.why import profiled_cases
 from speedgate_web.charts.results import result_charts
 from speedgate_web.charts.scaling import curves, scaling_chart
 from speedgate_web.forms import FormIn, lead_to, new_key
+from speedgate_web.links import link
 from speedgate_web.rendering import render, render_live
 from speedgate_web.result_tables import page_tables
-from speedgate_web.routing import DatabaseIn, QueueIn, page_router
+from speedgate_web.routing import DatabaseIn, PathId, QueueIn, page_router
 from speedgate_web.views import View
 
 router = page_router()
@@ -33,8 +34,6 @@ MAX_FAILURES = 10
 MAX_GATE_ROWS = 20
 MAX_CURVES = 6
 
-RunId = Annotated[int, Path(ge=0)]
-
 
 class RunView(Selection, View):
     page: PageNumber = 1
@@ -42,7 +41,7 @@ class RunView(Selection, View):
 
 @router.get("/runs/{id}")
 def run_page(
-    id: RunId, view: Annotated[RunView, Query()], request: Request, database: DatabaseIn
+    id: PathId, view: Annotated[RunView, Query()], request: Request, database: DatabaseIn
 ) -> Response:
     run = read_summary(database, id)  # A poll costs the same however many results there are.
     if not run.status.over:
@@ -51,14 +50,14 @@ def run_page(
 
 
 @router.post("/runs/{id}/rerun")
-def run_again(id: RunId, form: FormIn, database: DatabaseIn, queue: QueueIn) -> Response:
-    return lead_to(f"/runs/{rerun(database, queue, id, form.get('key')).id}")
+def run_again(id: PathId, form: FormIn, database: DatabaseIn, queue: QueueIn) -> Response:
+    return lead_to(link(f"/runs/{rerun(database, queue, id, form.get('key')).id}"))
 
 
 @router.post("/runs/{id}/gate")
-def judge(id: RunId, database: DatabaseIn) -> Response:
+def judge(id: PathId, database: DatabaseIn) -> Response:
     gate(database, id, Policy(), store=True)
-    return lead_to(f"/runs/{id}")
+    return lead_to(link(f"/runs/{id}"))
 
 
 def _context(database: Database, run_id: int, view: RunView) -> dict[str, object]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
 
-from fastapi import Path, Query, Response
+from fastapi import Query, Response
 from pydantic import Field
 
 from speedgate.formats.policy import Name
@@ -27,7 +27,7 @@ from speedgate_web.charts.history import MOST_OVERLAYS, history_chart, named_lin
 from speedgate_web.charts.timeline import Axis, Entry
 from speedgate_web.links import link
 from speedgate_web.rendering import render
-from speedgate_web.routing import DatabaseIn, page_router
+from speedgate_web.routing import DatabaseIn, PathId, page_router
 from speedgate_web.views import View
 
 router = page_router()
@@ -63,7 +63,7 @@ class Row:
 
 @router.get("/series/{id}")
 def series_page(
-    id: Annotated[int, Path(ge=0)], view: Annotated[HistoryView, Query()], database: DatabaseIn
+    id: PathId, view: Annotated[HistoryView, Query()], database: DatabaseIn
 ) -> Response:
     history = read_history(database, id, view)
     neighbours = read_neighbours(database, history)

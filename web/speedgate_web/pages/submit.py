@@ -1,7 +1,5 @@
 """Queue a run from a form."""
 
-from http import HTTPStatus
-
 from fastapi import Request, Response
 from pydantic import ValidationError
 from starlette.datastructures import QueryParams
@@ -12,7 +10,8 @@ from speedgate.model import Refused
 from speedgate.store import Database
 from speedgate.usecases.submit import submit
 from speedgate.usecases.suites import list_repositories, list_suites
-from speedgate_web.forms import FormIn, lead_to, new_key
+from speedgate_web.forms import FormIn, form_status, lead_to, new_key
+from speedgate_web.links import link
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, QueueIn, page_router
 
@@ -22,7 +21,7 @@ router = page_router()
 @router.get("/submit")
 def submit_page(request: Request, database: DatabaseIn) -> Response:
     """The address may fill in the fields, as in /submit?suites=cse&preset=full."""
-    return _form(database, request.query_params, {})
+    return _form(database, request.query_params, None)
 
 
 @router.post("/submit")
@@ -31,23 +30,28 @@ def submit_form(form: FormIn, database: DatabaseIn, queue: QueueIn) -> Response:
     try:
         request = Submission.model_validate(typed | {"suites": form.getlist("suites")}).request()
         run = submit(database, queue, request, form.get("key"))
-    except ValidationError as error:
-        errors = {field.partition(".")[0]: why for field, why in problems(error.errors())}
-        return _form(database, form, errors)
-    except Refused as error:
-        return _form(database, form, {error.field or "": str(error)})
-    return lead_to(f"/runs/{run.id}")
+    except (ValidationError, Refused) as error:
+        return _form(database, form, error)
+    return lead_to(link(f"/runs/{run.id}"))
 
 
-def _form(database: Database, form: QueryParams, errors: dict[str, str]) -> Response:
+def _form(
+    database: Database, form: QueryParams, error: ValidationError | Refused | None
+) -> Response:
     suites = list_suites(database)
     return render(
         "submit.html",
-        HTTPStatus.UNPROCESSABLE_ENTITY if errors else HTTPStatus.OK,
+        form_status(error),
         form=form,
-        errors=errors,
+        errors=_by_field(error) if error else {},
         key=new_key(),
         suites=suites,
         pools=sorted({pool for suite in suites for pool in suite.pools}),
         repositories=list_repositories(database),
     )
+
+
+def _by_field(error: ValidationError | Refused) -> dict[str, str]:
+    if isinstance(error, Refused):
+        return {error.field or "": str(error)}
+    return {field.partition(".")[0]: why for field, why in problems(error.errors())}

@@ -1,22 +1,27 @@
 """Where one case's time goes, before and after."""
 
-import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
-from fastapi import Path, Query, Response
-from markupsafe import Markup
+from fastapi import Query, Response
 
+from speedgate import model
+from speedgate.analysis.breakdowns import shortened
 from speedgate.formats.requests import Inquiry
-from speedgate.model import View
-from speedgate.report.breakdowns import CAVEAT, contest, view_table
+from speedgate.measure.pair import BASE
+from speedgate.report.breakdowns import BRIEF_LINES, CAVEAT, contest, view_table
 from speedgate.report.tables import Table
-from speedgate.report.text import printable
 from speedgate.usecases.why import explain
 from speedgate_web.rendering import render
-from speedgate_web.routing import DatabaseIn, page_router
+from speedgate_web.routing import DatabaseIn, PathId, page_router
+from speedgate_web.views import View
 
 router = page_router()
+
+
+class WhyView(View, Inquiry):
+    pass
 
 
 @dataclass(frozen=True)
@@ -27,29 +32,33 @@ class Panel:
 
 
 @router.get("/runs/{id}/why")
-def why_page(
-    id: Annotated[int, Path(ge=0)], inquiry: Annotated[Inquiry, Query()], database: DatabaseIn
-) -> Response:
-    explanation = explain(database, id, **inquiry.model_dump(), limit=1)
-    breakdown = next(iter(explanation.breakdowns), None)
+def why_page(id: PathId, view: Annotated[WhyView, Query()], database: DatabaseIn) -> Response:
+    explanation = explain(database, id, **view.model_dump(), limit=1)
+    shown = explanation.breakdowns
+    if brief := len(shown) > 1:
+        shown = tuple(shortened(each, BRIEF_LINES, kinds=1) for each in shown)
+    case = shown[0].case_id if shown else view.case
     return render(
         "why.html",
         explanation=explanation,
-        inquiry=inquiry,
-        breakdown=breakdown,
-        contest=breakdown and contest(breakdown),
-        panels=[_panel(view) for view in breakdown.views] if breakdown else [],
+        view=view,
+        case=case,
+        url=partial(view.url, f"/runs/{id}/why", case=case, against=None),
+        api=partial(view.url, f"/api/v1/runs/{id}/why", case=case),
+        sections=[(each, contest(each), list(map(_panel, each.views))) for each in shown],
+        befores=_befores(shown[0]) if shown else (),
+        brief=brief,
         caveat=CAVEAT,
-        foldable=_foldable,
     )
 
 
-def _foldable(name: str) -> Markup:
-    """A name has few spaces, so say where a narrow column may break it."""
-    return Markup("<wbr>").join(re.split(r"(?<=::)|(?<=[^\W_][._])", printable(name)))
+def _befores(breakdown: model.Breakdown) -> tuple[str | None, ...]:
+    """The choices of `baseline`, beginning with the default."""
+    names = breakdown.baselines
+    return (None, *names) if names[1:] and BASE not in names else names
 
 
-def _panel(view: View) -> Panel:
+def _panel(view: model.View) -> Panel:
     largest = max(abs(line.difference) for line in view.lines) or 1.0
     both = view.before is not None and view.after is not None
     return Panel(view_table(view), [line.difference / largest for line in view.lines if both])
