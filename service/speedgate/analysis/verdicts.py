@@ -213,7 +213,8 @@ def _blamed(
     if (evidence.speedup or value).visited:
         return Verdict.NOISY, False, "the base branch has been as bad before, and came back"
     if trend(value.less(SENSITIVITY * evidence.machine), threshold, tail) is not Trend.WORSE:
-        slower = f"{bounded_exp(evidence.machine) - 1:.0%}"
+        loss = bounded_exp(evidence.machine) - 1
+        slower = f"{loss:.0%}" if loss >= 0.01 else "slightly"
         return Verdict.NOISY, True, f"the machine itself was {slower} slower during this run"
     return Verdict.REGRESSED, False, None
 
