@@ -87,10 +87,11 @@ def test_markdown_mentions_and_links_nobody(text):
     assert escape(text).replace("\N{WORD JOINER}", "") == text
 
 
-def test_no_formula_reaches_a_spreadsheet():
+def test_no_formula_or_escape_gets_through_csv():
     text = spreadsheet(flat_run(run_of(untimed("failed", HOSTILE, "\t@SUM(1)\nmore"))))
     (row,) = csv.DictReader(io.StringIO(text))
-    assert (row["case"], row["message"]) == (f"'{HOSTILE}", "'\t@SUM(1)\nmore")
+    assert row["case"] == "'" + HOSTILE.replace("\x1b", r"\x1b")
+    assert row["message"] == "'\t@SUM(1)\nmore"
 
 
 def test_a_negative_number_stays_a_number_in_a_spreadsheet():

@@ -5,6 +5,7 @@ import io
 import re
 
 from speedgate.report.tables import Table
+from speedgate.report.text import printable
 
 NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
 
@@ -19,5 +20,6 @@ def spreadsheet(table: Table) -> str:
 
 def _inert(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    text = printable(text)  # CSV is printed to terminals too.
     formula = text.lstrip().startswith(("=", "+", "-", "@")) and not NEGATIVE.fullmatch(text)
     return f"'{text}" if formula else text
