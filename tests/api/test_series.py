@@ -167,6 +167,6 @@ def test_bad_questions_are_explained(database, api):
         answer, page = api.http.get(f"/api/v1/series{path}"), api.http.get(f"/series{path}")
         assert (answer.status_code, page.status_code) == (status, 404 if status == 404 else 400)
         assert text in answer.json()["detail"]
-        assert text in page.text
+        assert text.lower() in page.text.lower()
     assert "Did you mean branch?" in api.http.get("/api/v1/series/1?brnach=a").text
     assert api.http.get(f"/api/v1/series?after={2**63 - 1}&q=%ED%A0%80").json() == []

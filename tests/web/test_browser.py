@@ -154,8 +154,9 @@ def test_users_text_stays_text_in_pages_and_charts(page, service):
 def test_users_text_stays_text_in_curves_and_samples(page, service):
     fields = {"baseline": HOSTILE, "samples": {HOSTILE: ((1.0, 2.0),), "candidate": ((1.0,),)}}
     sized = [timed(HOSTILE, 3, value=n, params={HOSTILE: n}, **fields) for n in (1, 10)]
-    page.goto(f"/runs/{upload(service, finished(*sized))[0]}")
-    page.locator("#results td a").first.click()
+    run = f"/runs/{upload(service, finished(*sized))[0]}"
+    first = service.http.get(f"/api/v1{run}/results").json()["results"][0]
+    page.goto(f"{run}/results/{first['series']}")
     expect(page.locator("#scaling .legendtext").last).to_have_text(f"{HOSTILE}, slope 1.00")
     expect(page.locator("#scaling .xtitle")).to_have_text(HOSTILE)
     expect(page.locator("#chart-spread .ytick")).to_have_text(["candidate", HOSTILE])

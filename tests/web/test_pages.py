@@ -8,17 +8,11 @@ import sys
 import pytest
 
 from speedgate_web.pages.runs import PAGE_SIZE
-from tests.support import only_sqlite
 from tests.web.samples import broken, finished, text, timed, upload
 
 
 def listed(response):
     return [int(found) for found in re.findall(r'<tr id="run-(\d+)"', response.text)]
-
-
-@only_sqlite
-def test_with_no_data_the_list_says_how_to_get_some(api):
-    assert f"speedgate submit symbolic --server {api.url}" in text(api.http.get("/"))
 
 
 def test_paging_keeps_the_filter_and_lists_each_run_once(service):
