@@ -93,8 +93,12 @@ async function draw(holder) {
   extension?.attach(plot);
 }
 
-function drawAll() {
-  document.querySelectorAll("[data-figure]").forEach(draw);
+// A pause after each chart lets the page answer the reader while the others wait.
+async function drawAll() {
+  for (const holder of document.querySelectorAll("[data-figure]")) {
+    await draw(holder).catch(reportError);
+    await new Promise((resume) => setTimeout(resume));
+  }
 }
 
 document.addEventListener("refreshed", drawAll);
