@@ -124,6 +124,17 @@ def test_a_job_that_a_dying_worker_had_only_just_taken_is_queued_again(pool):
     assert "starts afresh" in pool.wait(90, "b").message
 
 
+def test_runs_that_a_worker_cannot_measure_are_shared_among_those_that_can(pool):
+    with pool.database.write() as connection:
+        for name, seen in (("c", now()), ("d", now()), ("down", None)):
+            workers.save(connection, workers.Worker(name, "default", {"own": ""}, [], seen))
+    for _ in range(4):
+        pool.run_id = submit(pool.database, pool.queue, Request(suites=("own",))).id
+        assert pool.take("a") is None
+    with pool.database.read() as connection:
+        assert sorted(each.owner or "" for each in claims.in_pools(connection)) == ["", *"ccdd"]
+
+
 def test_time_that_the_lookout_missed_is_no_silence(pool):
     pool.take("a")
     pool.seconds += 3600

@@ -1,6 +1,7 @@
 """Keep each run on one worker, and find it another if that one is gone."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from time import monotonic
@@ -30,8 +31,9 @@ def take(database: Database, queue: Queue, me: workers.Worker, claim: Claim) -> 
         run, owner = find(connection, held.run), held.owner
         if owner is None and not me.serves(run, BUILTIN_NAMES):
             able = (each for each in workers.every(connection) if each.serves(run, BUILTIN_NAMES))
+            load = Counter(each.owner for each in claims.in_pools(connection))
             # One that is down may be restarting. If it is not, the lookout will end the wait.
-            owner = max(able, key=lambda each: each.alive, default=me).id
+            owner = max(able, key=lambda each: (each.alive, -load[each.id]), default=me).id
         if held.owner is None:  # What another machine measured cannot stand beside what comes.
             results.clear(connection, run.id)
             runs.update(connection, run.id, done=0, owner=me.id)
