@@ -23,8 +23,10 @@ install: .venv/.built
 run: install
 	exec $(BIN)/speedgate serve --demo $(ARGS)
 
+# Three processes fill two cores, since many tests wait for others. In the files' own order, the
+# slow ones start early.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Python itself is not instrumented, so the runtime is preloaded, with the library whose exceptions
 # it intercepts. Output is not captured, or a report would die with the process.

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import shutil
 
 import pytest
@@ -8,6 +9,9 @@ from speedgate.store import Database
 from tests.fleet import Fleet
 from tests.postgres import Postgres
 from tests.support import Sandbox, serving
+
+# OpenMP threads that spin while other tests have the cores make torch's tests several times slower.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture

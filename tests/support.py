@@ -27,7 +27,7 @@ LIBRARY = "def work(): return sum(range({})) and 1"
 WORK_SUITE = "import lib\n@benchmark\ndef work(): return lib.work"
 # Whatever CI or git set-up runs the tests must not leak into them.
 FOREIGN = re.compile(
-    r"SPEEDGATE_|GITHUB_|GITLAB_|GIT_|CI_|CI$|FORCE_COLOR|PYTHONDONTWRITE|.*_proxy$", re.I
+    r"SPEEDGATE_|GITHUB_|GITLAB_|GIT_|CI_|CI$|FORCE_COLOR|PYTHONDONTWRITE|OMP_WAIT|.*_proxy$", re.I
 )
 only_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 only_postgresql = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)

@@ -49,7 +49,7 @@ def test_the_nearest_table_within_the_repository_applies(tmp_path):
             "[[rules]]\nmatch = '*'\nignored = true",
             "rules.0.ignored: unknown key. Did you mean ignore?",
         ),
-        ("[[rules]]\nignore = true", "rules.0.match: Field required"),
+        ("[[rules]]\nignore = true", "rules.0: a rule needs a match"),
         ("[tool.speedgat]\nstrict = true", "tool: unknown key"),
         ("threshold = 5", "such as 5%"),
         ("threshold = 5%", "line 1"),

@@ -111,6 +111,7 @@ def seen(database):
         [list_acceptances(database, 9), pins.list_pins(database), examined(database)],
     ]
     text = re.sub(r'"(id|series)": \d+', "", json.dumps(to_json(read), sort_keys=True))
+    text = text.replace(f" --project {database.project}", "")
     return re.sub(r'("run": |for run |accept )(\d+)', lambda m: f"{m[1]}{places[m[2]]}", text)
 
 
