@@ -11,6 +11,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median, median_low
+from typing import NamedTuple
 
 from speedgate.analysis.estimates import QUARTILE
 
@@ -27,8 +28,7 @@ LASTING = 8
 """After this many runs, a level that the series had visited before is no longer flapping."""
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(NamedTuple):
     """What a new run of unchanged code should give."""
 
     value: float
@@ -64,11 +64,11 @@ def reference(values: Sequence[float], head: float, *, trust_gain: bool = False)
     if trending := _trend(values, moves):
         return trending
     jump = _jump(moves)
-    stretches = _stretches(values, moves, jump)
-    if len(stretches) == 1:
-        noise = math.sqrt(_squares(values) / len(moves)) if moves else 0.0
+    squares = _squares(values)
+    if not moves or (max(map(abs, moves)) <= jump and not _shift(values, squares)):
+        noise = math.sqrt(squares / len(moves)) if moves else 0.0
         return Reference(median(values), len(values), noise, len(moves))
-    levels = _levels(stretches, jump)
+    levels = _levels(_stretches(values, moves, jump), jump)
     strays = [stray for level in levels for stray in level.strays]
     current = _current(levels, head, settled=1 if trust_gain else 3 if strays else 2)
     recurring = len(strays) > 1
@@ -132,16 +132,22 @@ def _stretches(values: Sequence[float], moves: Sequence[float], jump: float) -> 
 
 def _split(values: list[float], start: int) -> list[_Level]:
     """Part a stretch at the shifts that are too small to show between two runs."""
-    size, squares = len(values), _squares(values)
+    at = _shift(values, _squares(values))
+    if at is None:
+        return [_Level(values, start)]
+    return _split(values[:at], start) + _split(values[at:], start + at)
+
+
+def _shift(values: Sequence[float], squares: float) -> int | None:
+    """Where the values part into two levels, if they do."""
+    size = len(values)
     # Without a shift, the spread is what the moves from run to run suggest.
     if size < 6 or squares <= 0.75 * math.dist(values[1:], values[:-1]) ** 2 + 1e-18:
-        return [_Level(values, start)]
+        return None
     mean = sum(values) / size
     sums = list(itertools.accumulate(value - mean for value in values))
     gain, at = max((sums[at - 1] ** 2 * size / (at * (size - at)), at) for at in range(3, size - 2))
-    if gain * (size - 2) <= SHIFT * (squares - gain):
-        return [_Level(values, start)]
-    return _split(values[:at], start) + _split(values[at:], start + at)
+    return at if gain * (size - 2) > SHIFT * (squares - gain) else None
 
 
 def _levels(stretches: Sequence[_Level], jump: float) -> list[_Level]:

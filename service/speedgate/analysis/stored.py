@@ -4,8 +4,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import median, quantiles
+from typing import NamedTuple
 
 from scipy.special import stdtr
 
@@ -30,16 +31,14 @@ FREAK = 7.0
 COUNTED = re.compile(r"count|instr|alloc|calls|queries|objects|nodes", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Track:
+class Track(NamedTuple):
     """A figure in earlier runs, oldest first, with the widths of its 95% intervals."""
 
     values: Sequence[float]
     widths: Sequence[float | None]
 
 
-@dataclass(frozen=True)
-class Past:
+class Past(NamedTuple):
     """A series' comparable earlier results."""
 
     own: Track

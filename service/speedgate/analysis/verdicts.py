@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
+from typing import NamedTuple
 
 from speedgate.analysis.accepting import excused
 from speedgate.analysis.estimates import bounded_exp
@@ -29,6 +30,18 @@ class Trend(Enum):
     BETTER = auto()
     SAME = auto()
     UNSURE = auto()
+
+
+class _Finding(NamedTuple):
+    """The fields of a row that its evidence decides."""
+
+    verdict: Verdict
+    warning: bool = False
+    message: str | None = None
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    detectable: float | None = None
 
 
 def tail_for(rows: int, looks: int) -> float:
@@ -109,6 +122,15 @@ def _row(evidence: Evidence, policy: Policy, tested: int) -> Row:
     result = evidence.result
     rule, threshold = policy.rule_for(result), policy.threshold_for(result)
     origin = rule.title if rule else "default"
+    why, found = f"{origin}: threshold {threshold * 100:g}%", _Finding(evidence.absent)
+    if result.status.broken:
+        verdict = Verdict.INCORRECT if result.status is Status.INCORRECT else Verdict.FAILED
+        why, found = "must run and be right", _Finding(verdict)
+    elif evidence.own is not None:
+        least = 0 if result.exact else result.resolution(min(evidence.base or 0, result.value or 0))
+        if least > threshold:
+            threshold, why = least, f"{origin}: the floor of {MEMORY_FLOOR >> 20} MiB"
+        found = _compared(evidence, evidence.own, threshold, tail_for(tested, evidence.looks))
     row = Row(
         suite=result.suite,
         name=result.name,
@@ -117,24 +139,20 @@ def _row(evidence: Evidence, policy: Policy, tested: int) -> Row:
         unit=result.unit,
         direction=result.direction,
         exact=result.exact,
-        verdict=evidence.absent,
-        rule=f"{origin}: threshold {threshold * 100:g}%",
-        message=evidence.message,
+        verdict=found.verdict,
+        rule=why,
+        warning=found.warning,
+        message=result.message if result.status.broken else found.message or evidence.message,
         base=evidence.base,
         head=result.value,
+        change=found.change,
+        low=found.low,
+        high=found.high,
+        detectable=found.detectable,
         reproduce=evidence.reproduce,
     )
     if result.status.broken:
-        verdict = Verdict.INCORRECT if result.status is Status.INCORRECT else Verdict.FAILED
-        return replace(row, verdict=verdict, rule="must run and be right", message=result.message)
-    if evidence.own is not None:
-        least = 0 if result.exact else result.resolution(min(row.base or 0, row.head or 0))
-        if least > threshold:
-            threshold, row = (
-                least,
-                replace(row, rule=f"{origin}: the floor of {MEMORY_FLOOR >> 20} MiB"),
-            )
-        row = _compared(row, evidence, evidence.own, threshold, tail_for(tested, evidence.looks))
+        return row
     if evidence.caution:
         row = replace(row, warning=not row.blocks, message=evidence.caution)
     floor = policy.floor_for(result)
@@ -145,15 +163,16 @@ def _row(evidence: Evidence, policy: Policy, tested: int) -> Row:
     return row
 
 
-def _compared(row: Row, evidence: Evidence, own: Change, threshold: float, tail: float) -> Row:
-    assert row.base is not None
-    assert row.head is not None
+def _compared(evidence: Evidence, own: Change, threshold: float, tail: float) -> _Finding:
+    base, head = evidence.base, evidence.result.value
+    assert base is not None
+    assert head is not None
     verdict, warning, message = _verdict(evidence, own, threshold, tail)
     mean, margin = own.estimate.mean, own.estimate.margin(tail)
     change = low = high = detectable = None
     if abs(mean) < BOUNDLESS:
         # A negative value that falls grows in size.
-        sign = worse(row.direction) * (-1 if row.base < 0 else 1)
+        sign = worse(evidence.result.direction) * (-1 if base < 0 else 1)
         low, change, high = (bounded_exp(sign * mean + side * margin) - 1 for side in (-1, 0, 1))
         tests = [(own, BLAME), (evidence.speedup, tail)] if evidence.speedup else [(own, tail)]
         bar = math.log1p(threshold)
@@ -161,19 +180,10 @@ def _compared(row: Row, evidence: Evidence, own: Change, threshold: float, tail:
             max(bar, each.estimate.margin(share)) + each.estimate.margin(1 - POWER)
             for each, share in tests
         )
-        detectable = abs(bounded_exp(sign * least) - 1) if row.base else None
-    elif row.base:
-        change = max(-1e100, min(row.head / row.base - 1, 1e100))
-    return replace(
-        row,
-        verdict=verdict,
-        warning=warning,
-        message=message or row.message,
-        change=change,
-        low=low,
-        high=high,
-        detectable=detectable,
-    )
+        detectable = abs(bounded_exp(sign * least) - 1) if base else None
+    elif base:
+        change = max(-1e100, min(head / base - 1, 1e100))
+    return _Finding(verdict, warning, message, change, low, high, detectable)
 
 
 def _verdict(

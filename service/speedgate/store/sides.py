@@ -1,7 +1,7 @@
 """The runs that a branch or a commit stands for, and their results."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -32,8 +32,7 @@ _RESULTS = (
 )
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(NamedTuple):
     """A result, and where it is kept."""
 
     result: Result

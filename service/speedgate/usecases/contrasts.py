@@ -103,7 +103,7 @@ def _paired(connection: sa.Connection, of: Sides) -> list[_Match]:
         if head.value is not None and evidence.base is not None:
             turns = samples.get((new.run, new.series))
             old = replace(head, value=evidence.base, rsd=estimates.rsd(turns) if turns else None)
-            match.old = replace(new, result=old)
+            match.old = new._replace(result=old)
             if evidence.base and (rival := head.headline):
                 before = rival.speedup * head.value / evidence.base
                 match.rivals = replace(rival, speedup=before), rival
