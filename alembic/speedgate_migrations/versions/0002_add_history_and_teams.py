@@ -134,6 +134,7 @@ def _add_acceptances() -> None:
         sa.UniqueConstraint("run_id", "series_id"),
         sa.Index("ix_acceptance_branch", "project", "branch", "created"),
         sa.Index("ix_acceptance_project", "project", "id"),
+        sa.Index("ix_acceptance_listed", "project", "branch", "id"),
         sa.Index("ix_acceptance_series", "series_id"),
     )
 

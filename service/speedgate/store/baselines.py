@@ -11,10 +11,12 @@ from speedgate.model import Baseline
 from speedgate.store.database import listed
 from speedgate.store.schema import baseline as table
 
-CHOSEN = sa.select(
-    *table.c["result_id", "name", "value", "speedup", "low", "high", "rsd"],
-    sa.cast(table.c.counters, sa.Text),  # Most are empty, and need no parsing.
-).where(listed(table.c.result_id, "ids"))
+CHOSEN = (
+    sa.select(*table.c["result_id", "name", "value", "speedup", "low", "high", "rsd"])
+    .add_columns(sa.cast(table.c.counters, sa.Text))  # Most are empty, and need no parsing.
+    .where(listed(table.c.result_id, "ids"))
+    .execution_options(binary=True)
+)
 
 
 def of_results(

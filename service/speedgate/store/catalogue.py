@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from speedgate.model import DEFAULT_BRANCH, Direction, RunStatus, Series, Status, Trend
-from speedgate.store import database, series
+from speedgate.store import database, runs, series
 from speedgate.store.schema import result, run
 from speedgate.store.schema import series as table
 
@@ -42,7 +42,9 @@ def search(
         query = query.where(table.c.words.contains(word, autoescape=True))
     if branch is not None:
         # Most series are on testbeds that a short-lived branch never saw, and need no search.
-        likely = database.among(table.c.testbed, _testbeds(connection, branch))
+        if not (testbeds := runs.testbeds(connection, branch)):
+            return []
+        likely = database.among(table.c.testbed, testbeds)
         query = query.where(sa.case((likely, _measured(table.c.id, branch))).is_not(None))
     return series.where(connection, query)
 
@@ -140,17 +142,6 @@ def _latest(
         .where(database.among(table.c.id, series_ids))
         .order_by(result.c.date.desc(), result.c.run_id.desc())
     )
-
-
-def _testbeds(connection: sa.Connection, branch: str) -> list[str]:
-    """Of the branch's runs. It leaps from each to the next in the index."""
-    least = sa.select(sa.func.min(run.c.testbed).label("name")).where(
-        run.c.project == database.project_of(connection), run.c.branch == branch
-    )
-    found = least.cte(recursive=True)
-    following = least.where(run.c.testbed > found.c.name).scalar_subquery()
-    found = found.union_all(sa.select(following).where(found.c.name.is_not(None)))
-    return [name for name in connection.scalars(found.select()) if name is not None]
 
 
 def _recent_runs(connection: sa.Connection) -> sa.Subquery:

@@ -132,12 +132,13 @@ def _engine(text: str) -> sa.Engine:
         url = sa.make_url("unreadable://")
     if url.get_backend_name() in ("postgres", "postgresql"):
         url = url.set(drivername="postgresql+psycopg", query=NETWORK | dict(url.query))
-        engine = sa.create_engine(url, pool_pre_ping=True)
+        engine = sa.create_engine(url, pool_pre_ping=True, pool_use_lifo=True)
         sa.event.listen(engine, "connect", _prepare_postgresql)
+        sa.event.listen(engine, "do_execute", _execute_on_postgresql)
         return engine
     if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
         raise Refused("SPEEDGATE_DATABASE_URL must be sqlite:///FILE or postgresql://HOST/NAME")
-    engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS})
+    engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS}, pool_use_lifo=True)
     sa.event.listen(engine, "connect", _prepare_sqlite)
     return engine
 
@@ -152,9 +153,16 @@ def _prepare_postgresql(connection: Any, _: Any) -> None:
     connection.commit()
 
 
+def _execute_on_postgresql(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
+    """A query for many numbers sets the option `binary`, which spares parsing them as text."""
+    cursor.execute(statement, parameters, binary=context.execution_options.get("binary"))
+    return True
+
+
 def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA cache_size = -16384")  # In KiB: the pages that one gate reads.
     # Switching a new file to WAL does not wait for other processes, as other statements do.
     deadline = time.monotonic() + BUSY_SECONDS
     while True:

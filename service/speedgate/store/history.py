@@ -1,9 +1,8 @@
 """The earlier runs of a base branch that a run may be compared with."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -63,10 +62,24 @@ WINDOWS = Windows(
     ),
     WINDOW,
 )
+_other = series_table.alias()
+_measured = sa.select(result.c.branch).where(
+    result.c.series_id == _other.c.id, result.c.branch == sa.bindparam("branch")
+)
+ELSEWHERE = sa.select(
+    series_table.c.key,
+    sa.select(_other.c.testbed)
+    .where(_other.c.key == series_table.c.key, database.listed(_other.c.testbed, "testbeds"))
+    .where(_measured.limit(1).scalar_subquery().is_not(None))
+    .order_by(_other.c.testbed.desc())
+    .limit(1)
+    .scalar_subquery(),
+).where(
+    database.listed(series_table.c.key, "keys"), series_table.c.testbed == sa.bindparam("testbed")
+)
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(NamedTuple):
     """A series' latest results, oldest first."""
 
     runs: Sequence[int]
@@ -132,16 +145,12 @@ class History:
 
     def other_testbeds(self, of: Sequence[Result]) -> list[str | None]:
         """For each result, another testbed than the run's on which the branch has measured it."""
+        others = set(runs.testbeds(self._connection, self._branch)) if of else set()
+        if not (others := others - {self._head.testbed}):
+            return [None] * len(of)
         keys = [series.key(self._connection, each) for each in of]
-        measured = sa.select(result.c.id).where(
-            result.c.series_id == series_table.c.id, result.c.branch == self._branch
-        )
-        query = sa.select(series_table.c.key, series_table.c.testbed).where(
-            database.among(series_table.c.key, keys),
-            series_table.c.testbed != self._head.testbed,
-            measured.limit(1).scalar_subquery().is_not(None),
-        )
-        found: dict[str, str] = dict(self._connection.execute(query).all()) if keys else {}
+        given = self._given | {"keys": keys, "testbeds": list(others)}
+        found: dict[str, str | None] = dict(self._connection.execute(ELSEWHERE, given).all())
         return [found.get(key) for key in keys]
 
     def recent_runs(self, limit: int) -> list[Run]:

@@ -1,5 +1,7 @@
 """Results, with their baselines and raw samples."""
 
+import functools
+import json
 import struct
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,12 +17,19 @@ from speedgate.store.schema import series as series_table
 
 RESULT_COLUMNS = ("value", "low", "high", "rsd", "yardstick", "source", "exact")
 BATCH = 10_000
+STATUSES = {status.value: status for status in Status}
 
-PLAIN = (*series_table.c[series.COLUMNS], *result.c[RESULT_COLUMNS], detail.c.message)
 EVERY = (
-    sa.select(*result.c["id", "status", "higher"], *detail.c["counters", "base"], *PLAIN)
+    sa.select(
+        *result.c[("id", "higher", "status", *RESULT_COLUMNS)],
+        *series_table.c["suite", "name", "metric", "unit"],
+        sa.cast(series_table.c.params, sa.Text),
+        sa.cast(detail.c.counters, sa.Text),
+        *detail.c["message", "base"],
+    )
     .select_from(result.join(series_table).outerjoin(detail))
     .order_by(result.c.id)
+    .execution_options(binary=True)
 )
 
 
@@ -137,22 +146,35 @@ def _where(
             raw[owner][variant] = _unpack(packed)
     recorded = profiles.where(connection, chosen) if samples else {}
 
-    names = [column.name for column in PLAIN]
-    rows = connection.execute(EVERY.where(chosen)).all()
-    theirs = baselines.of_results(connection, {row[0]: row[2] for row in rows})
-    return {
-        owner: Result(
-            **dict(zip(names, values, strict=True)),
-            status=Status(status),
+    rows: Sequence[Any] = connection.execute(EVERY.where(chosen)).all()
+    theirs = baselines.of_results(connection, {row[0]: row[1] for row in rows})
+    parsed = functools.cache(json.loads)  # Many cases have the same parameters.
+    found = {}
+    for owner, higher, status, value, low, high, rsd, yardstick, source, exact, *rest in rows:
+        suite, name, metric, unit, params, counters, message, base = rest
+        found[owner] = Result(
+            suite=suite,
+            name=name,
+            params=dict(parsed(params)),
+            metric=metric,
+            unit=unit,
             direction=Direction.HIGHER if higher else Direction.LOWER,
-            counters=counters or {},
+            exact=exact,
+            status=STATUSES[status],
+            message=message,
+            value=value,
+            low=low,
+            high=high,
+            rsd=rsd,
+            counters=dict(parsed(counters)) if counters else {},
             baselines=theirs.get(owner, ()),
+            yardstick=yardstick,
+            source=source,
             base=base and _base(base),
             samples=raw[owner],
             profiles=recorded.get(owner, {}),
         )
-        for owner, status, higher, counters, base, *values in rows
-    }
+    return found
 
 
 def _base(stored: dict[str, Any]) -> Base:

@@ -97,6 +97,17 @@ def asked(connection: sa.Connection, query: sa.Select[Any], given: Mapping[str, 
     return [_run(row) for row in rows.mappings()]
 
 
+def testbeds(connection: sa.Connection, branch: str) -> list[str]:
+    """Of the branch's runs. It leaps from each to the next in the index."""
+    least = sa.select(sa.func.min(table.c.testbed).label("name")).where(
+        table.c.project == database.project_of(connection), table.c.branch == branch
+    )
+    found = least.cte(recursive=True)
+    following = least.where(table.c.testbed > found.c.name).scalar_subquery()
+    found = found.union_all(sa.select(following).where(found.c.name.is_not(None)))
+    return [name for name in connection.scalars(found.select()) if name is not None]
+
+
 def under_way(connection: sa.Connection) -> list[Run]:
     """Of every project, oldest first."""
     found = map(_run, connection.execute(table.select().where(UNDER_WAY)).mappings())

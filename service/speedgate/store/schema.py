@@ -209,6 +209,7 @@ acceptance = sa.Table(
     sa.UniqueConstraint("run_id", "series_id"),
     sa.Index("ix_acceptance_branch", "project", "branch", "created"),
     sa.Index("ix_acceptance_project", "project", "id"),
+    sa.Index("ix_acceptance_listed", "project", "branch", "id"),
     sa.Index("ix_acceptance_series", "series_id"),
 )
 

@@ -26,6 +26,7 @@ LATEST = (
     .where(run.c.status == RunStatus.FINISHED)
     .order_by(result.c.date.desc(), result.c.run_id.desc())
     .limit(sa.bindparam("limit", type_=sa.Integer))
+    .execution_options(binary=True)
 )
 """A series' results in a branch's finished runs, latest first."""
 VALUES = LATEST.where(result.c.value.is_not(None))

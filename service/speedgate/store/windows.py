@@ -39,7 +39,9 @@ class Windows:
         """For each series in `baselines`, with its speedups over that one."""
         sqlite = connection.dialect.name == "sqlite"
         given = given | {"baselines": json.dumps(baselines)}
-        rows: Sequence[Any] = connection.execute(self._queries[sqlite], given).all()
+        with connection.execute(self._queries[sqlite], given) as answer:
+            # The driver's own tuples: these values need no conversion, and there are very many.
+            rows: Sequence[Any] = answer.cursor.fetchall()
         if sqlite:
             for series_id, group in itertools.groupby(rows, operator.itemgetter(0)):
                 yield series_id, Columns._make(list(zip(*group, strict=True))[1:])
@@ -82,4 +84,5 @@ def _query(eligible: sa.ColumnElement[bool], size: int, *, sqlite: bool) -> sa.S
     # With no join at their level, the aggregates keep the subquery's order. They are left untyped,
     # or SQLAlchemy would copy every array.
     arrays = sa.select(*(sa.Function[Any]("array_agg", each) for each in window.c)).lateral()
-    return sa.select(owner, arrays).select_from(wanted.join(arrays, sa.true()))
+    query = sa.select(owner, arrays).select_from(wanted.join(arrays, sa.true()))
+    return query.execution_options(binary=True)
