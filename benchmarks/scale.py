@@ -13,10 +13,12 @@ import contextlib
 import http.client
 import json
 import os
+import random
 import statistics
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -77,10 +79,13 @@ def serving(database_url: str) -> Iterator[Service]:
 def time_reads(pair: Sequence[Service], chosen: Sequence[reads.Read], rounds: int) -> int:
     """Print a row for each read, and count those that miss a target."""
     times: dict[tuple[reads.Read, Service], list[float]] = {}
+    loops = []
     for each in pair:
         each.connect()
     for number in range(1 + rounds):  # The first loads code, templates and the disk's cache.
-        for read in chosen:
+        # In one order, each round's garbage collection would fall on the same read.
+        for read in random.Random(number).sample(chosen, len(chosen)):
+            loops.append(timeit.timeit("sum(n * n for n in range(20_000))", number=1))
             # Back to back and in turns, since a machine's speed drifts.
             for each in pair if number % 2 else pair[::-1]:
                 times.setdefault((read, each), []).append(each.milliseconds(read))
@@ -94,12 +99,16 @@ def time_reads(pair: Sequence[Service], chosen: Sequence[reads.Read], rounds: in
         figures = f"{medians[0]:.1f} | {medians[1]:.1f} | {ratio:.2f} | {max(*small, *large):.0f}"
         print(f"| `{read.address}` | {figures} | {', '.join(missed)} |", flush=True)
         misses += bool(missed)
+    print(f"\n{misses} of {len(chosen)} reads miss a target.")
+    print(f"Not timed, since it answers with all there is: {', '.join(reads.UNBOUNDED)}")
+    drift = statistics.median(loops) / min(loops)
+    print(f"A fixed loop took {1e3 * min(loops):.2f} ms at best, and {drift:.2f}× that as a rule.")
     return misses
 
 
 def load(pair: Sequence[Service], sizes: Sequence[int]) -> int:
     """Print how the clients fared on each service, and count their errors."""
-    print(f"\n{crowd.CLIENTS} clients, each importing and gating {crowd.ROUNDS} runs:\n")
+    print(f"\n{crowd.CLIENTS} clients, each importing and gating a run:\n")
     print("| Results | Errors | Import (s) | Slowest | Gate (s) | Slowest | All (s) |")
     print(f"|{'--:|' * 7}")
     errors = []
@@ -120,7 +129,7 @@ def parse() -> argparse.Namespace:
         "--folder", type=Path, default=Path(tempfile.gettempdir()) / "speedgate-scale"
     )
     parser.add_argument("--sizes", type=int, nargs=2, default=[10**6, 10**7], metavar="RESULTS")
-    parser.add_argument("--rounds", type=int, default=9, help="how often to time each read")
+    parser.add_argument("--rounds", type=int, default=7, help="how often to time each read")
     parser.add_argument("--only", metavar="TEXT", help="time only the addresses that contain it")
     parser.add_argument("--refill", action="store_true", help="fill the databases afresh")
     options = parser.parse_args()
@@ -149,8 +158,6 @@ def main() -> None:
         titles = " | ".join(f"{size:,} (ms)" for size in options.sizes)
         print(f"| Read | {titles} | Ratio | Slowest | Misses |\n|---|--:|--:|--:|--:|---|")
         misses = time_reads(pair, chosen, options.rounds)
-        print(f"\n{misses} of {len(chosen)} reads miss a target.")
-        print(f"Not timed, since it answers with all there is: {', '.join(reads.UNBOUNDED)}")
         errors = 0 if options.only is not None else load(pair, options.sizes)
     sys.exit(bool(misses or errors))
 

@@ -15,7 +15,6 @@ from speedgate.model import now
 from speedgate.store import Database, due
 
 CLIENTS = 20
-ROUNDS = 2
 PATIENCE = 300
 """In seconds: for an answer, and for the alerts job."""
 
@@ -36,7 +35,7 @@ class Outcome:
 
 
 def crowd(url: str, headers: dict[str, str], database: Database) -> Outcome:
-    """One client in four sends runs of main, which keep the alerts job at work meanwhile."""
+    """A run of main goes ahead, to set the alerts job to work. One client in four sends another."""
     outcome, past = Outcome(), history.History(100_000, now())
 
     def upload(branch: str) -> bytes:
@@ -51,21 +50,20 @@ def crowd(url: str, headers: dict[str, str], database: Database) -> Outcome:
         times.append(answer.elapsed.total_seconds())
         return answer
 
-    def client(uploads: list[bytes]) -> None:
+    def client(body: bytes) -> None:
+        """It tries nothing again."""
         with httpx.Client(base_url=url, headers=headers, timeout=PATIENCE, trust_env=False) as http:
-            for body in uploads:  # Nothing is tried again.
-                try:
-                    (run,) = post(http, outcome.imports, "/api/v1/imports", body).json()
-                    report = post(http, outcome.gates, f"/api/v1/runs/{run['id']}/gate").json()
-                except httpx.HTTPError as error:
-                    outcome.errors.append(repr(error))
-                    continue
-                if sum(row["base"] is not None for row in report["rows"]) != history.CASES:
-                    outcome.errors.append(f"run {run['id']} was not judged whole")
+            try:
+                (run,) = post(http, outcome.imports, "/api/v1/imports", body).json()
+                report = post(http, outcome.gates, f"/api/v1/runs/{run['id']}/gate").json()
+            except httpx.HTTPError as error:
+                outcome.errors.append(repr(error))
+                return
+        if sum(row["base"] is not None for row in report["rows"]) != history.CASES:
+            outcome.errors.append(f"run {run['id']} was not judged whole")
 
-    branches = [f"pull/{secrets.token_hex(4)}" if n % 4 else "main" for n in range(CLIENTS)]
-    uploads = [[upload(branch) for _ in range(ROUNDS)] for branch in branches]
-    client([upload("main")])
+    uploads = [upload(f"pull/{secrets.token_hex(4)}" if n % 4 else "main") for n in range(CLIENTS)]
+    client(upload("main"))
     outcome.imports.clear()
     outcome.gates.clear()
     time.sleep(3)  # The job begins once no run has come for a while.

@@ -27,6 +27,7 @@ class Read:
     status: int = 200
 
 
+# Each has an answer of about the same size in both databases, or its ratio would mean nothing.
 API = """
     overview  overview?base_branch=release-1.0  workers  suites  tokens  pins
     runs  runs?before={old}  runs?branch=main  runs?branch=release-1.0  runs?branch=none

@@ -11,8 +11,8 @@ from speedgate.report.text import printable
 MARKUP = re.compile(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])|^[#+=/-](?!\d)")
 # Escapes do not stop these from becoming mentions, references, links or emoji; a joiner does.
 MAGIC = re.compile(r"[@#!](?=\w)|:(?=//|[\w+-]+:)|(?<=www)\.")
-FIGURE = re.compile(r"([+-]?[0-9][0-9.,%×–]*)?")
-"""Most cells are, and need no escaping."""
+PLAIN = re.compile(r"([+-]?[0-9][0-9.,%×–]*( to [+-][0-9.,%]+)?|[a-z]+)?")
+"""A figure, an interval or a word. Most cells are, and need no escaping."""
 
 
 def markdown(document: Document, limit: float = math.inf) -> str:
@@ -52,10 +52,10 @@ def _whole(document: Document) -> str:
 
 def escape(text: str) -> str:
     """Users' text stays text."""
-    if FIGURE.fullmatch(text):
+    if PLAIN.fullmatch(text):
         return text
-    escaped = MARKUP.sub(r"\\\g<0>", " ".join(printable(text).split()))
-    return MAGIC.sub("\\g<0>\N{WORD JOINER}", escaped)
+    escaped = MARKUP.sub(lambda found: f"\\{found[0]}", " ".join(printable(text).split()))
+    return MAGIC.sub(lambda found: f"{found[0]}\N{WORD JOINER}", escaped)
 
 
 def _section(table: Table) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from speedgate.model import DEFAULT_BRANCH, Direction, RunStatus, Series, Status, Trend
+from speedgate.model import DEFAULT_BRANCH, Direction, Series, Status, Trend
 from speedgate.store import database, runs, series
 from speedgate.store.schema import result, run
 from speedgate.store.schema import series as table
@@ -125,7 +125,7 @@ def _latest(
         sa.select(own.c.id)
         .join(run, run.c.id == own.c.run_id)
         .where(own.c.series_id == table.c.id, own.c.branch == branch)
-        .where(run.c.status == RunStatus.FINISHED)
+        .where(runs.FINISHED)
         .order_by(own.c.date.desc(), own.c.run_id.desc())
         .limit(length)
         .correlate(table)

@@ -23,9 +23,12 @@ BUSY_SECONDS = 30
 MIGRATION_LOCK = 0x5EED6A7E
 NETWORK = {"connect_timeout": "10", "tcp_user_timeout": "30000", "keepalives_idle": "30"}
 """Without these, a server that has vanished is waited for for hours."""
-PLANNING = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit")
-"""Turned off. Our queries are short walks of indexes, as SQLite runs them. PostgreSQL takes each
-step for a read from disk, and would rather scan a table of runs or series, however it grows."""
+PLANNING = (
+    "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; "
+    "SET random_page_cost = 1; SET jit = off"
+)
+"""Our queries are short walks of indexes, as SQLite runs them. PostgreSQL takes each step for a
+read from disk, and would rather scan all runs or sort a whole history, however they grow."""
 
 
 class Database:
@@ -70,6 +73,14 @@ class Database:
             yield connection.execution_options(project=self.project)
             if self._engine.name == "postgresql":
                 connection.commit()  # At a rollback, psycopg drops its prepared statements.
+
+    @contextlib.contextmanager
+    def glance(self) -> Iterator[sa.Connection]:
+        """For queries that need not agree with each other. It spares two round trips."""
+        with outages.noticed(), self._engine.connect() as connection:
+            if self._engine.name == "postgresql":
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            yield connection.execution_options(project=self.project)
 
     @contextlib.contextmanager
     def write(self) -> Iterator[sa.Connection]:
@@ -144,7 +155,7 @@ def _engine(text: str) -> sa.Engine:
 
 
 def _prepare_postgresql(connection: Any, _: Any) -> None:
-    connection.execute("; ".join(f"SET {name} = off" for name in PLANNING))
+    connection.execute(PLANNING)
     # The server, too, would wait for hours for a vanished client, and keep its locks as long.
     connection.execute(
         "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; "

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from speedgate.analysis.stored import WINDOW, Past, Track
-from speedgate.model import Result, Run, RunStatus, same_commit
+from speedgate.model import Result, Run, same_commit
 from speedgate.store import database, results, runs, series
 from speedgate.store.schema import result, run
 from speedgate.store.schema import series as series_table
@@ -25,15 +25,12 @@ def _in_time(date: sa.ColumnElement[Any], run_id: sa.ColumnElement[int]) -> sa.C
 
 
 # Built once: building these statements takes longer than running most of them.
-FINISHED = sa.and_(
-    runs.OURS, run.c.status == RunStatus.FINISHED, ~run.c.paired, run.c.id != sa.bindparam("head")
-)
-# IS TRUE hides from the planner a condition that nearly every run meets.
+FINISHED = sa.and_(runs.FINISHED, ~run.c.paired, run.c.id != sa.bindparam("head"))
 COMPARABLE = sa.and_(
     runs.OURS,
     run.c.branch == sa.bindparam("branch"),
     run.c.testbed == sa.bindparam("testbed"),
-    FINISHED.is_(True),
+    FINISHED,
 )
 USABLE = sa.and_(
     COMPARABLE,
@@ -42,7 +39,7 @@ USABLE = sa.and_(
 )
 # Without the branch, so that the commit's index is the one to use.
 AT_COMMIT = sa.select(*run.c["id", "date", "commit", "branch", "testbed", "dirty"]).where(
-    runs.SPELT, FINISHED.is_(True)
+    runs.SPELT, runs.OURS.is_(True), FINISHED
 )
 RECENT = (
     run.select()

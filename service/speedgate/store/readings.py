@@ -8,12 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from speedgate.analysis.track import Reading
-from speedgate.model import Direction, Run, RunStatus, Series
+from speedgate.model import Direction, Run, Series
 from speedgate.store import database, runs, series
 from speedgate.store.schema import baseline, origin, pin, result, run
 from speedgate.store.schema import series as series_table
 
-USABLE = sa.and_(run.c.status == RunStatus.FINISHED, ~run.c.dirty, ~run.c.paired)
+USABLE = sa.and_(runs.FINISHED, ~run.c.dirty, ~run.c.paired)
 
 
 def _with_speedups(values: sa.Select[Any]) -> sa.Select[Any]:

@@ -16,6 +16,9 @@ from speedgate.store.schema import run as table
 COLUMNS = [field.name for field in fields(Run) if field.name not in ("id", "results")]
 LARGEST_ID = 2**63 - 1
 UNDER_WAY = table.c.status.in_([RunStatus.QUEUED, RunStatus.RUNNING])
+FINISHED = (table.c.status == RunStatus.FINISHED).is_(True)
+"""Nearly every run is. IS TRUE hides that from a planner without statistics, which would choose
+the index of statuses."""
 OURS = table.c.project == sa.bindparam("project")
 BY_ID = table.select().where(OURS.is_(True), database.listed(table.c.id, "ids"))
 ABBREVIATION = re.compile("[0-9a-f]{4,64}")

@@ -6,9 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from speedgate.model import Direction, Point, Quantity, RunStatus, Series
+from speedgate.model import Direction, Point, Quantity, Series
 from speedgate.store import baselines, database
-from speedgate.store.runs import LARGEST_ID
+from speedgate.store.runs import FINISHED, LARGEST_ID
 from speedgate.store.schema import result, run
 from speedgate.store.schema import series as table
 
@@ -23,7 +23,7 @@ LATEST = (
     .add_columns(run.c.commit, run.c.dirty)
     .select_from(result.join(run))
     .where(result.c.series_id == sa.bindparam("series"), result.c.branch == sa.bindparam("branch"))
-    .where(run.c.status == RunStatus.FINISHED)
+    .where(FINISHED)
     .order_by(result.c.date.desc(), result.c.run_id.desc())
     .limit(sa.bindparam("limit", type_=sa.Integer))
     .execution_options(binary=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from speedgate.model import Result, Run, RunStatus, Status
+from speedgate.model import Result, Run, Status
 from speedgate.model.commits import SHORTEST_ID
 from speedgate.store import database, results, runs
 from speedgate.store.schema import result, run
@@ -13,16 +13,14 @@ from speedgate.store.schema import result, run
 MAX_RUNS = 200
 """The most runs that one side gathers."""
 
-# Building a statement costs more than running one of these. IS TRUE hides from the planner a
-# condition that nearly every run meets, and whose index it would choose for lack of statistics.
-_FINISHED = run.c.status == RunStatus.FINISHED
+# Built once: building a statement costs more than running one of these.
 _TIP = (
     sa.select(*run.c["id", "commit", "dirty"])
-    .where(runs.OURS, run.c.branch == sa.bindparam("branch"), _FINISHED.is_(True))
+    .where(runs.OURS, run.c.branch == sa.bindparam("branch"), runs.FINISHED)
     .order_by(run.c.date.desc(), run.c.id.desc())
     .limit(1)
 )
-_ANY_COMMIT = sa.select(*run.c["id", "commit", "branch"]).where((runs.OURS & _FINISHED).is_(True))
+_ANY_COMMIT = sa.select(*run.c["id", "commit", "branch"]).where(runs.OURS.is_(True), runs.FINISHED)
 _AT_COMMIT = _ANY_COMMIT.where(run.c.commit == sa.bindparam("commit"))
 _SPELT = _ANY_COMMIT.where(runs.SPELT)
 _RESULTS = (

@@ -61,7 +61,7 @@ def revoke_token(database: Database, which: str) -> Token:
 
 def visit(database: Database, secret: str, shared: str | None) -> Visit:
     """`shared` is the service's own secret, which is an admin's token in every project."""
-    with database.read() as connection:
+    with database.glance() as connection:
         named = PROJECT_NAME.fullmatch(database.project)
         project = projects.get(connection, database.project) if named else None
         return Visit(project, _holder(connection, database.project, secret, shared))
