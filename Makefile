@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 NATIVE := $(shell find kernels/csrc passes -name '*.cpp' -o -name '*.h')
 
-.PHONY: install run test sanitize lint format clean
+.PHONY: install run test test-quick sanitize lint format clean
 
 install: .venv/.built
 
@@ -27,6 +27,11 @@ run: install
 # slow ones start early.
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# The service without its pages: the tests that need no torch, no other process and no PostgreSQL.
+test-quick: install
+	$(BIN)/pytest --numprocesses 2 -m "not slow" \
+		$(addprefix --ignore tests/,kernels passes suites child cli measure web) $(ARGS)
 
 # Python itself is not instrumented, so the runtime is preloaded, with the library whose exceptions
 # it intercepts. Output is not captured, or a report would die with the process.

@@ -13,12 +13,14 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from speedgate.alerts.detection import WINDOW, catch_up
+from speedgate.alerts.schemas import AlertFilter
+from speedgate.alerts.service import list_alerts, read_alert
+from speedgate.archive.records import Archive
+from speedgate.archive.storing import store_archive
+from speedgate.db import Database
 from speedgate.model import Result, Run, RunStatus, Status
 from speedgate.settings import Settings
-from speedgate.store import Database
-from speedgate.usecases.alerts import list_alerts, read_alert
-from speedgate.usecases.imports import store_runs
-from speedgate.usecases.watching import WINDOW, catch_up
 
 CASES = 500
 
@@ -59,10 +61,10 @@ def main(database: TimedDatabase) -> None:
         "every series steps": [run_at(WINDOW + number, 1.2) for number in (1, 2, 3)],
     }
     for name, runs in stages.items():
-        store_runs(database, runs)
+        store_archive(database, Archive(tuple(runs)))
         start = time.perf_counter()
         catch_up(database, Settings())
-        took, found = time.perf_counter() - start, list_alerts(database, 50)
+        took, found = time.perf_counter() - start, list_alerts(database, AlertFilter(limit=50))
         sizes = [each.series_count for each in found]
         print(f"{name}: {took:.2f} s, locked {database.locked * 1e3:.0f} ms; alerts of {sizes}")
     start = time.perf_counter()

@@ -18,11 +18,11 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from speedgate.analysis.review import Dossier, Part, review
-from speedgate.analysis.steps import Values
-from speedgate.analysis.track import Reading
+from speedgate.alerts.detection import WINDOW
+from speedgate.analysis.alerts.review import SeriesState, TrackedShift, review
+from speedgate.analysis.alerts.series import SeriesValue
+from speedgate.analysis.changes.steps import Values
 from speedgate.model import Direction, Series
-from speedgate.usecases.watching import WINDOW
 
 SMOOTH, LEAD, FOLLOW = 31, 50, 20
 SERIES = Series(id=1, testbed="box", suite="suite", name="case")
@@ -37,13 +37,13 @@ def raised(logs: Values, first: int = 1) -> Iterator[tuple[int, str]]:
     """Each new alert's kind, and how many runs there were at the time."""
     start = datetime(2030, 1, 1, tzinfo=UTC)
     readings = [
-        Reading(run, None, start + timedelta(hours=run), value, Direction.LOWER, None, {})
+        SeriesValue(run, None, start + timedelta(hours=run), value, Direction.LOWER, None, {})
         for run, value in enumerate(np.exp(logs).tolist())
     ]
-    parts: dict[int, Part] = {}
-    origin: Sequence[Reading] = ()
+    parts: dict[int, TrackedShift] = {}
+    origin: Sequence[SeriesValue] = ()
     for count in range(first, len(readings) + 1):
-        dossier = Dossier(
+        dossier = SeriesState(
             series=SERIES,
             readings=readings[:count][-WINDOW:],
             whole=count < WINDOW,

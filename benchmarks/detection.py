@@ -11,7 +11,7 @@ from scipy.ndimage import median_filter
 from scipy.signal import lfilter
 
 from speedgate.analysis import change_points
-from speedgate.analysis.steps import Values
+from speedgate.analysis.changes.steps import Values
 
 LENGTH = 120
 NEAR = 3

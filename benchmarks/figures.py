@@ -10,12 +10,13 @@ import argparse
 import re
 from dataclasses import replace
 
-from speedgate.measure.bench import EFFORTS, Bench
-from speedgate.measure.lock import machine_lock
-from speedgate.measure.suites import BUILTIN_NAMES, find_suites
-from speedgate.model import Preset, Request, Result, Status
-from speedgate.report.figures import amount, digits, times
-from speedgate.report.runs import gigabytes_per_second
+from speedgate.measure.kinds.files import find_suites
+from speedgate.measure.kinds.single import SuiteMeasurement
+from speedgate.measure.processes.lock import machine_lock
+from speedgate.measure.processes.turns import BUDGETS
+from speedgate.model import BUILTIN_NAMES, Preset, Request, Result, Status
+from speedgate.render.figures import amount, digits, times
+from speedgate.runs.tables import gigabytes_per_second
 from speedgate.settings import Settings
 
 
@@ -45,8 +46,8 @@ def main() -> None:
 
     (suite,) = find_suites([options.suite])
     request = Request(suites=(suite.name,), preset=Preset.FULL)
-    effort = replace(EFFORTS[Preset.FULL], processes=options.processes, seconds=0.5)
-    bench = Bench(suite, request, None, lambda: None, effort)
+    effort = replace(BUDGETS[Preset.FULL], processes=options.processes, seconds=0.5)
+    bench = SuiteMeasurement(suite, request, None, lambda: None, effort)
     with machine_lock(Settings().lock, "benchmarks/figures.py", print, lambda: None):
         try:
             for case in bench.cases():

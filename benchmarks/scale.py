@@ -25,9 +25,9 @@ from pathlib import Path
 from _scale import crowd, databases, reads
 from import_rate import service
 
-from speedgate.model import Scope
-from speedgate.store import Database
-from speedgate.usecases.tokens import create_token, revoke_token
+from speedgate.access.model import Scope
+from speedgate.access.tokens import create_token, revoke_token
+from speedgate.db import Database
 
 
 class Service:

@@ -15,9 +15,15 @@ from pathlib import Path
 
 import numpy as np
 
-from speedgate.analysis import verdicts
-from speedgate.analysis.evidence import Evidence
-from speedgate.analysis.stored import WINDOW, Past, Track, from_history, tempered
+from speedgate.analysis.verdicts import judging
+from speedgate.analysis.verdicts.evidence import Evidence
+from speedgate.analysis.verdicts.history import (
+    WINDOW,
+    PastResults,
+    PastValues,
+    from_history,
+    tempered,
+)
 from speedgate.model import Policy, Result, Status
 
 ROWS = (1, 20, 200)
@@ -56,7 +62,7 @@ def row(histories: Histories, earlier: int, slowdown: float, rng: random.Random)
     *past, head = values[start : start + earlier + 1]
     name = "planted" if slowdown else "same"
     result = Result(suite="suite", name=name, status=Status.OK, value=head * (1 + slowdown))
-    return from_history(result, Past(Track(past, [None] * earlier)))
+    return from_history(result, PastResults(PastValues(past, [None] * earlier)))
 
 
 def rates(histories: Histories, rows: int, earlier: int, trials: int) -> list[float]:
@@ -67,7 +73,7 @@ def rates(histories: Histories, rows: int, earlier: int, trials: int) -> list[fl
         same = rng.sample(pool, rows) if rows * trials > len(pool) else pool[trial::trials]
         planted = [[row(histories, earlier, each, rng), *same[1:]] for each in SLOWDOWNS]
         for index, evidence in enumerate([same, *planted]):
-            judged, _ = verdicts.judge(tempered(evidence), Policy())
+            judged, _ = judging.judge(tempered(evidence), Policy())
             blamed = {each.name for each in judged if each.blocks}
             blocked[index] += evidence[0].result.name in blamed
     return [each / trials for each in blocked]

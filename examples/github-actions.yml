@@ -23,7 +23,7 @@ jobs:
           SPEEDGATE_SOURCE: ${{ vars.SPEEDGATE_SOURCE }}
         run: |
           pip install --no-deps -C wheel.cmake=false "$SPEEDGATE_SOURCE"
-          pip install alembic httpx pydantic-settings rich scipy typer
+          pip install alembic chardet httpx pydantic-settings python-dateutil rich scipy tenacity typer
       # Install your project's own dependencies here.
       - name: Compare the pull request with its base
         env:

@@ -8,7 +8,7 @@ speedgate:
     GIT_DEPTH: "0" # The merge base must be there.
   script:
     - pip install --no-deps -C wheel.cmake=false "$SPEEDGATE_SOURCE"
-    - pip install alembic httpx pydantic-settings rich scipy typer
+    - pip install alembic chardet httpx pydantic-settings python-dateutil rich scipy tenacity typer
     # Install your project's own dependencies here.
     - speedgate compare --junit speedgate.xml --markdown speedgate.md
   allow_failure:

@@ -4,14 +4,25 @@ import shutil
 
 import pytest
 
+from speedgate.db import Database
 from speedgate.jobs import Queue
-from speedgate.store import Database
 from tests.fleet import Fleet
 from tests.postgres import Postgres
 from tests.support import Sandbox, serving
 
 # OpenMP threads that spin while other tests have the cores make torch's tests several times slower.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+SLOW_FIXTURES = {"sandbox", "shared_sandbox", "postgres", "browser"}
+
+
+def pytest_collection_modifyitems(items):
+    """Mark as slow whatever starts speedgate processes, PostgreSQL or a browser."""
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        on_postgresql = any(isinstance(each, str) and each == "postgresql" for each in parameters)
+        if on_postgresql or SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture

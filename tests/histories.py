@@ -4,13 +4,11 @@ import itertools
 import random
 from datetime import UTC, datetime, timedelta
 
-from speedgate.formats.native import write_export
-from speedgate.formats.requests import Labels
+from speedgate.alerts.detection import catch_up
+from speedgate.alerts.schemas import AlertFilter
+from speedgate.alerts.service import list_alerts
 from speedgate.settings import Settings
-from speedgate.usecases.alerts import list_alerts
-from speedgate.usecases.imports import import_runs
-from speedgate.usecases.watching import catch_up
-from tests.records import run_of, timing
+from tests.records import run_of, store_runs, timing
 
 DEFAULTS = Settings.model_construct()
 
@@ -40,7 +38,7 @@ def runs_of(start=0, **series):
 
 
 def store(database, runs):
-    import_runs(database, write_export(runs), Labels())
+    store_runs(database, runs)
 
 
 def examined(database, runs=(), settings=DEFAULTS):
@@ -48,7 +46,7 @@ def examined(database, runs=(), settings=DEFAULTS):
     if runs:
         store(database, runs)
     catch_up(database, settings)
-    return list_alerts(database, 200)[::-1]
+    return list_alerts(database, AlertFilter(limit=200))[::-1]
 
 
 def span(of):

@@ -3,10 +3,9 @@
 import itertools
 from datetime import UTC, datetime, timedelta
 
-from speedgate.formats.native import write_export
-from speedgate.formats.requests import Labels
+from speedgate.archive.records import Archive
+from speedgate.archive.storing import store_archive
 from speedgate.model import Baseline, Result, Run, RunStatus, Status
-from speedgate.usecases.imports import import_runs
 
 _minutes = itertools.count()
 
@@ -34,5 +33,9 @@ def run_of(*results, **fields):
     return Run(results=results, done=len(results), **defaults | fields)
 
 
+def store_runs(database, runs):
+    return store_archive(database, Archive(tuple(runs)))
+
+
 def stored(database, *results, **fields):
-    return import_runs(database, write_export([run_of(*results, **fields)]), Labels())[0].id
+    return store_runs(database, [run_of(*results, **fields)]).runs[0].id

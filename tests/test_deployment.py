@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from speedgate.measure import git
+from speedgate.measure.revisions import git
 from tests.support import Service, eventually
 
 ROOT = Path(__file__).parent.parent

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,7 @@ import typer.main
 
 from speedgate.app import create_app
 from speedgate.cli import app
-from speedgate.formats.config import ConfigDocument, read_config
-from speedgate.formats.policy import RuleDocument
+from speedgate.gate.policy import ConfigDocument, RuleDocument, read_config
 from speedgate.settings import Settings
 from tests.support import only_sqlite
 
@@ -67,3 +67,20 @@ def test_the_example_suites_run(sandbox):
     documented = sandbox.write("sorting.py", block("suites.md", "python"))
     run = sandbox.json("run", documented, ROOT / "examples/top_k.py")
     assert [(each["status"], each["message"]) for each in run["results"]] == [("ok", None)] * 4
+
+
+def test_the_architecture_names_every_package_and_only_files_that_exist():
+    source = ROOT / "service/speedgate"
+    packages = {each.parent.name for each in source.glob("*/__init__.py")}
+    assert packages <= set(re.findall(r"\w+", block("architecture.md", "text")))
+    guides = page("architecture.md") + (ROOT / "CONTRIBUTING.md").read_text()
+    for name in re.findall(r"`([\w/]+/\w+\.\w+)`", guides):
+        assert "NAME" in name or (source / name).exists() or (ROOT / name).exists(), name
+
+
+def test_no_two_public_classes_share_a_name():
+    files = [*(ROOT / "service").rglob("*.py"), *(ROOT / "web").rglob("*.py")]
+    names = Counter(
+        name for file in files for name in re.findall(r"^class ([A-Z]\w*)", file.read_text(), re.M)
+    )
+    assert [name for name, count in names.items() if count > 1] == []

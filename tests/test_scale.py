@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from speedgate.store import Database
-from speedgate.usecases.runs import list_runs, read_run
+from speedgate.db import Database
+from speedgate.runs.schemas import RunFilter
+from speedgate.runs.service import list_runs, read_run
 from tests.support import serving
+
+pytestmark = pytest.mark.slow
 
 SIZE = 700
 GROWING = "run|result|baseline|detail|sample|profile|report|summary|track|shift|alert|acceptance"
@@ -45,12 +48,13 @@ def http(filled):
 
 
 def test_a_copied_run_holds_what_importing_it_would_store(scale, filled):
-    (copied,) = list_runs(filled, 1, branch=scale.history.OLD_BRANCH)
+    (copied,) = list_runs(filled, RunFilter(limit=1, branch=scale.history.OLD_BRANCH))
     past = scale.history.History(SIZE, copied.date)
     planned = [each for each in past.runs if each[1].commit == copied.commit][-1]
     meant = scale.history.measured(past.plan(*planned)).results
     for stored, right in zip(read_run(filled, copied.id).results, meant, strict=True):
-        assert (stored.key, stored.source) == (right.key, right.source)
+        assert stored.key == right.key
+        assert stored.source == right.source
         figures = [(each.value, each.low, each.speedup) for each in (stored, right)]
         assert figures[0] == pytest.approx(figures[1], rel=1e-5)
 

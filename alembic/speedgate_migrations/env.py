@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import context
 
-from speedgate.store.schema import metadata
+from speedgate.db.schema import metadata
 
 
 def _is_ours(name: str | None, kind: str, _: object) -> bool:

@@ -10,9 +10,10 @@ from datetime import timedelta
 import httpx
 
 from _scale import history
-from speedgate.formats.native import write_export
+from speedgate.db import Database
 from speedgate.model import now
-from speedgate.store import Database, due
+from speedgate.runs.queries import pending
+from speedgate.runs.serialization import write_export
 
 CLIENTS = 20
 PATIENCE = 300
@@ -81,7 +82,7 @@ def settles(database: Database) -> bool:
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
         with database.read() as connection:
-            if not due.backlogs(connection, ["main"]):
+            if not pending.backlogs(connection, ["main"]):
                 return True
         time.sleep(0.5)
     return False

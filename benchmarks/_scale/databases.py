@@ -13,7 +13,7 @@ import psycopg
 import sqlalchemy as sa
 
 from _scale.filling import fill, is_filled
-from speedgate.store import Database
+from speedgate.db import Database
 
 
 def filled(place: Path | str, size: int, *, afresh: bool) -> str:

@@ -10,8 +10,20 @@ import sqlalchemy as sa
 
 from _scale import history
 from _scale.history import History, Plan
-from speedgate.formats.acceptances import Decision
-from speedgate.formats.triage import Pin
+from speedgate.access.model import Project
+from speedgate.access.queries import projects
+from speedgate.alerts import detection, pins
+from speedgate.alerts.queries import alerts
+from speedgate.alerts.schemas import Pin
+from speedgate.archive.records import Archive
+from speedgate.archive.storing import store_archive
+from speedgate.db import Database
+from speedgate.db.schema import baseline, detail, report, result, run
+from speedgate.gate import acceptances
+from speedgate.gate import service as gate
+from speedgate.gate.queries import acceptances as accepted
+from speedgate.gate.schemas import Decision
+from speedgate.importing import queries as imports
 from speedgate.model import (
     Alert,
     AlertKind,
@@ -20,18 +32,13 @@ from speedgate.model import (
     Ending,
     Landmark,
     Policy,
-    Project,
     Run,
     RunStatus,
     Shift,
     now,
 )
+from speedgate.runs.queries import results, series, summaries
 from speedgate.settings import Settings
-from speedgate.store import Database, alerts, imports, projects, results, series, summaries
-from speedgate.store import acceptances as accepted
-from speedgate.store.schema import baseline, detail, report, result, run
-from speedgate.usecases import acceptances, gate, pins, watching
-from speedgate.usecases.imports import store_runs
 
 RECENT = 30
 """So many runs are really imported, with their samples, and gated."""
@@ -50,7 +57,9 @@ def fill(database: Database, size: int) -> None:
     past = History(size, now() - history.BETWEEN_COMMITS)
     other = database.within(OTHER_PROJECT)
     _save_project(other, public=False)
-    store_runs(other, [history.measured(past.plan(*each)) for each in past.runs[:3]])
+    store_archive(
+        other, Archive(tuple(history.measured(past.plan(*each)) for each in past.runs[:3]))
+    )
     old, recent = past.runs[:-RECENT], past.runs[-RECENT:]
     copier, stored = _Copier(), []
     for start in range(0, len(old), BATCH):
@@ -58,13 +67,13 @@ def fill(database: Database, size: int) -> None:
             plans = [past.plan(*each) for each in old[start : start + BATCH]]
             stored += copier.add(connection, plans)
     for plan in (*(past.plan(*each) for each in recent), *_subjects(past)):
-        (new,) = store_runs(database, [history.measured(plan, samples=True)]).runs
+        (new,) = store_archive(database, Archive((history.measured(plan, samples=True),))).runs
         stored.append(replace(new, results=()))
     _gate(database, stored[: len(old)], stored[len(old) :])
     _raise_alerts(database, past, stored)
     pinned = [each for each in stored if (each.branch, each.testbed) == ("main", history.SMALL)]
     pins.pin(database, Pin(run=pinned[-50:][0].id))
-    watching.catch_up(database, Settings(base_branches="main"))
+    detection.catch_up(database, Settings(base_branches="main"))
     _save_project(other, public=True)
 
 
@@ -165,13 +174,11 @@ def _copying(dialect: str) -> list[sa.Executable]:
 
 def _gate(database: Database, old: Sequence[Run], recent: Sequence[Run]) -> None:
     """Every pull request gets a report, and some have acceptances. The old ones' are copies."""
-    reports = {
-        each.done: gate.gate(database, each.id, Policy(), store=True).id
-        for each in recent
-        if each.base
-    }
+    reports = {each.done: gate.gate(database, each.id, Policy()).id for each in recent if each.base}
     subject = next(each for each in recent if each.branch == "accepted")
-    decided = acceptances.accept(database, subject.id, Decision(reason="the check is worth it"))
+    decided = acceptances.accept_regressions(
+        database, subject.id, Decision(reason="the check is worth it")
+    )
     pulls = [each for each in old if each.base]
     for start in range(0, len(pulls), BATCH):
         with database.write() as connection:

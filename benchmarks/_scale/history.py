@@ -10,17 +10,7 @@ from datetime import datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from speedgate.model import (
-    Base,
-    Baseline,
-    Entry,
-    Profile,
-    Profiler,
-    Result,
-    Run,
-    RunStatus,
-    Status,
-)
+from speedgate.model import Base, Baseline, Entry, Profile, Profiler, Result, Run, RunStatus, Status
 
 Factors = NDArray[np.float64]
 

@@ -28,7 +28,7 @@ class JsonLines(logging.Formatter):
 
 @contextlib.contextmanager
 def kept(settings: Settings) -> Iterator[None]:
-    """As JSON, it has each request too, and the error that ends the process."""
+    """Set up logging. As JSON, the log also has each request, and any fatal error."""
     handler = logging.StreamHandler()
     logging.getLogger().addHandler(handler)
     logging.getLogger("speedgate").setLevel(logging.INFO)

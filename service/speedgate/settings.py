@@ -55,7 +55,7 @@ class Settings(BaseSettings):
 
     @property
     def branches(self) -> list[str]:
-        """Those whose runs raise alerts."""
+        """The branches whose runs raise alerts."""
         return [name.strip() for name in self.base_branches.split(",")]
 
     @property

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from speedgate.analysis.review import Dossier, review
-from speedgate.analysis.track import Reading
+from speedgate.analysis.alerts.review import SeriesState, review
+from speedgate.analysis.alerts.series import SeriesValue
 from speedgate.model import AlertState, Direction, Series
 from tests.histories import noisy
 
@@ -28,7 +28,7 @@ class Watch:
         for value in values:
             run = len(self.readings)
             speedups = {"stock": baseline / value} if baseline else {}
-            plain = Reading(
+            plain = SeriesValue(
                 run, f"c{run}", START + timedelta(run), value, Direction.LOWER, None, {}
             )
             self.readings.append(replace(plain, speedups=speedups, **fields))
@@ -44,7 +44,7 @@ class Watch:
         return self
 
     def look(self):
-        dossier = Dossier(
+        dossier = SeriesState(
             series=SERIES,
             readings=self.readings[-self.window :],
             whole=len(self.readings) < self.window,
@@ -77,7 +77,8 @@ def test_a_clear_step_is_reported_at_its_third_run(size, noise, seed):
     assert watch.told == []
     assert watch.one_by_one(values[17:18]).told == ["step stands"]
     (part,) = watch.one_by_one(values[18:]).parts
-    assert (part.shift.good.run, part.shift.bad.run) == (14, 15)
+    assert part.shift.good.run == 14
+    assert part.shift.bad.run == 15
     assert part.shift.change == pytest.approx(size, rel=0.15)
 
 

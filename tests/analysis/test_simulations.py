@@ -8,11 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from speedgate.analysis import estimates, verdicts
-from speedgate.analysis.evidence import from_pairs
-from speedgate.analysis.sequential import StoppingRule
+from speedgate.analysis.timing import estimates
+from speedgate.analysis.verdicts import judging
+from speedgate.analysis.verdicts.evidence import from_pairs
+from speedgate.analysis.verdicts.stopping import StoppingRule
 from speedgate.model import Base, Policy, Status
 from tests.records import timing
+
+pytestmark = pytest.mark.slow
 
 TURNS = 8
 
@@ -73,7 +76,7 @@ def gate(draws, threshold):
     evidence = [
         from_pairs(head, Base(status=Status.OK, log_ratios=rule.follow(draw))) for draw in draws
     ]
-    return verdicts.judge(evidence, Policy(threshold=threshold))[0]
+    return judging.judge(evidence, Policy(threshold=threshold))[0]
 
 
 @machines
@@ -126,5 +129,5 @@ def test_the_detectable_slowdown_is_caught_about_4_times_in_5():
     noise = machine.ratios(6)
     detectable = rule.detectable([noise() for _ in range(300)], math.inf, random.Random(0))
     slower = machine.ratios(7, detectable)
-    caught = [rule.trend(rule.follow(slower)) is verdicts.Trend.WORSE for _ in range(400)]
+    caught = [rule.trend(rule.follow(slower)) is judging.Movement.WORSE for _ in range(400)]
     assert statistics.fmean(caught) == pytest.approx(0.8, abs=0.1)

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 import pytest
 
-from speedgate.formats.acceptances import Decision
+from speedgate.gate.acceptances import accept_regressions, list_acceptances
+from speedgate.gate.queries import acceptances
+from speedgate.gate.schemas import AcceptancesPage, Decision
+from speedgate.gate.service import gate, preview
 from speedgate.model import Base, Direction, Policy, Status, now
-from speedgate.store import acceptances
-from speedgate.usecases.acceptances import accept, list_acceptances
-from speedgate.usecases.gate import gate
 from tests.records import stored, timing, untimed
 from tests.support import only_sqlite
 
@@ -18,7 +18,7 @@ WHY = Decision(reason="it checks bounds now")
 
 def outcome(database, *results, policy=STRICT, **fields):
     run_id = stored(database, *results, **{"branch": "feature"} | fields)
-    return gate(database, run_id, policy, store=False).outcome
+    return preview(database, run_id, policy).outcome
 
 
 def test_accept_list_and_withdraw(api, database):
@@ -31,7 +31,8 @@ def test_accept_list_and_withdraw(api, database):
 
     assert f"speedgate accept {run} --reason" in judged()["next_step"]
     (one,) = api.http.post(f"{url}/acceptances", json={"reason": "x", "filter": "/A"}).json()
-    assert (one["name"], one["change"]) == ("a", pytest.approx(0.3))
+    assert one["name"] == "a"
+    assert one["change"] == pytest.approx(0.3)
     assert judged()["summary"] == "suite/b regressed by 50.0%"
     api.http.post(f"{url}/acceptances", json={"reason": "safer"})
     assert [row["accepted"]["reason"] for row in judged()["rows"]] == ["safer"] * 2
@@ -39,7 +40,7 @@ def test_accept_list_and_withdraw(api, database):
     text = api.http.get(f"{url}/gate", params={"format": "markdown"}).text
     assert f"+30.0% was accepted for run {run}: safer" in text
     assert len(api.http.get("/api/v1/acceptances", params={"branch": "feature"}).json()) == 2
-    assert list_acceptances(database.within("other"), 10) == []
+    assert list_acceptances(database.within("other"), AcceptancesPage(limit=10)) == []
 
     for body in ({}, {"reason": " "}, {"reason": "a\0"}, {"reason": "x" * 1001}):
         assert api.http.post(f"{url}/acceptances", json=body).status_code == 422
@@ -55,7 +56,7 @@ def test_accept_list_and_withdraw(api, database):
 def test_it_holds_for_that_size_on_that_branch_until_it_is_merged(database, history):
     for value in history:
         stored(database, timing(value))
-    accept(database, stored(database, timing(130), branch="feature"), WHY)
+    accept_regressions(database, stored(database, timing(130), branch="feature"), WHY)
     pushes = [outcome(database, timing(each)) for each in (130, 133, 110, 145)]
     assert pushes == ["pass", "pass", "pass", "regression"]
     assert outcome(database, timing(130), branch="other") == "regression"
@@ -70,12 +71,12 @@ def test_on_the_base_branch_it_holds_for_one_commit_and_elsewhere_for_a_month(
 ):
     stored(database, timing(100))
     run = stored(database, timing(200), branch="feature")
-    accept(database, run, WHY)
+    accept_regressions(database, run, WHY)
     with monkeypatch.context() as later:
         later.setattr(acceptances, "now", lambda: now() + timedelta(days=31))
         assert outcome(database, timing(200)) == "regression"
-        assert gate(database, run, STRICT, store=False).outcome == "pass"
-    accept(database, stored(database, timing(200), commit="b"), WHY)
+        assert preview(database, run, STRICT).outcome == "pass"
+    accept_regressions(database, stored(database, timing(200), commit="b"), WHY)
     assert outcome(database, timing(200), branch="main", commit="b") == "pass"
     assert outcome(database, timing(400), branch="main", commit="c") == "regression"
 
@@ -86,7 +87,7 @@ def test_it_covers_paired_runs_on_any_testbed(database):
         logs = tuple(math.log(ratio) + each / 1000 for each in range(-6, 6))
         return timing(1, base=Base(status=Status.OK, log_ratios=logs, output_differs=True))
 
-    accept(database, stored(database, pairs(1.2), branch="feature", paired=True), WHY)
+    accept_regressions(database, stored(database, pairs(1.2), branch="feature", paired=True), WHY)
     pushes = [outcome(database, pairs(each), paired=True, testbed="other") for each in (1.21, 1.3)]
     assert pushes == ["pass", "regression"]
 
@@ -103,8 +104,8 @@ def test_it_covers_rates_counts_from_zero_and_speedup_floors(database):
     policy = Policy(strict=True, min_speedup=2)
     stored(database, *results(100, 0, 1.5)[:2])
     run = stored(database, *results(50, 5, 1.5), branch="feature")
-    gate(database, run, policy, store=True)
-    assert len(accept(database, run, WHY)) == 3
+    gate(database, run, policy)
+    assert len(accept_regressions(database, run, WHY)) == 3
     pushes = [(50, 5, 1.5), (40, 5, 1.5), (50, 6, 1.5), (50, 5, 1.2)]
     found = [outcome(database, *results(*each), policy=policy) for each in pushes]
     assert found == ["pass"] + ["regression"] * 3
@@ -113,7 +114,7 @@ def test_it_covers_rates_counts_from_zero_and_speedup_floors(database):
 @only_sqlite
 def test_it_never_excuses_a_broken_case(database):
     stored(database, timing(100))
-    accept(database, stored(database, timing(200), branch="feature"), WHY)
+    accept_regressions(database, stored(database, timing(200), branch="feature"), WHY)
     assert outcome(database, untimed("incorrect")) == "broken"
 
 

@@ -5,12 +5,14 @@ import pytest
 import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 
+from speedgate.access import projects, tokens
+from speedgate.access.model import Project, Scope
 from speedgate.api.access import needed_scope
 from speedgate.api.limits import RateLimit
 from speedgate.cli.remote import Remote
-from speedgate.formats.native import write_export
-from speedgate.model import Policy, Project, Refused, Scope
-from speedgate.usecases import projects, tokens
+from speedgate.gate.service import gate
+from speedgate.model import Policy, Refused
+from speedgate.runs.serialization import write_export
 from tests.records import run_of, stored, timing
 from tests.support import only_sqlite, serving
 
@@ -54,15 +56,24 @@ def test_no_route_answers_a_stranger_or_lets_a_reader_change_anything(database, 
                 assert guarded.request(method, path, headers=reader).status_code == 403
 
 
-@pytest.mark.parametrize("path", ["/api/v1/alerts/1/triage", "/api/v1/runs/1/accept", "/new"])
-def test_overruling_the_gate_or_an_alert_needs_an_admin(path):
-    assert needed_scope("POST", path) is Scope.ADMIN
+@pytest.mark.parametrize(
+    "path", ["/api/v1/alerts/1/triage", "/api/v1/runs/1/acceptances", "/api/v1/pins"]
+)
+def test_overruling_the_gate_or_an_alert_needs_an_admin(database, guarded, path):
+    assert guarded.post(path, headers=bearer(database, "submit"), json={}).status_code == 403
+    # An admin gets as far as the route's own check of the empty body.
+    assert guarded.post(path, headers=bearer(database, "admin"), json={}).status_code == 422
+
+
+def test_a_change_that_the_rules_do_not_know_needs_an_admin():
+    assert needed_scope("POST", "/api/v1/added-later") is Scope.ADMIN
 
 
 def test_a_token_opens_its_own_project_alone(database, guarded):
     ours, theirs = stored(database, timing(1)), bearer(database.within("other"), "admin")
     refused = guarded.get(f"/api/v1/runs/{ours}", headers=theirs)
-    assert (refused.status_code, "--project other" in refused.text) == (403, True)
+    assert refused.status_code == 403
+    assert "--project other" in refused.text
     assert guarded.get(f"/projects/other/api/v1/runs/{ours}", headers=theirs).status_code == 404
     queued = guarded.post("/projects/other/api/v1/runs", json=SUBMISSION, headers=theirs)
     assert guarded.get(queued.headers["Location"], headers=theirs).json()["status"] == "queued"
@@ -99,7 +110,8 @@ def test_pages_sign_in_with_a_token_and_come_back(database, guarded):
     token = tokens.create_token(database.within("other"), "me", Scope.READ)
     wanted = "/projects/other/runs?branch=a%20b"
     form = guarded.get(wanted, headers=PAGE, follow_redirects=True)
-    assert (form.url.path, form.url.params["next"]) == ("/projects/other/signin", wanted)
+    assert form.url.path == "/projects/other/signin"
+    assert form.url.params["next"] == wanted
     assert guarded.post(form.url.path, data={"token": "wrong"}).status_code == 401
     for back in ("//site.example", "/\\site.example", "https://site.example", wanted):
         answer = guarded.post(form.url.path, data={"token": token.secret, "next": back})
@@ -134,9 +146,11 @@ def test_another_sites_page_cannot_submit(database, headers, status):
 @only_sqlite
 def test_an_unknown_project_is_not_started_by_a_misspelling(api):
     answer = api.http.post("/projects/mylib/api/v1/imports", content=write_export([run_of()]))
-    assert (answer.status_code, "no project mylib" in answer.text) == (404, True)
+    assert answer.status_code == 404
+    assert "no project mylib" in answer.text
     page = api.http.get("/projects/<b>/runs", headers=PAGE, follow_redirects=True)
-    assert (page.status_code, "&lt;b&gt;" in page.text) == (404, True)
+    assert page.status_code == 404
+    assert "&lt;b&gt;" in page.text
 
 
 @only_sqlite
@@ -145,7 +159,7 @@ def test_the_commands_that_a_project_prints_work_in_it(api, database):
     (server,) = set(re.findall(r"--server ([^<]+)", api.http.get("/projects/other/").text))
     *_, slow = (stored(other, timing(value)) for value in (1, 1, 2))
     for project in ("default", "other"):
-        step = Remote(server, None, project).gate(slow, Policy()).next_step
+        step = Remote(server, None, project).call(gate, slow, Policy()).next_step
         assert f"speedgate accept {slow} --project other" in step
     with pytest.raises(Refused, match="drop one"):
         Remote(server, None, "third")
@@ -154,14 +168,17 @@ def test_the_commands_that_a_project_prints_work_in_it(api, database):
 def test_limits_on_size_queue_and_rate_say_which_was_reached(database):
     with serving(database, max_body="1KiB", max_queue=1, rate_limit=5) as service:
         large = service.http.post("/api/v1/imports", content=b" " * 1025)
-        assert (large.status_code, "1,024 bytes" in large.json()["detail"]) == (413, True)
+        assert large.status_code == 413
+        assert "1,024 bytes" in large.json()["detail"]
         assert service.http.post("/api/v1/imports", content=iter([b" " * 1025])).status_code == 413
         service.submit("symbolic")
         full = service.http.post("/api/v1/runs", json=SUBMISSION)
-        assert (full.status_code, "the queue is full" in full.text) == (429, True)
+        assert full.status_code == 429
+        assert "the queue is full" in full.text
         assert len(service.http.get("/api/v1/runs").json()) == 1
         hasty = [service.http.get("/api/v1/runs") for _ in range(3)][-1]
-        assert (hasty.status_code, "Retry-After" in hasty.headers) == (429, True)
+        assert hasty.status_code == 429
+        assert "Retry-After" in hasty.headers
         assert service.http.get("/healthz").status_code == 200
 
 
@@ -201,5 +218,7 @@ def test_an_operator_sets_up_a_project_and_its_client_works_there(sandbox):
     log = service.process.log.read_text()
     lines = [json.loads(line) for line in log.splitlines()]
     posted = next(line for line in lines if line.get("method") == "POST")
-    assert (posted["status"], posted["project"], posted["token"]) == (202, "mylib", 1)
+    assert posted["status"] == 202
+    assert posted["project"] == "mylib"
+    assert posted["token"] == 1
     assert secret not in log

@@ -6,9 +6,10 @@ import pytest
 import sqlalchemy as sa
 from typer.testing import CliRunner
 
+from speedgate.alerts.schemas import AlertFilter
+from speedgate.alerts.service import list_alerts
 from speedgate.cli import app
-from speedgate.measure.process import run_command
-from speedgate.usecases.alerts import list_alerts
+from speedgate.measure.processes.process import run_command
 from tests.histories import commit, examined, noisy, runs_of, store
 from tests.hooks import SECRET, receiver
 from tests.support import eventually, only_sqlite
@@ -25,13 +26,17 @@ def test_listing_pages_and_filters(database, api):
     first = api.http.get("/api/v1/alerts?limit=1")
     (listed,) = api.http.get(first.links["next"]["url"]).json()
     whole = api.http.get(f"/api/v1/alerts/{wide.id}").json()
-    assert (listed["series_count"], listed["shifts"]) == (12, whole["shifts"][:10])
+    assert listed["series_count"] == 12
+    assert listed["shifts"] == whole["shifts"][:10]
     mildest = whole["shifts"][11]
     (found,) = api.http.get(f"/api/v1/alerts?series={mildest['series']}").json()
-    assert (mildest["name"], found["shifts"][-1]) == ("case0", mildest)
+    assert mildest["name"] == "case0"
+    assert found["shifts"][-1] == mildest
 
     api.http.post("/api/v1/alerts/1/triage", json={"action": "dismiss"})
-    assert (ids(), ids(state="open"), ids(state="dismissed")) == ([2, 1], [2], [1])
+    assert ids() == [2, 1]
+    assert ids(state="open") == [2]
+    assert ids(state="dismissed") == [1]
     assert ids(kind="drift") == ids(branch="master") == ids(series=10**30) == []
     assert ids(before=10**30) == [2, 1]
 
@@ -53,8 +58,9 @@ def test_bad_triage_is_explained(database, api):
     ]:
         headers = {"Content-Type": "application/json"}
         answer = api.http.post(f"/api/v1/{path}", content=json.dumps(body), headers=headers)
-        assert (answer.status_code, text in answer.json()["detail"]) == (status, True), body
-    assert list_alerts(database, 1)[0].state == "open"
+        assert answer.status_code == status, body
+        assert text in answer.json()["detail"], body
+    assert list_alerts(database, AlertFilter(limit=1))[0].state == "open"
 
 
 @only_sqlite
@@ -71,13 +77,15 @@ def test_the_commands(database, api, remote):
     assert "0000009aaa..0000010aaa" in cli("alerts")
     shown = cli("triage", "1", "acknowledge", "--reason", "safer\x1b[2J")
     assert shown.startswith("Alert 1 is acknowledged: safer\\x1b[2J")
-    assert (cli("alerts"), cli("alerts", "1")) == ("0 open alerts\n", shown)
+    assert cli("alerts") == "0 open alerts\n"
+    assert cli("alerts", "1") == shown
     assert json.loads(cli("alerts", "--all", "--json"))[0]["state"] == "acknowledged"
     assert "muted until" in cli("triage", "1", "mute", "--days", "2")
     assert json.loads(cli("triage", "1", "reopen", "--json"))["muted_until"] is None
 
     pinned = cli("pin", "--commit", commit(3), "--json")
-    assert ([run["id"] for run in json.loads(pinned)], cli("pin", "--json")) == ([4], pinned)
+    assert [run["id"] for run in json.loads(pinned)] == [4]
+    assert cli("pin", "--json") == pinned
     assert cli("pin", "--clear").startswith("1 unpinned run")
     assert cli("pin") == "0 pinned runs\n"
 
@@ -106,9 +114,13 @@ def test_servers_and_workers_raise_each_alert_once_and_the_webhook_survives_a_ki
         eventually(lambda: len(hook.heard) == 3)
         sandbox.close()
     assert sorted("suite/a" in text for _, text in hook.heard) == [False, True, True]
-    assert [len(list_alerts(database.within(each), 9)) for each in ("team", "default")] == [1, 1]
+    assert [
+        len(list_alerts(database.within(each), AlertFilter(limit=9)))
+        for each in ("team", "default")
+    ] == [1, 1]
     logs = "".join(each.log.read_text() for each in (first.process, *others))
-    assert (SECRET in logs, "Traceback" in logs) == (False, False)
+    assert SECRET not in logs
+    assert "Traceback" not in logs
     with database.read() as connection:
         query = "SELECT count(*) FROM workflow_status WHERE queue_name = 'chore-alerts'"
         assert 2 <= connection.scalar(sa.text(query)) <= 6

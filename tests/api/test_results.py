@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from speedgate.model import BYTES, Project, now
-from speedgate.store import workers
-from speedgate.usecases.projects import create_project
+from speedgate.access.model import Project
+from speedgate.access.projects import create_project
+from speedgate.model import BYTES, now
+from speedgate.runs.queries import workers
 from tests.records import stored, timing, untimed
 from tests.support import only_sqlite
 
@@ -60,7 +61,8 @@ def test_geomeans_cover_every_page_and_leave_memory_out(api, database):
     url = f"/api/v1/runs/{stored(database, *RESULTS)}"
     listed = api.http.get(f"{url}/results?limit=4&page=2").json()
     assert [each["value"] for each in listed["results"]] == [4, 500]
-    assert (listed["total"], listed["geomeans"]) == (6, pytest.approx({"suite": 1, "other": 9}))
+    assert listed["total"] == 6
+    assert listed["geomeans"] == pytest.approx({"suite": 1, "other": 9})
     assert api.http.get(f"{url}/results?page=9").json()["results"] == []
 
     memory = [replace(RESULTS[-1], name=name) for name in "ab"]
@@ -87,7 +89,7 @@ def test_samples_come_with_one_result_only(api, database):
 @only_sqlite
 def test_a_rerun_queues_the_same_request(api, database):
     with database.write() as connection:
-        workers.save(connection, workers.Worker("w", "big", {}, ["lib"], now()))
+        workers.save(connection, workers.WorkerRecord("w", "big", {}, ["lib"], now()))
     plain = {"preset": "full", "filter": "sum", "pool": "big", "profile": True, "memory": True}
     paired = plain | {"repository": "lib", "head": "topic", "base": "v1", "threshold": "150%"}
     for fields in (plain, paired):
@@ -115,3 +117,13 @@ def test_a_rerun_that_no_worker_could_measure_says_why(api, database):
         assert words in refusal.json()["detail"]
     assert api.http.get("/api/v1/runs?status=queued").json() == []
     assert api.http.post("/api/v1/runs/99/rerun").status_code == 404
+
+
+def test_a_metric_can_be_named_or_asked_for_by_the_memory_flag(api):
+    for asked in ({"memory": True}, {"metrics": ["peak_memory"]}):
+        run = api.run(api.submit("symbolic", **asked))
+        assert run["metrics"] == ["peak_memory"]
+        assert run["memory"] is True
+    refused = api.http.post("/api/v1/runs", json={"suites": ["symbolic"], "metrics": ["peak"]})
+    assert refused.status_code == 422
+    assert "Known: peak_memory" in refused.json()["detail"]

@@ -9,6 +9,8 @@ from schemathesis.checks import not_a_server_error
 
 from tests.records import stored, timing, untimed
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = int(os.environ.get("SCHEMA_EXAMPLES", "3"))
 """For each operation. CONTRIBUTING.md says when to ask for more."""
 

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from speedgate.formats.native import MAX_BYTES, write_export
+from speedgate.runs.serialization import MAX_BYTES, write_export
 from tests.records import run_of, timing
 
 SUITE = '''
@@ -39,7 +39,9 @@ def test_built_in_and_registered_suites_are_listed(service):
 
 
 def test_a_submitted_run_is_measured_and_labelled_with_its_commit(first, shared_sandbox):
-    assert (first["status"], first["done"], first["total"]) == ("finished", 2, 2)
+    assert first["status"] == "finished"
+    assert first["done"] == 2
+    assert first["total"] == 2
     assert first["commit"] == shared_sandbox.git("rev-parse", "HEAD")
     assert [each["params"] for each in first["results"]] == [{"n": 10}, {"n": 20}]
     assert socket.gethostname() not in first["testbed"]
@@ -57,7 +59,8 @@ def test_an_unchanged_repeat_passes_through_the_command_line(service, first, sha
     assert shared_sandbox.json("gate", first["id"], *server, expect=4)["outcome"] == "inconclusive"
     repeat = shared_sandbox.json("submit", "sums", "--wait", *server)
     report = shared_sandbox.json("gate", repeat["id"], "--threshold", "50%", *server)
-    assert (report["outcome"], len(report["rows"])) == ("pass", 2)
+    assert report["outcome"] == "pass"
+    assert len(report["rows"]) == 2
 
 
 def upload(service, *results, **labels):
@@ -72,7 +75,8 @@ def test_only_a_post_stores_the_report_and_no_threshold_sticks(service):
     url = f"/api/v1/runs/{upload(service, timing(1.3), branch='feature')}"
     lenient = service.http.post(f"{url}/gate", json={"threshold": "50%"}).json()
     preview = service.http.get(f"{url}/gate?threshold=5%25")
-    assert (lenient["outcome"], preview.json()["outcome"]) == ("pass", "regression")
+    assert lenient["outcome"] == "pass"
+    assert preview.json()["outcome"] == "regression"
     assert preview.headers["Speedgate-Exit-Code"] == "1"
     assert service.http.get(f"{url}/gates").json() == [lenient]
     assert service.http.post(f"{url}/gate").json()["outcome"] == "regression"
@@ -116,7 +120,8 @@ def test_run_uploads_to_a_server(service, sandbox):
 def test_errors_name_the_field_and_the_cure(service, method, path, body, status, field, says):
     response = service.http.request(method, f"/api/v1/{path}", json=body)
     (error,) = response.json()["errors"]
-    assert (response.status_code, error["field"]) == (status, field)
+    assert response.status_code == status
+    assert error["field"] == field
     assert says in error["message"]
 
 
@@ -126,7 +131,8 @@ def test_errors_name_the_field_and_the_cure(service, method, path, body, status,
 )
 def test_a_body_that_is_not_json_is_explained(service, kind, says):
     response = service.http.post("/api/v1/runs", content=b'{"', headers={"Content-Type": kind})
-    assert (response.status_code, says in response.json()["detail"]) == (422, True)
+    assert response.status_code == 422
+    assert says in response.json()["detail"]
 
 
 def test_an_oversized_upload_is_refused_before_it_is_sent(service):

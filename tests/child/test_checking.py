@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 import torch
 
-from speedgate.child.checking import Mismatch, compare
+from speedgate.child.checking import OutputMismatch, compare
 from speedgate.child.outputs import snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
@@ -85,7 +85,7 @@ def test_equal_outputs_agree(actual, expected):
     ],
 )
 def test_a_difference_is_located(actual, expected, says):
-    with pytest.raises(Mismatch) as caught:
+    with pytest.raises(OutputMismatch) as caught:
         compare(snapshot(actual), snapshot(expected))
     assert says in str(caught.value)
 
@@ -96,7 +96,9 @@ def test_a_snapshot_is_safe_from_later_writes():
     array += 1
     tensor += 1
     items.append(1)
-    assert (copied["a"].left.sum(), copied["a"].right[0].sum(), copied["b"].content) == (0, 0, [0])
+    assert copied["a"].left.sum() == 0
+    assert copied["a"].right[0].sum() == 0
+    assert copied["b"].content == [0]
 
 
 def test_a_container_that_holds_itself_can_be_copied():

@@ -7,7 +7,7 @@ import pytest
 
 from speedgate import FullOnly, Variants, benchmark
 from speedgate.child import trial
-from speedgate.child.checking import Mismatch
+from speedgate.child.checking import OutputMismatch
 from speedgate.child.trial import Trial
 
 
@@ -57,12 +57,12 @@ def test_variants_that_share_an_output_buffer_are_still_compared(out):
         out[0] = value
         return out
 
-    with pytest.raises(Mismatch, match="differs from right"):
+    with pytest.raises(OutputMismatch, match="differs from right"):
         checked(Variants(lambda: write(1), {"right": lambda: write(2)}))
 
 
 def test_in_place_work_is_checked_through_its_state():
-    with pytest.raises(Mismatch, match="differs from sort"):
+    with pytest.raises(OutputMismatch, match="differs from sort"):
         checked(Variants(lambda data: None, {"sort": list.sort}, setup=lambda: [2, 1]))
 
 
@@ -74,7 +74,7 @@ def test_variants_that_return_nothing_get_a_caution():
 def test_a_candidate_that_is_right_only_once_is_incorrect():
     source = iter([1, 2])
     made, _ = checked(Variants(lambda: sum(source), {"sum": lambda: 3}))
-    with pytest.raises(Mismatch, match="wrong when called again"):
+    with pytest.raises(OutputMismatch, match="wrong when called again"):
         made.check_again()
 
 
@@ -101,7 +101,7 @@ def raising(actual, expected):
     ],
 )
 def test_a_custom_check_rejects(check, says):
-    with pytest.raises(Mismatch, match=says):
+    with pytest.raises(OutputMismatch, match=says):
         checked(Variants(lambda: 1, {"other": lambda: 2}, check=check))
 
 

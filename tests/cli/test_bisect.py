@@ -23,10 +23,13 @@ def history(sandbox):
 def test_the_culprit_is_found_past_a_commit_that_does_not_build(sandbox, history):
     commits = history(FAST, FAST, BROKEN, FAST, SLOW, SLOW)
     search = sandbox.json("bisect", commits[0], "HEAD", "-k", "work")
-    assert (search["culprit"], search["check"]["against"]) == (commits[4], commits[3])
+    assert search["culprit"] == commits[4]
+    assert search["check"]["against"] == commits[3]
     (skipped,) = [probe for probe in search["probes"] if probe["change"] is None]
-    assert (skipped["commit"], "the build command" in skipped["message"]) == (commits[2], True)
-    assert (sandbox.git("status", "--porcelain"), sandbox.git("branch")) == ("", "* main")
+    assert skipped["commit"] == commits[2]
+    assert "the build command" in skipped["message"]
+    assert sandbox.git("status", "--porcelain") == ""
+    assert sandbox.git("branch") == "* main"
 
 
 def test_a_commit_that_does_not_build_beside_the_culprit_shares_the_suspicion(sandbox, history):

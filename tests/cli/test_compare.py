@@ -44,7 +44,8 @@ def test_an_uncommitted_slowdown_blocks_with_every_report_and_the_checkout_untou
     assert contents(repository.folder) == before
 
     (row,) = report["rows"]
-    assert (report["outcome"], row["rule"]) == ("regression", "default: threshold 50%")
+    assert report["outcome"] == "regression"
+    assert row["rule"] == "default: threshold 50%"
     assert 0 < row["low"] < row["change"] < row["high"]
     assert row["head"] / row["base"] - 1 == pytest.approx(row["change"])
     assert json.loads((out / "r.json").read_text()) == report
@@ -68,12 +69,10 @@ def test_the_base_is_the_merge_base_and_head_may_be_any_commit(repository):
     repository.commit("main gets faster meanwhile")
     report = compare(repository, "main", "feature")
     run = repository.json("show", report["run"])
-    assert (verdicts(report), run["base"], run["commit"], run["branch"]) == (
-        {"work": "unchanged"},
-        fork,
-        head,
-        "feature",
-    )
+    assert verdicts(report) == {"work": "unchanged"}
+    assert run["base"] == fork
+    assert run["commit"] == head
+    assert run["branch"] == "feature"
 
 
 SIDES = """
@@ -141,10 +140,8 @@ def test_each_way_in_which_the_sides_can_differ_has_its_verdict(sandbox):
         "fine": "unchanged",
     }
     assert rows["wrong"]["change"] is None
-    assert (rows["unchecked"]["warning"], "another value" in rows["unchecked"]["message"]) == (
-        True,
-        True,
-    )
+    assert rows["unchecked"]["warning"]
+    assert "another value" in rows["unchecked"]["message"]
     results = {each["name"]: each for each in sandbox.json("show", report["run"])["results"]}
     assert results["fine"]["baselines"][0]["speedup"] > 1
 
@@ -209,7 +206,8 @@ def test_an_installed_copy_that_hides_an_unusual_layout_is_pointed_out(repositor
     (repository.root / "site/hidden/__init__.py").touch()
     repository.suite("bench.py", f"import hidden\n{WORK_SUITE}")
     (row,) = compare(repository, "main", env={"PYTHONPATH": str(repository.root / "site")})["rows"]
-    assert (row["warning"], 'add "python" to `paths`' in row["message"]) == (True, True)
+    assert row["warning"]
+    assert 'add "python" to `paths`' in row["message"]
 
 
 def test_a_suite_inside_a_package_imports_relatively_and_shadows_nothing(sandbox):
@@ -324,7 +322,8 @@ def test_a_comparison_uploads_to_a_server_with_its_policy(repository):
 
 def test_selftest_counts_false_alarms_and_tells_what_is_detectable(repository):
     test = repository.json("selftest", "--suite", "bench.py", "--trials", "2", "--threshold", "50%")
-    assert (test["trials"], test["false_alarms"]) == (2, 0)
+    assert test["trials"] == 2
+    assert test["false_alarms"] == 0
     assert test["at_most"] == pytest.approx(1 - 0.05**0.5)
     assert test["cases"][0]["detectable"] > 0.5
 

@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from speedgate.cli import app
 from speedgate.model import Refused
-from tests.formats import files
-from tests.formats.files import COMMIT, LATER, as_bytes
+from tests.importing import files
+from tests.importing.files import COMMIT, LATER, as_bytes
 from tests.support import FOREIGN
 
 PULL_REQUEST = {
@@ -69,7 +69,8 @@ def test_a_folder_passes_over_other_files_but_not_over_broken_ones(sandbox, cli)
     with pytest.raises(Refused, match=r"asv/box/two\.json: cannot read it as JSON"):
         cli("import", table(sandbox, a=1), "asv")
     two.write_bytes(as_bytes(files.ASV | {"commit_hash": LATER}))
-    assert (len(cli("import", "asv", "--dry-run")), cli("runs")) == (2, [])
+    assert len(cli("import", "asv", "--dry-run")) == 2
+    assert cli("runs") == []
     both = cli("import", "asv")
     assert both[0]["results"][0]["params"] == {"n": 10, "way": "up"}
     assert cli("import", one) == both[:1]
@@ -80,7 +81,8 @@ def test_import_asks_the_checkout_only_for_the_dates_of_commits(sandbox, cli):
     sandbox.git("switch", "-qc", "feature")
     (plain,) = cli("import", table(sandbox, a=1))
     (late,) = cli("import", table(sandbox, a=2), "--commit", first[:8])
-    assert (plain["branch"], plain["commit"]) == ("main", None)
+    assert plain["branch"] == "main"
+    assert plain["commit"] is None
     assert late["date"] == "2024-03-04T12:00:00Z"
 
 
@@ -109,7 +111,9 @@ def test_a_branchs_file_is_judged_against_its_merge_base_and_stays_out_of_main(s
         report = cli("gate", table(sandbox, a=200), "--markdown", f"../{day}.md", expect=1)
         assert "regressed" in (sandbox.root / f"{day}.md").read_text()
     run = cli("show", report["run"])
-    assert (run["branch"], run["commit"], run["base"]) == ("feature", head, base)
+    assert run["branch"] == "feature"
+    assert run["commit"] == head
+    assert run["base"] == base
     assert cli("gate", report["run"], expect=1)["rows"] == report["rows"]
     assert cli("gate", "results.csv", "--base", "main", expect=1)["run"] == report["run"]
 
@@ -125,7 +129,8 @@ def test_of_a_history_the_latest_commit_is_judged(sandbox, cli):
     rows = [f"a,{value},ms,c{day},2024-03-0{day}" for day, value in [(3, 200), (1, 100), (2, 100)]]
     file = sandbox.write("history.csv", "\n".join(["name,value,unit,commit,date", *rows]))
     report = cli("gate", file, "--branch", "main", expect=1)
-    assert (cli("show", report["run"])["commit"], len(cli("runs"))) == ("c3", 3)
+    assert cli("show", report["run"])["commit"] == "c3"
+    assert len(cli("runs")) == 3
 
 
 def test_several_files_give_one_report_with_the_worst_outcome(sandbox, cli):

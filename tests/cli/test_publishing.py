@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from speedgate.store import Database
+from speedgate.db import Database
 from tests.records import stored, timing, untimed
 
 BOT, PERSON = {"login": "bot", "type": "Bot"}, {"login": "someone", "type": "User"}
@@ -82,11 +82,9 @@ def test_one_comment_is_kept_up_to_date_on_a_later_page(sandbox, state, comments
     assert "Regression" in comments[150]["body"]
     mended = stored(state, timing(1.0), branch="fix")
     sandbox.cli("gate", mended, "--comment")
-    assert (len(comments), comments[0]["body"], "## Pass" in comments[150]["body"]) == (
-        151,
-        forged,
-        True,
-    )
+    assert len(comments) == 151
+    assert comments[0]["body"] == forged
+    assert "## Pass" in comments[150]["body"]
     sandbox.cli("gate", mended, "--comment", "--comment-key", "arm")
     assert len(comments) == 152
 
@@ -100,7 +98,8 @@ def test_a_huge_report_is_cut_to_fit_and_keeps_the_worst_rows(sandbox, state, co
     summary = sandbox.write("summary", "x" * 980_000)
     sandbox.cli("gate", run, "--comment", expect=1, env={"GITHUB_STEP_SUMMARY": str(summary)})
     body = comments[0]["body"]
-    assert (f"{names[-1]} |" in body, "rows did not fit" in body) == (True, True)
+    assert f"{names[-1]} |" in body
+    assert "rows did not fit" in body
     assert 981_000 < summary.stat().st_size <= 1_000_000
 
 
@@ -108,7 +107,8 @@ def test_a_huge_report_is_cut_to_fit_and_keeps_the_worst_rows(sandbox, state, co
 def test_a_forks_read_only_token_leaves_the_verdict_alone(sandbox, state, comments, seconds, code):
     run = stored(state, timing(seconds), branch="fix")
     done = sandbox.cli("gate", run, "--comment", expect=code, env={"GITHUB_TOKEN": "reader"})
-    assert ("read-only token" in done.stderr, comments) == (True, [])
+    assert "read-only token" in done.stderr
+    assert comments == []
 
 
 def test_the_report_opens_with_the_verdict_and_folds_unchanged_rows(sandbox, state):
@@ -119,14 +119,17 @@ def test_the_report_opens_with_the_verdict_and_folds_unchanged_rows(sandbox, sta
     assert lines[1].startswith("Reproduce it")
     assert "steady" not in "".join(lines)
     opened, folded = (sandbox.folder / "out/r.md").read_text().split("<details>")
-    assert ("steady" in opened, "steady" in folded) == (False, True)
+    assert "steady" not in opened
+    assert "steady" in folded
 
 
 def test_junit_is_well_formed_whatever_the_names_and_fails_when_inconclusive(sandbox, state):
     run = stored(state, untimed("failed", '<a>&"\x1b', "]]>\x08"), timing(1.0), branch="fix")
     sandbox.cli("gate", run, "--junit", "r.xml", expect=3)
     root = ET.parse(sandbox.folder / "r.xml").getroot()
-    assert (root.get("tests"), root.get("failures"), root.get("errors")) == ("3", "1", "1")
+    assert root.get("tests") == "3"
+    assert root.get("failures") == "1"
+    assert root.get("errors") == "1"
     sandbox.cli("gate", 1, "--junit", "r.xml", expect=4)
     assert ET.parse(sandbox.folder / "r.xml").find(".//failure").get("type") == "inconclusive"
 
@@ -141,4 +144,5 @@ def test_options_override_the_repositorys_policy(sandbox, state):
 def test_a_report_that_cannot_be_written_is_an_error_and_the_others_are_written(sandbox, state):
     run = stored(state, timing(1.0), branch="fix")
     done = sandbox.cli("gate", run, "--markdown", ".", "--junit", "r.xml", expect=2)
-    assert ("cannot write" in done.stderr, (sandbox.folder / "r.xml").exists()) == (True, True)
+    assert "cannot write" in done.stderr
+    assert (sandbox.folder / "r.xml").exists()

@@ -103,7 +103,9 @@ def test_the_headline_is_against_the_fastest_baseline(mixed):
     assert all(
         b["low"] <= b["speedup"] <= b["high"] and b["speedup"] > 1 for b in result["baselines"]
     )
-    assert (result["metric"], result["unit"], result["counters"]) == ("time", "s", {"items": 1})
+    assert result["metric"] == "time"
+    assert result["unit"] == "s"
+    assert result["counters"] == {"items": 1}
 
 
 @pytest.mark.parametrize(
@@ -122,13 +124,16 @@ def test_the_headline_is_against_the_fastest_baseline(mixed):
 )
 def test_a_case_without_a_right_result_has_a_message_and_no_figures(mixed, name, status, says):
     result = mixed[name]
-    assert (result["status"], result["value"], result["baselines"]) == (status, None, [])
+    assert result["status"] == status
+    assert result["value"] is None
+    assert result["baselines"] == []
     assert says in result["message"]
 
 
 def test_later_cases_still_run_in_four_processes_which_then_end(mixed, shared_sandbox):
     pids = set((shared_sandbox.folder / "pids").read_text().split())
-    assert (mixed["last"]["status"], len(pids)) == ("ok", 4)
+    assert mixed["last"]["status"] == "ok"
+    assert len(pids) == 4
     assert not any(map(is_running, pids))
 
 
@@ -144,7 +149,8 @@ def test_importing_a_run_back_does_not_double_it(mixed, shared_sandbox):
 def test_only_computing_without_baselines_gets_a_yardstick(mixed):
     computing, sleeping, with_baselines = mixed["last"], mixed["after_litter"], mixed["faster"]
     assert computing["yardstick"] > 0
-    assert (sleeping["yardstick"], with_baselines["yardstick"]) == (None, None)
+    assert sleeping["yardstick"] is None
+    assert with_baselines["yardstick"] is None
 
 
 def test_the_run_is_stored_with_its_raw_samples(mixed, shared_sandbox):
@@ -195,12 +201,10 @@ def test_a_run_is_labelled_with_the_suites_own_repository(sandbox):
     sandbox.git("switch", "-qc", "feature")
     head = sandbox.commit()
     run = sandbox.json("run", suite, cwd=sandbox.root)
-    assert (run["branch"], run["commit"], run["base"], run["dirty"]) == (
-        "feature",
-        head,
-        base,
-        False,
-    )
+    assert run["branch"] == "feature"
+    assert run["commit"] == head
+    assert run["base"] == base
+    assert not run["dirty"]
     sandbox.write("src/lib.py", "call = float")
     assert sandbox.json("run", suite)["dirty"]
 
@@ -233,7 +237,8 @@ def test_however_the_command_ends_its_processes_end_and_its_results_stay(sandbox
     assert waiting.wait(60) == 0
     eventually(lambda: not any(map(is_running, (sandbox.folder / "pids").read_text().split())))
     run = sandbox.json("show", 1)
-    assert (run["status"], [result["name"] for result in run["results"]]) == (status, ["quick"])
+    assert run["status"] == status
+    assert [result["name"] for result in run["results"]] == ["quick"]
 
 
 @pytest.mark.parametrize(
@@ -250,15 +255,15 @@ def test_heavy_libraries_stay_unimported(module, forbidden):
 
 
 @pytest.mark.parametrize(
-    ("suite", "case"),
+    ("suite", "options"),
     [
-        ("symbolic", "long_sum"),
-        ("cse", "pass_alone"),
-        ("partition", "network"),
-        ("kernels", "aggregate["),
+        ("symbolic", "-k long_sum --set terms=50"),
+        ("cse", "-k run_time --set tokens=4"),
+        ("partition", "-k network --set nodes=40"),
+        ("kernels", "-k aggregate["),
     ],
 )
-def test_a_built_in_suite_runs_and_is_right(sandbox, suite, case):
-    run = sandbox.json("run", suite, "-k", case)
+def test_a_built_in_suite_runs_and_is_right(sandbox, suite, options):
+    run = sandbox.json("run", suite, *options.split())
     assert [(each["status"], bool(each["baselines"])) for each in run["results"]] == [("ok", True)]
     assert run["environment"]["torch"].startswith("2.")

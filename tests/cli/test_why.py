@@ -33,7 +33,8 @@ def test_a_run_uploads_its_profiles_and_counts_cases(sandbox, api):
         """,
     )
     run = sandbox.json("run", "bench.py", "--profile", "--memory", "--server", api.url, expect=3)
-    assert (run["done"], run["total"]) == (2, 2)
+    assert run["done"] == 2
+    assert run["total"] == 2
     assert [
         (each["name"], each["metric"], sorted(each["profiles"])) for each in run["results"]
     ] == [

@@ -102,7 +102,8 @@ def test_conversions_match_a_plain_loop_and_torch(isa, case, index_dtype):
     dense_dim = batches[0].dim() - 2
     sparse = convert(dense, layout, block, dense_dim, index_dtype=index_dtype)
     compressed, plain, values = parts(sparse)
-    assert (sparse.layout, sparse.shape) == (LAYOUTS[layout], dense.shape)
+    assert sparse.layout == LAYOUTS[layout]
+    assert sparse.shape == dense.shape
     assert compressed.dtype == plain.dtype == index_dtype
     offsets, places = zip(
         *(reference_indices(m, block, layout[2] == "c") for m in batches), strict=True

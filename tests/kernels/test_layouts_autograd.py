@@ -113,7 +113,8 @@ def test_compiled_code_follows_the_count_of_entries(function, fullgraph):
 
 def test_a_meta_tensor_gets_its_dense_shape():
     dense = to_dense(to_sparse_csr(torch.eye(3)).to("meta"))
-    assert (dense.shape, dense.device.type) == ((3, 3), "meta")
+    assert dense.shape == (3, 3)
+    assert dense.device.type == "meta"
 
 
 def test_gradcheck_takes_the_sparse_matrix_itself():

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from speedgate.measure.ci import Ci, detect
+from speedgate.measure.revisions.ci import CiContext, detect
 
 BASE, HEAD = "b" * 40, "c" * 40
 
@@ -23,17 +23,15 @@ def pull(fork="team/lib"):
 
 
 def test_outside_ci_nothing_is_known():
-    assert detect({"GITHUB_REF_NAME": "x", "CI_COMMIT_SHA": HEAD}) == Ci()
+    assert detect({"GITHUB_REF_NAME": "x", "CI_COMMIT_SHA": HEAD}) == CiContext()
 
 
 def test_a_github_pull_request(github):
     found = detect(github(pull(), REF="refs/pull/7/merge", HEAD_REF="fix", BASE_REF="trunk"))
-    assert (found.branch, found.commit, found.base_branch, found.pull_request) == (
-        "fix",
-        HEAD,
-        "trunk",
-        7,
-    )
+    assert found.branch == "fix"
+    assert found.commit == HEAD
+    assert found.base_branch == "trunk"
+    assert found.pull_request == 7
     assert found.bases[:2] == ("refs/remotes/origin/trunk", BASE)
 
 
@@ -63,7 +61,7 @@ def test_a_push_to_main_is_compared_with_what_it_replaced(github, branch, before
         "CI_COMMIT_BEFORE_SHA": before,
     }
     for env in (github({"before": before}, REF_NAME=branch, HEAD_REF="", BASE_REF=""), gitlab):
-        assert detect(env) == Ci(branch=branch, commit=HEAD, bases=bases)
+        assert detect(env) == CiContext(branch=branch, commit=HEAD, bases=bases)
 
 
 def test_a_detached_ci_checkout_gets_its_branch_and_base(sandbox):
@@ -74,9 +72,13 @@ def test_a_detached_ci_checkout_gets_its_branch_and_base(sandbox):
     env = {f"CI_MERGE_REQUEST_{name}": value for name, value in request.items()}
     env |= {"GITLAB_CI": "true", "CI_COMMIT_SHA": "not what is checked out"}
     run = sandbox.json("run", "s.py", env=env)
-    assert (run["branch"], run["commit"], run["base"]) == ("fix", head, base)
+    assert run["branch"] == "fix"
+    assert run["commit"] == head
+    assert run["base"] == base
     assert sandbox.json("gate", run["id"], env=env, expect=4)["policy"]["base_branch"] == "trunk"
     paired = sandbox.json(
         "show", sandbox.json("compare", "--suite", "s.py", "--threshold", "90%", env=env)["run"]
     )
-    assert (paired["branch"], paired["commit"], paired["base"]) == ("fix", head, base)
+    assert paired["branch"] == "fix"
+    assert paired["commit"] == head
+    assert paired["base"] == base

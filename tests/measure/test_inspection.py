@@ -2,18 +2,23 @@
 
 import contextlib
 import textwrap
+from dataclasses import replace
 
 import pytest
 
-from speedgate.measure import weighing
-from speedgate.measure.bench import Bench, Crew, Effort
-from speedgate.measure.profiling import Stand, profile
-from speedgate.measure.suites import SuiteFile
-from speedgate.model import MEMORY_FLOOR, Profiler, Request, Status
+from speedgate.measure.kinds.files import SuiteFile
+from speedgate.measure.kinds.single import SuiteMeasurement
+from speedgate.measure.processes import metrics
+from speedgate.measure.processes.pool import ProcessPool
+from speedgate.measure.processes.profiling import ProfilingProcess, profile
+from speedgate.measure.processes.turns import SamplingBudget
+from speedgate.model import Profiler, Request, Status
+from speedgate.model.metrics import PEAK_MEMORY
 from tests.support import IMPORTS
 
 MIB = 2**20
 REQUEST = Request(suites=("suite",))
+WITH_MEMORY = replace(REQUEST, metrics=(PEAK_MEMORY.name,))
 
 PYTHON = """
 import functools, mmap, tracemalloc
@@ -98,19 +103,21 @@ class Subject:
     """One process that serves a whole module's tests."""
 
     def __init__(self, suite):
-        self.crew = Crew(suite, REQUEST, 60, lambda: None, weighing.THRIFTY)
+        self.crew = ProcessPool(suite, REQUEST, 60, lambda: None, PEAK_MEMORY.environment)
         self.cases = {case.label: case for case in self.crew.start(1)}
 
     def child(self):
         return self.crew.ready(1)[0]
 
     def entries(self, label):
-        stand = Stand(self.child, self.cases[label])
+        stand = ProfilingProcess(self.child, self.cases[label])
         found = profile({"candidate": (stand, "candidate")})["candidate"]
         return {each.profiler: {entry.name: entry for entry in each.entries} for each in found}
 
     def peak(self, label):
-        return weighing.weigh(self.child(), self.cases[label], ["candidate"])["candidate"]
+        return metrics.sample(PEAK_MEMORY, self.child(), self.cases[label], ["candidate"])[
+            "candidate"
+        ]
 
     def close(self):
         self.crew.close()
@@ -130,9 +137,9 @@ def torch(tmp_path_factory):
 
 @pytest.fixture
 def bench(tmp_path):
-    effort = Effort(processes=2, seconds=0.01, timeout=60)
+    effort = SamplingBudget(processes=2, seconds=0.01, timeout=60)
     with contextlib.closing(
-        Bench(suite_of(tmp_path, PYTHON), REQUEST, None, lambda: None, effort)
+        SuiteMeasurement(suite_of(tmp_path, PYTHON), WITH_MEMORY, None, lambda: None, effort)
     ) as it:
         yield it
 
@@ -156,7 +163,8 @@ def test_a_callable_that_cprofile_cannot_see_still_has_its_time(python):
 
 def test_a_long_profile_is_cut_and_loses_no_call(python):
     entries = python.entries("sprawling")[Profiler.PYTHON]
-    assert (len(entries), list(entries)[-1]) == (50, "(the rest)")
+    assert len(entries) == 50
+    assert list(entries)[-1] == "(the rest)"
     assert sum(entry.calls for entry in entries.values()) in (81, 82)  # 3.12 inlines the list.
 
 
@@ -175,33 +183,37 @@ def test_a_call_that_runs_no_operator_has_only_a_python_profile(torch):
 
 def test_a_profiler_or_a_gauge_that_fails_costs_only_its_own_figure(bench):
     timing = bench.profile(timed(bench, "hostile"))
-    assert (timing.status, timing.headline.name) == (Status.OK, "calm")
+    assert timing.status == Status.OK
+    assert timing.headline.name == "calm"
     (lost,), (kept,) = timing.profiles["candidate"], timing.profiles["calm"]
     assert "exited with code 7 in profiling the candidate" in lost.message
     assert "abs" in [entry.name for entry in kept.entries]
-    memory = bench.weigh(timing)
-    assert (memory.metric, memory.status, memory.value) == ("peak_memory", Status.SKIPPED, None)
+    memory = bench.measure_metric(PEAK_MEMORY, timing)
+    assert memory.metric == "peak_memory"
+    assert memory.status == Status.SKIPPED
+    assert memory.value is None
     assert "not while traced" in memory.message
 
 
 @pytest.mark.parametrize("kind", ["native", "objects", "output", "in turn"])
 def test_peak_memory_counts_what_a_call_holds_at_once_and_not_its_inputs(python, kind):
-    assert python.peak(f"memory[kind={kind}]") == pytest.approx(12 * MIB, abs=MEMORY_FLOOR)
+    assert python.peak(f"memory[kind={kind}]") == pytest.approx(12 * MIB, abs=PEAK_MEMORY.floor)
 
 
 def test_a_peak_under_the_floor_is_the_floor(python):
-    assert python.peak("memory[kind=nothing]") == MEMORY_FLOOR
+    assert python.peak("memory[kind=nothing]") == PEAK_MEMORY.floor
 
 
 @pytest.mark.parametrize(
     "label", ["tensors", "untouched[library=torch]", "untouched[library=numpy]"]
 )
 def test_peak_memory_counts_tensors_and_arrays(torch, label):
-    assert torch.peak(label) == pytest.approx(8 * MIB, abs=MEMORY_FLOOR)
+    assert torch.peak(label) == pytest.approx(8 * MIB, abs=PEAK_MEMORY.floor)
 
 
 def test_baselines_are_weighed_too_without_the_state_and_give_no_speedup(bench):
-    memory = bench.weigh(timed(bench, "state"))
-    assert (memory.unit, memory.speedup) == ("bytes", None)
-    assert memory.value == pytest.approx(4 * MIB, abs=MEMORY_FLOOR)
-    assert memory.headline.value == pytest.approx(8 * MIB, abs=MEMORY_FLOOR)
+    memory = bench.measure_metric(PEAK_MEMORY, timed(bench, "state"))
+    assert memory.unit == "bytes"
+    assert memory.speedup is None
+    assert memory.value == pytest.approx(4 * MIB, abs=PEAK_MEMORY.floor)
+    assert memory.headline.value == pytest.approx(8 * MIB, abs=PEAK_MEMORY.floor)

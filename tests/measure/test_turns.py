@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from speedgate.measure import turns
-from speedgate.measure.turns import Arm, interleave
+from speedgate.measure.processes import turns
+from speedgate.measure.processes.turns import VariantTimer, interleave
 
 
 class FakeChild:
@@ -35,7 +35,7 @@ def world(monkeypatch):
 
 
 def sample(world, costs, budget):
-    arms = [Arm(FakeChild(world, cost), name) for name, cost in costs.items()]
+    arms = [VariantTimer(FakeChild(world, cost), name) for name, cost in costs.items()]
     interleave(arms, budget, random.Random(0))
     return arms
 
@@ -50,7 +50,9 @@ def test_each_variant_takes_each_place_in_a_round_as_its_mirror(world):
 
 def test_fast_calls_are_looped_and_slow_ones_get_few_samples(world):
     fast, slow = sample(world, {"fast": lambda now: 1e-7, "slow": lambda now: 3.0}, budget=0.25)
-    assert (fast.loops, slow.loops, len(slow.samples)) == (500_000, 1, 2)
+    assert fast.loops == 500_000
+    assert slow.loops == 1
+    assert len(slow.samples) == 2
 
 
 def test_steady_timings_stop_early_and_noisy_ones_use_the_budget(world):
@@ -69,4 +71,5 @@ def test_drift_favours_no_variant(world):
 
 def test_turns_last_equally_long_so_that_interruptions_meet_them_alike(world):
     fast, slow = sample(world, {"fast": lambda now: 1e-3, "slow": lambda now: 8e-3}, budget=0.25)
-    assert (fast.loops, slow.loops) == (8, 1)
+    assert fast.loops == 8
+    assert slow.loops == 1

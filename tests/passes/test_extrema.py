@@ -22,7 +22,8 @@ def step(ours, theirs, left, right):
     actual, expected = ours(left, right), theirs(left, right)
     assert type(actual) is type(expected)
     assert sympy.srepr(actual.args) == sympy.srepr(expected.args)
-    assert (actual, hash(actual)) == (expected, hash(expected))
+    assert actual == expected
+    assert hash(actual) == hash(expected)
     for name in ("_argset", "unique_summations_symbols"):
         assert getattr(actual, name, None) == getattr(expected, name, None)
     return actual

@@ -100,7 +100,8 @@ def test_simultaneous_builds_leave_one_good_entry(cache, builds, monkeypatch):
         assert [each.answer() for each in pool.map(toolchain.load, [SOURCE] * 4)] == [42] * 4
     before = builds()
     assert answer_in_a_new_process(monkeypatch) == 42
-    assert (len(list(cache.iterdir())), builds()) == (1, before)
+    assert len(list(cache.iterdir())) == 1
+    assert builds() == before
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from speedgate.suites import _graph_text
-from speedgate.suites._graph_text import GraphFileError
+from speedgate.suites._graph_files import text
+from speedgate.suites._graph_files.text import GraphFileError
 from speedgate.suites._graphs import read_graph
 
 # Every spelling below is of one graph, whose ids sort into this order.
@@ -102,7 +102,7 @@ def test_lines_beyond_the_sample_are_read_and_checked(read):
 
 
 def test_the_size_limit_applies_after_decompression(read, monkeypatch):
-    monkeypatch.setattr(_graph_text, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr(text, "MAX_BYTES", 1 << 20)
     with pytest.raises(GraphFileError, match="limit of 1 MiB"):
         read(gzip.compress(b"1 2\n" * 300_000))
 

@@ -7,7 +7,7 @@ import torch
 import speedgate_kernels
 from speedgate import Skip
 from speedgate._benchmark import PARAMETERS
-from speedgate.child.checking import Mismatch
+from speedgate.child.checking import OutputMismatch
 from speedgate.child.loading import list_cases
 from speedgate.child.trial import Trial
 from speedgate.suites import kernels
@@ -78,7 +78,7 @@ def test_a_kernel_that_loses_one_edge_of_a_hub_is_incorrect(name, monkeypatch):
 
     monkeypatch.setattr(speedgate_kernels, "aggregate", lossy)
     (case,) = cases(name, "small", width=["16"], edges=["unsorted"])
-    with pytest.raises(Mismatch, match="an element of the output"):
+    with pytest.raises(OutputMismatch, match="an element of the output"):
         check(case)
 
 
@@ -88,7 +88,7 @@ def test_a_layer_that_loses_a_gradient_is_incorrect(matrix, monkeypatch):
     aggregate = pyg.aggregate
     monkeypatch.setattr(pyg, "aggregate", lambda x, *rest, **_: aggregate(x.detach(), *rest))
     (case,) = cases("graphsage", matrix, edges=["unsorted"])
-    with pytest.raises(Mismatch, match="a gradient of norm"):
+    with pytest.raises(OutputMismatch, match="a gradient of norm"):
         check(case)
 
 

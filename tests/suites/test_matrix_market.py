@@ -5,7 +5,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from speedgate.suites._graph_text import GraphFileError
+from speedgate.suites._graph_files.text import GraphFileError
 from speedgate.suites._graphs import read_graph
 
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
@@ -63,7 +63,8 @@ def read(tmp_path):
 def test_every_spelling_gives_the_entries_and_the_declared_shape(read, name):
     graph = read(SPELLINGS[name])
     assert graph.edge_index.tolist() == [[0, 2, 2], [1, 0, 4]]
-    assert (graph.sources, graph.targets) == (4, 6)
+    assert graph.sources == 4
+    assert graph.targets == 6
 
 
 @pytest.mark.parametrize(

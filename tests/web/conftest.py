@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from speedgate.store import Database
+from speedgate.db import Database
 from tests.support import serving
 
 FLAGS = [

@@ -3,8 +3,8 @@
 import html
 import re
 
-from speedgate.formats.native import write_export
 from speedgate.model import Baseline, Result, Run, RunStatus, Status
+from speedgate.runs.serialization import write_export
 
 HOSTILE = "<b>x</b><img src=/x> $a$ &amp; %{x} '\""
 

@@ -7,9 +7,10 @@ from datetime import timedelta
 
 import pytest
 
-from speedgate.model import Direction, Project, now
-from speedgate.usecases.alerts import read_alert
-from speedgate.usecases.projects import create_project
+from speedgate.access.model import Project
+from speedgate.access.projects import create_project
+from speedgate.alerts.service import read_alert
+from speedgate.model import Direction, now
 from speedgate_web.pages.alert import PAGE_SIZE
 from tests.histories import commit, examined, noisy, run_at, runs_of
 from tests.records import timing
@@ -52,7 +53,8 @@ def test_the_list_filters_and_pages_by_its_address_and_the_overview_has_the_open
         assert [each["id"] for each in twin.json()] == listed(page)
     first = api.http.get("/alerts?state=open&limit=1")
     second = api.http.get(html.unescape(re.search(r'href="(\S+)" rel="next"', first.text)[1]))
-    assert (listed(second), 'rel="next"' in second.text) == ([2], False)
+    assert listed(second) == [2]
+    assert 'rel="next"' not in second.text
     assert listed(api.http.get("/")) == [3, 2]
     assert "No alerts." in text(api.http.get("/projects/other/alerts"))
 
@@ -85,7 +87,8 @@ def test_a_refused_triage_says_why_and_keeps_what_was_typed(api, database, alert
         ("/projects/other/alerts/2", {"action": "dismiss"}, 404, "no alert 2"),
     ]:
         response = api.http.post(path, data=form)
-        assert (response.status_code, words in text(response)) == (status, True), (path, form)
+        assert response.status_code == status, (path, form)
+        assert words in text(response), (path, form)
         assert ('value="typed"' in response.text) == (form.get("reason") == "typed")
     foreign = {"Origin": "http://example.org"}
     assert (
@@ -107,7 +110,8 @@ def test_ticked_alerts_are_triaged_together_despite_one_that_has_closed(api, ale
 def test_an_alert_shades_its_range_and_its_links_lead_somewhere(api, alerts):
     page = api.http.get("/alerts/3")
     (shade,) = (each for each in figure(page)["layout"]["shapes"] if each["type"] == "rect")
-    assert (shade["x0"], shade["x1"]) == (31, 32)
+    assert shade["x0"] == 31
+    assert shade["x1"] == 32
     assert f"git bisect start {commit(32)[:12]} {commit(31)[:12]}" in text(page)
     links = set(
         map(html.unescape, re.findall(r'<a href="(/(?:series/|compare\?)[^"]+)"', page.text))

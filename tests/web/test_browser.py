@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from speedgate.store import results, runs
+from speedgate.runs.queries import results, runs
 from tests.support import only_sqlite
 from tests.web.samples import HOSTILE, broken, finished, timed, upload
 

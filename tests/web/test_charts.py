@@ -14,7 +14,8 @@ def labels(chart):
 
 def test_each_correct_case_is_in_one_chart_and_an_incorrect_one_in_none():
     speedups, times = result_charts([timed("fast", 4), broken("wrong", "no"), timed("bare")])
-    assert (labels(speedups), labels(times)) == (["s/fast"], ["s/bare"])
+    assert labels(speedups) == ["s/fast"]
+    assert labels(times) == ["s/bare"]
     assert result_charts([broken("wrong", "no")]) == []
 
 
@@ -60,13 +61,17 @@ def test_a_curve_has_a_line_for_each_variant_and_one_numeric_parameter():
         for n, written in ((1000, "1e3"), (10, "10"), (100, 100))
     ]
     first, second = map(scaling_chart, curves(results))
-    assert (first.title, second.title) == ("s/sort[kind=a] by n", "s/sort[kind=b] by n")
+    assert first.title == "s/sort[kind=a] by n"
+    assert second.title == "s/sort[kind=b] by n"
     ours, theirs = first.figure["data"]
-    assert (ours["name"], theirs["name"]) == ("candidate, slope 1.00", "plain, slope 2.00")
-    assert (ours["x"], ours["y"]) == ([10, 100, 1000], pytest.approx([10, 100, 1000]))
+    assert ours["name"] == "candidate, slope 1.00"
+    assert theirs["name"] == "plain, slope 2.00"
+    assert ours["x"] == [10, 100, 1000]
+    assert ours["y"] == pytest.approx([10, 100, 1000])
     assert ours["line"]["dash"] != theirs["line"]["dash"]
     layout = first.figure["layout"]
-    assert (layout["xaxis"]["type"], layout["yaxis"]["type"]) == ("log", "log")
+    assert layout["xaxis"]["type"] == "log"
+    assert layout["yaxis"]["type"] == "log"
     assert layout["yaxis"]["title"]["text"] == "time (ms)"
 
 
@@ -78,7 +83,8 @@ def test_a_curve_needs_two_different_positive_numbers(size):
 def test_samples_are_drawn_by_process_with_their_medians():
     (chart,) = process_charts(timed("a"), {"candidate": ((1.0, 3.0, 2.0), (5.0,))})
     cloud, medians = chart.figure["data"]
-    assert ([round(x) for x in cloud["x"]], cloud["y"]) == ([1, 1, 1, 2], (1, 3, 2, 5))
+    assert [round(x) for x in cloud["x"]] == [1, 1, 1, 2]
+    assert cloud["y"] == (1, 3, 2, 5)
     assert medians["y"] == [2, 2, None, 5, 5, None]
 
 
@@ -87,7 +93,8 @@ def test_many_samples_are_thinned_but_keep_their_outlier():
     values[777] = 9.0
     (chart,) = process_charts(timed("a"), {"candidate": (tuple(values),)})
     drawn = chart.figure["data"][0]["y"]
-    assert (len(drawn) <= MAX_MARKS + 2, max(drawn)) == (True, 9)
+    assert len(drawn) <= MAX_MARKS + 2
+    assert max(drawn) == 9
     assert "100,000 samples, of which" in chart.caption
 
 

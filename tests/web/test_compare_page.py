@@ -57,21 +57,26 @@ def test_markdown_has_the_verdict_and_then_the_pull_request_table(api, sides):
 def test_csv_has_unrounded_numbers_and_no_formula(api, sides):
     text = get(api, "/api/v1/compare", **sides, format="csv").text
     gone, elu, *_ = csv.DictReader(io.StringIO(text))
-    assert (gone["case"], gone["head"], gone["verdict"]) == ("'=gone()", "", "missing")
-    assert (float(elu["change"]), float(elu["speedup_old"])) == (1 / 4.83 - 1, 1 / 4.83)
+    assert gone["case"] == "'=gone()"
+    assert gone["head"] == ""
+    assert gone["verdict"] == "missing"
+    assert float(elu["change"]) == 1 / 4.83 - 1
+    assert float(elu["speedup_old"]) == 1 / 4.83
 
 
 def test_the_pages_links_give_the_same_data(api, sides, database):
     page = get(api, "/compare", **sides, q="elu", suite="", threshold="2%").text
     shown = get(api, href(page, "JSON")).json()
-    assert ([row["name"] for row in shown["rows"]], shown["threshold"]) == (["elu"], 0.02)
+    assert [row["name"] for row in shown["rows"]] == ["elu"]
+    assert shown["threshold"] == 0.02
     assert href(page, "elu") == f"/series/{shown['rows'][0]['head']['series']}"
     assert href(page, "why") == "/runs/2/why?case=suite%2Felu&against=1"
     assert "Regression: 1 regressed" in get(api, href(page, "Swap")).text
     stored(database, untimed("incorrect", "elu"), branch="pr", commit="c" * 40)
     assert TABLE in get(api, href(page, "Permanent link")).text
     broken = get(api, "/compare", **sides).text
-    assert ("Broken: 1 incorrect" in broken, "speedup_new" in broken) == (True, False)
+    assert "Broken: 1 incorrect" in broken
+    assert "speedup_new" not in broken
 
 
 def test_long_comparisons_are_paged(api, sides, monkeypatch):

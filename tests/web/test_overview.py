@@ -9,9 +9,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from speedgate.model import Preset, Project, now
-from speedgate.store import workers
-from speedgate.usecases import projects, standings
+from speedgate.access import projects
+from speedgate.access.model import Project
+from speedgate.model import Preset, now
+from speedgate.overview import standings
+from speedgate.runs.queries import workers
 from tests.records import stored, timing, untimed
 from tests.support import only_sqlite, serving
 from tests.web.samples import HOSTILE
@@ -112,7 +114,7 @@ def test_the_settings_name_the_base_branch_and_the_address(database):
 def test_the_queue_and_the_workers_are_shown_and_a_heartbeat_is_no_news(api, database):
     def beat(name, pool, seen):
         with database.write() as connection:
-            workers.save(connection, workers.Worker(name, pool, {"own": ""}, [], seen))
+            workers.save(connection, workers.WorkerRecord(name, pool, {"own": ""}, [], seen))
 
     beat("busy", "default", now())
     beat("lost", "gpu", now() - timedelta(hours=1))
@@ -141,7 +143,8 @@ def test_the_list_keeps_its_old_addresses_and_offers_a_comparison(api, database)
         stored(database, timing(1), branch=branch, commit="abc")
     for query, ids in [("branch=topic", [2]), ("before=3", [2, 1]), ("status=", [3, 2, 1])]:
         old, new = (api.http.get(f"{path}?{query}") for path in ("/", "/runs"))
-        assert (old.text, listed(old)) == (new.text, ids)
+        assert old.text == new.text
+        assert listed(old) == ids
     assert re.findall(r'name="base" value="(\d)"', new.text) == ["3", "2", "1"]
     assert "abc 2030-01-" in text(new)
 
@@ -198,4 +201,5 @@ def test_the_offered_markdown_leads_to_the_badge_of_any_suite(api, database):
     titles = [ElementTree.fromstring(each.text).find("{*}title").text for each in responses]
     assert titles == [f"{name}: {ratio}.00× speedup" for name in names for ratio in (2, 3)]
     again = api.http.get(addresses[0], headers={"If-None-Match": responses[0].headers["ETag"]})
-    assert (again.status_code, again.headers["Cache-Control"]) == (304, "max-age=300")
+    assert again.status_code == 304
+    assert again.headers["Cache-Control"] == "max-age=300"

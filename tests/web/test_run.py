@@ -5,10 +5,12 @@ import math
 import re
 from dataclasses import replace
 
-from speedgate.formats.selection import PAGE_SIZE
-from speedgate.model import Base, Direction, Profile, Profiler, Project, Status
-from speedgate.usecases.projects import create_project
+from speedgate.access.model import Project
+from speedgate.access.projects import create_project
+from speedgate.model import Base, Direction, Profile, Profiler, Status
+from speedgate.runs.schemas import PAGE_SIZE
 from speedgate_web.pages.run import MAX_FAILURES, MAX_GATE_ROWS
+from tests.records import stored
 from tests.support import only_sqlite
 from tests.web.samples import broken, finished, text, timed, upload
 
@@ -171,3 +173,9 @@ def test_every_address_stays_in_its_project(api, database):
         addresses = re.findall(r'(?:href|action)="(/[^/"]*)', each.raise_for_status().text)
         assert set(addresses) == {"/projects", "/static"}
         assert each.text.count('aria-current="page"') == 1
+
+
+def test_a_refused_rerun_has_the_same_status_on_the_page_as_in_the_api(api, database):
+    run_id = stored(database, timed("a"), tool="asv")
+    assert api.http.post(f"/api/v1/runs/{run_id}/rerun").status_code == 409
+    assert api.http.post(f"/runs/{run_id}/rerun").status_code == 409

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from speedgate.model import Direction, Refused, Result, Status
 from speedgate.settings import load_settings
 from speedgate_web.charts.sparkline import sparkline
-from tests.api.test_series import on_day
+from tests.api.test_history import on_day
 from tests.histories import examined, noisy, runs_of, store
 from tests.records import timing, untimed
 from tests.support import only_sqlite, serving
@@ -93,14 +93,16 @@ def test_any_values_can_be_shown(database, api):
     assert drawn[0]["layout"]["annotations"][0]["text"] == "score, higher is better"
     assert lines(drawn[4]) == []
     listing = api.http.get("/series?q=&suite=").text
-    assert (listing.count('class="sparkline"'), listing.count(">failed<")) == (4, 1)
+    assert listing.count('class="sparkline"') == 4
+    assert listing.count(">failed<") == 1
 
 
 @only_sqlite
 def test_an_alert_is_listed_and_shaded_while_it_stands(database, api):
     examined(database, runs_of(a=noisy((1, 10), (1.3, 4))))
     (shade,) = figure(api)["layout"]["shapes"]
-    assert (shade["x0"], shade["x1"]) == (9, 10)
+    assert shade["x0"] == 9
+    assert shade["x1"] == 10
     api.http.post("/api/v1/alerts/1/triage", json={"action": "dismiss"})
     assert figure(api)["layout"]["shapes"] == []
     assert 'href="/alerts/1"' in api.http.get("/series/1").text

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from speedgate.model import Project, now
-from speedgate.store import workers
-from speedgate.usecases.projects import create_project
+from speedgate.access.model import Project
+from speedgate.access.projects import create_project
+from speedgate.model import now
+from speedgate.runs.queries import workers
 from tests.support import only_sqlite, serving
 from tests.web.samples import HOSTILE, text
 
@@ -32,7 +33,8 @@ def test_a_full_queue_is_told_as_the_api_tells_it_and_the_form_stays(database):
     with serving(database, max_queue=1) as api:
         api.submit("symbolic")
         page = api.http.post("/submit", data={"suites": ["cse"]})
-    assert (page.status_code, "The queue is full" in text(page)) == (429, True)
+    assert page.status_code == 429
+    assert "The queue is full" in text(page)
     assert 'value="cse" checked' in page.text
 
 
@@ -40,8 +42,10 @@ def test_a_full_queue_is_told_as_the_api_tells_it_and_the_form_stays(database):
 def test_the_form_offers_what_workers_serve(api, database):
     assert "No worker is up" in text(api.http.get("/submit"))
     with database.write() as connection:
-        workers.save(connection, workers.Worker("a", "big", {"mine": HOSTILE}, ["lib"], now()))
-        workers.save(connection, workers.Worker("b", "old", {"gone": "Left."}, [], None))
+        workers.save(
+            connection, workers.WorkerRecord("a", "big", {"mine": HOSTILE}, ["lib"], now())
+        )
+        workers.save(connection, workers.WorkerRecord("b", "old", {"gone": "Left."}, [], None))
     page = api.http.get("/submit?suites=mine")
     for expected in (
         f"mine {HOSTILE} Served in big",
@@ -52,7 +56,9 @@ def test_the_form_offers_what_workers_serve(api, database):
     assert re.findall(r'value="(\w+)" checked', page.text) == ["mine", "quick"]
     form = {"repository": "lib", "head": "topic", "pool": "big", "threshold": "2%"}
     run = api.http.get("/api/v1" + api.http.post("/submit", data=form).headers["Location"]).json()
-    assert (run["head_ref"], run["base_ref"], run["threshold"]) == ("topic", "main", 0.02)
+    assert run["head_ref"] == "topic"
+    assert run["base_ref"] == "main"
+    assert run["threshold"] == 0.02
 
 
 @pytest.mark.parametrize(
@@ -89,4 +95,5 @@ def test_an_error_stands_by_its_field_and_what_was_typed_stays(service, changes,
 )
 def test_a_body_that_is_no_form_of_ours_gets_a_page(service, body, status):
     page = service.http.post("/submit", content=body)
-    assert (page.status_code, page.headers["Content-Type"][:9]) == (status, "text/html")
+    assert page.status_code == status
+    assert page.headers["Content-Type"][:9] == "text/html"

@@ -4,13 +4,16 @@ import re
 from dataclasses import replace
 from datetime import timedelta
 
+import pytest
 from playwright.sync_api import expect
 
-from speedgate.formats.native import from_json
 from speedgate.model import Run
+from speedgate.runs.serialization import from_json
 from tests.histories import commit
 from tests.support import eventually
 from tests.web.samples import upload
+
+pytestmark = pytest.mark.slow
 
 SUITE = """
 @benchmark

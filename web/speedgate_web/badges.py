@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from speedgate.model import Result, Standing, Status, Summary
-from speedgate.report.figures import count, times
-from speedgate.report.tables import Tone
-from speedgate.report.text import printable
+from speedgate.model import Result, Standing, Status
+from speedgate.overview.model import Summary
+from speedgate.render.figures import count, times
+from speedgate.render.tables import Tone
+from speedgate.render.text import printable
 
-# A badge stands on somebody else's page, light or dark, so its colours are its own.
+# A badge appears on other sites, light or dark, so it has fixed colours.
 COLOURS = {Tone.GOOD: "#14703a", Tone.BAD: "#b8241c", Tone.MUTED: "#646c76", Tone.PLAIN: "#35597e"}
 TONES = {Standing.FASTER: Tone.GOOD, Standing.TIE: Tone.PLAIN, Standing.SLOWER: Tone.BAD}
 NO_DATA = "no data", Tone.MUTED
@@ -39,12 +40,12 @@ def suite_message(summary: Summary | None) -> tuple[str, Tone]:
         return f"{count(summary.failed, 'case')} failed", Tone.BAD
     if summary.speedup is None:
         return NO_BASELINE
-    # A geomean has no interval, so it is no verdict.
+    # Grey, because a geomean has no interval and so is not a verdict.
     return f"{times(summary.speedup)} speedup", Tone.PLAIN
 
 
 def case_message(results: Sequence[Result]) -> tuple[str, Tone]:
-    """From the results of one case, in all its metrics."""
+    """The badge's text for one case, given its results in all metrics."""
     statuses = {each.status for each in results}
     for status in (Status.INCORRECT, Status.FAILED):
         if status in statuses:

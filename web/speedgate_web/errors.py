@@ -7,21 +7,15 @@ from fastapi.exception_handlers import http_exception_handler
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from speedgate.formats.problems import problems, sentence
-from speedgate.model import NotFound, Overloaded, Refused, Unavailable
+from speedgate.model import Refused
+from speedgate.model.validation import problems, sentence
 from speedgate_web import links
 from speedgate_web.rendering import render
-
-STATUSES: dict[type[Refused], HTTPStatus] = {
-    NotFound: HTTPStatus.NOT_FOUND,
-    Overloaded: HTTPStatus.TOO_MANY_REQUESTS,
-    Unavailable: HTTPStatus.SERVICE_UNAVAILABLE,
-}
 
 
 def error_page(request: Request, error: Refused | RequestValidationError) -> Response:
     if isinstance(error, Refused):
-        return _page(STATUSES.get(type(error), HTTPStatus.BAD_REQUEST), str(error))
+        return _page(HTTPStatus(error.status or HTTPStatus.BAD_REQUEST), str(error))
     if any(each["loc"][0] == "path" for each in error.errors()):
         return _no_page(request)
     found = problems({**each, "loc": each["loc"][1:]} for each in error.errors())

@@ -10,7 +10,6 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import QueryParams
 
 from speedgate.model import Overloaded, Refused, Unavailable
-from speedgate_web.errors import STATUSES
 
 MAX_BYTES = 2**16
 
@@ -27,17 +26,17 @@ FormIn = Annotated[QueryParams, Depends(_form)]
 
 
 def new_key() -> str:
-    """For a hidden field, by which a form that is sent twice is known to be the same one."""
+    """An idempotency key for a hidden field, so that a form sent twice is handled once."""
     return secrets.token_urlsafe(12)
 
 
 def lead_to(address: str) -> Response:
-    """Answers a form, so that reloading the next page does not send it again."""
+    """Redirect after a form, so that reloading the next page does not send the form again."""
     return RedirectResponse(address, HTTPStatus.SEE_OTHER)
 
 
 def form_status(error: Exception | None) -> HTTPStatus:
-    """Of a page that shows a form, again if it was refused."""
-    if isinstance(error, Overloaded | Unavailable):
-        return STATUSES[type(error)]
+    """The status of a page that shows a form, possibly with the error that refused it."""
+    if isinstance(error, Overloaded | Unavailable) and error.status:
+        return HTTPStatus(error.status)
     return HTTPStatus.UNPROCESSABLE_ENTITY if error else HTTPStatus.OK

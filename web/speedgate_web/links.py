@@ -6,12 +6,13 @@ from urllib.parse import quote, urlencode
 
 from fastapi import Request
 
-from speedgate.model import DEFAULT_PROJECT, Token
+from speedgate.access.model import Token
+from speedgate.model import DEFAULT_PROJECT
 
 
 @dataclass(frozen=True)
 class Reader:
-    """Whom a page is for."""
+    """Who is viewing a page."""
 
     project: str
     guarded: bool
@@ -50,7 +51,7 @@ def link(path: str, /, **query: object) -> str:
 
 
 def address(request: Request, local: str) -> str:
-    """What `link` gave, in full: for commands and for other sites."""
+    """The full URL of what `link` returned, for commands and for other sites."""
     origin = request.app.state.settings.public_url or f"{request.url.scheme}://{request.url.netloc}"
     return f"{origin.rstrip('/')}{local}"
 

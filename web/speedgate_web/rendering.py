@@ -11,11 +11,12 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
-from speedgate.model import Run, RunStatus, Status
-from speedgate.report import alerts, figures
-from speedgate.report.runs import TONES
-from speedgate.report.tables import Tone
-from speedgate.report.text import printable
+from speedgate.alerts import tables as alerts
+from speedgate.model import Run, RunStatus, Status, abbreviated
+from speedgate.render import figures
+from speedgate.render.tables import Tone
+from speedgate.render.text import printable
+from speedgate.runs.tables import TONES
 from speedgate_web.assets import asset_url
 from speedgate_web.charts.sparkline import sparkline
 from speedgate_web.links import commit_link, link, reader, section
@@ -45,12 +46,12 @@ def _printable(value: object) -> object:
 
 
 def _foldable(name: str) -> Markup:
-    """An id or an operator has few spaces, so say where a narrow column may break it."""
+    """Mark where a narrow column may break an id or an operator's name, which has few spaces."""
     return Markup("<wbr>").join(JOINTS.split(printable(name)))
 
 
 def _sentence(message: str) -> str:
-    """A refusal is written to follow the name of a field."""
+    """Capitalise an error message, which is written to follow a field's name."""
     return message[:1].upper() + message[1:]
 
 
@@ -59,7 +60,7 @@ def _moment(when: datetime) -> str:
 
 
 def _took(run: Run) -> str:
-    """Blank where nobody timed the run, as with another tool's."""
+    """How long a run took. Blank for an imported run, which was not timed."""
     if run.tool or not (run.started and run.finished and run.started < run.finished):
         return ""
     minutes, seconds = divmod(math.ceil((run.finished - run.started).total_seconds()), 60)
@@ -76,6 +77,7 @@ templates = jinja2.Environment(
 )
 templates.filters.update(foldable=_foldable, moment=_moment, sentence=_sentence)
 templates.globals.update(
+    abbreviated=abbreviated,
     asset_url=asset_url,
     link=link,
     reader=reader,
@@ -104,8 +106,9 @@ def render_live(
 ) -> Response:
     """A page that polls for a newer copy of itself.
 
-    `state` is cheap to read and changes whenever the page would. Until it does, a poll is answered
-    without calling `context`: the server may share its cores with the measurements.
+    `state` must be cheap to read, and change whenever the page would. While it is unchanged, a poll
+    is answered without calling `context`, since the server may share its cores with the
+    measurements.
     """
     version = f'"{hashlib.sha256(repr(state).encode()).hexdigest()[:16]}"'
     if version in request.headers.get("If-None-Match", ""):

@@ -5,8 +5,8 @@ from dataclasses import replace
 from urllib.parse import urlencode
 
 from speedgate.model import DEFAULT_BRANCH, Result, Run, Status, StoredResult
-from speedgate.report.runs import BY_SPEEDUP, Layout, groups, remarks
-from speedgate.report.tables import Cell, Column, Table, Tone
+from speedgate.render.tables import Cell, Column, Table, Tone
+from speedgate.runs.tables import BY_SPEEDUP, Layout, groups, remarks
 
 
 def page_tables(
@@ -15,7 +15,10 @@ def page_tables(
     shown: Sequence[StoredResult],
     told: Collection[str] = (),
 ) -> list[Table]:
-    """Titles and units follow all that is `chosen`. The page has `told` some titles' messages."""
+    """One page of the tables, with titles and units chosen to suit all of `chosen`.
+
+    `told` holds the titles of results whose messages the page already shows.
+    """
     on_page = groups(shown)
     return [
         _table(run, Layout(group), on_page[key], told)
@@ -25,7 +28,7 @@ def page_tables(
 
 
 def history_path(run: Run, result: StoredResult) -> str:
-    """The series on the branch that holds this result. A paired run's is on none."""
+    """The address of this result's series. A paired run's result is on no branch."""
     elsewhere = run.branch != DEFAULT_BRANCH and not run.paired
     return f"/series/{result.series}" + f"?{urlencode({'branch': run.branch})}" * elsewhere
 

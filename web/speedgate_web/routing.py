@@ -7,15 +7,15 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
+from speedgate.db import Database
 from speedgate.jobs import Queue
 from speedgate.model import Refused
-from speedgate.store import Database
 from speedgate_web import links
 from speedgate_web.errors import error_page
 
 
 class PageRoute(APIRoute):
-    """Answers a refusal with a page, before the API's handlers can answer it with JSON."""
+    """A route that answers errors with a page, where the API would answer with JSON."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from starlette.datastructures import QueryParams
 
-from speedgate.formats.triage import Triage
+from speedgate.alerts.schemas import Triage
+from speedgate.alerts.service import triage_alert
+from speedgate.db import Database
 from speedgate.model import Action, Conflict
-from speedgate.store import Database
-from speedgate.usecases.alerts import triage_alert
 
 
 def triage(database: Database, alert_ids: Sequence[int], form: QueryParams) -> None:
-    """An alert that has closed meanwhile does not hold up the others."""
+    """Triage each alert. One that has closed meanwhile does not stop the others."""
     fields = {"action": form.get("action"), "reason": form.get("reason")}
     if fields["action"] == Action.MUTE:  # A browser sends the days whichever button is pressed.
         fields["days"] = form.get("days")

@@ -7,11 +7,11 @@ from pydantic import BaseModel, model_validator
 from speedgate_web.links import link
 
 
-class View(BaseModel):
+class PageQuery(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _given(cls, data: dict[str, Any]) -> dict[str, Any]:
-        """A form sends its empty fields too, and a shared link may have gained a tracker's."""
+        """Drop a form's empty fields, and any tracking parameters that a shared link has gained."""
         return {
             key: value for key, value in data.items() if key in cls.model_fields and value != ""
         }

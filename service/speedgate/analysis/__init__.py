@@ -1,3 +1,3 @@
-from speedgate.analysis.steps import change_points
+from speedgate.analysis.changes.steps import change_points
 
 __all__ = ["change_points"]

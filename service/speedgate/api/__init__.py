@@ -7,44 +7,19 @@ from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
-from speedgate.api import (
-    acceptances,
-    alerts,
-    comparisons,
-    errors,
-    exports,
-    gates,
-    imports,
-    overview,
-    runs,
-    series,
-    tokens,
-    why,
-)
+from speedgate.api import alerts, archive, diff, errors, gate, history, overview, runs, tokens
 from speedgate.api.access import Access
-from speedgate.api.context import DatabaseIn
 from speedgate.api.limits import BodyLimit
 from speedgate.api.projects import Projects
+from speedgate.api.routing import DatabaseIn
 from speedgate.api.telemetry import Meters, Telemetry, metrics
+from speedgate.db import Database
 from speedgate.jobs import Queue
 from speedgate.settings import Settings
-from speedgate.store import Database
 
-ROUTES = (
-    overview,
-    runs,
-    why,
-    gates,
-    acceptances,
-    imports,
-    exports,
-    comparisons,
-    series,
-    alerts,
-    tokens,
-)
+ROUTES = (overview, runs, gate, archive, diff, history, alerts, tokens)
 BEARER = Depends(HTTPBearer(auto_error=False, description="Where the service asks for one"))
-"""For the API's description alone: `Access` does the checking."""
+"""This only documents the header. `Access` does the checking."""
 
 
 def create_api(database: Database, queue: Queue, settings: Settings) -> FastAPI:
@@ -72,6 +47,6 @@ def create_api(database: Database, queue: Queue, settings: Settings) -> FastAPI:
 
 
 def health(database: DatabaseIn) -> dict[str, str]:
-    """Answers 200 while the database does."""
+    """Answers 200 if the database can be reached."""
     database.ping()
     return {"status": "ok"}

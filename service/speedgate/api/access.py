@@ -10,13 +10,13 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from speedgate.access.model import Project, Scope, cookie_name
+from speedgate.access.tokens import Visit, visit
 from speedgate.api import sites
 from speedgate.api.errors import error_response, refusal_response
 from speedgate.api.limits import RateLimit
-from speedgate.model import DEFAULT_PROJECT, Project, Refused, Scope
-from speedgate.model.access import cookie_name
+from speedgate.model import DEFAULT_PROJECT, Refused
 from speedgate.settings import Settings
-from speedgate.usecases.tokens import Visit, visit
 
 UNGUARDED = re.compile(r"/healthz|/favicon\.ico|/static/[^/]+")
 FOR_ANYONE = re.compile(r"/signin|/signout|/projects")
@@ -28,14 +28,14 @@ STRANGER = Visit(Project(name=DEFAULT_PROJECT), None)
 
 
 def needed_scope(method: str, path: str) -> Scope:
-    """A change that is not known to be a submission needs an admin."""
+    """The scope that a request needs. Any change that is not listed as a submission needs admin."""
     if method in sites.SAFE_METHODS:
         return Scope.ADMIN if FOR_ADMINS.fullmatch(path) else Scope.READ
     return Scope.SUBMIT if SUBMITTING.fullmatch(path) else Scope.ADMIN
 
 
 class Access:
-    """Puts the `Visit` into the state of each request that it lets through."""
+    """Middleware that refuses a request, or else puts its `Visit` into the request's state."""
 
     def __init__(self, app: types.ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings
@@ -74,7 +74,7 @@ class Access:
             return error_response(429, [("", why)], {"Retry-After": str(wait)})
         if guarded and FOR_ANYONE.fullmatch(path):
             return None
-        # Only now, so that strangers cannot learn which projects there are.
+        # Check the token before the project, so that strangers cannot learn which projects exist.
         if (refusal := _unauthorised(request, seen) if guarded else None) or seen.project:
             return refusal
         if _wants_page(request):
@@ -97,7 +97,7 @@ def _unauthorised(request: Request, seen: Visit) -> Response | None:
     if token is None:
         why = "that token is unknown or revoked" if wrong else f"this needs a {needed} token"
         cure = "set SPEEDGATE_TOKEN, send `Authorization: Bearer TOKEN`, or sign in"
-        # A browser would answer the Basic challenge to a page's script with a dialog of its own.
+        # For a page's script, a Basic challenge would make the browser show a login dialog.
         challenge = "Bearer" if "referer" in request.headers else 'Basic realm="Give the token"'
         found = [("Authorization", f"{why}: {cure}")]
         return error_response(401, found, {"WWW-Authenticate": challenge})

@@ -4,16 +4,21 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from speedgate.api.answers import link_next
-from speedgate.api.context import DatabaseIn
-from speedgate.formats.triage import AlertFilter, Pin, Triage
-from speedgate.model import Alert, Run
-from speedgate.usecases import alerts, pins
+from speedgate.alerts import pins
+from speedgate.alerts import service as alerts
+from speedgate.alerts.schemas import AlertFilter
+from speedgate.api.routing import DatabaseIn, expose, link_next, route
+from speedgate.model import Alert
 
 router = APIRouter(tags=["alerts"])
+expose(router, alerts.read_alert)
+expose(router, alerts.triage_alert)
+expose(router, pins.list_pins)
+expose(router, pins.pin)
+expose(router, pins.clear_pins)
 
 
-@router.get("/alerts")
+@route(router, alerts.list_alerts)
 def list_alerts(
     page: Annotated[AlertFilter, Query()],
     database: DatabaseIn,
@@ -21,37 +26,7 @@ def list_alerts(
     response: Response,
 ) -> list[Alert]:
     """Newest first, each with its ten worst series. The `Link` header leads to the next page."""
-    found = alerts.list_alerts(database, **page.model_dump())
+    found = alerts.list_alerts(database, page)
     if len(found) == page.limit:
         link_next(response, request, before=found[-1].id)
     return found
-
-
-@router.get("/alerts/{id}")
-def read_alert(id: int, database: DatabaseIn) -> Alert:
-    """An alert with all its series."""
-    return alerts.read_alert(database, id)
-
-
-@router.post("/alerts/{id}/triage")
-def triage_alert(id: int, body: Triage, database: DatabaseIn) -> Alert:
-    """Acknowledge, dismiss, mute or reopen an alert."""
-    return alerts.triage_alert(database, id, body)
-
-
-@router.get("/pins")
-def list_pins(database: DatabaseIn) -> list[Run]:
-    """The runs that drift is measured from, without their results."""
-    return pins.list_pins(database)
-
-
-@router.post("/pins")
-def pin(body: Pin, database: DatabaseIn) -> list[Run]:
-    """Measure the drift of a run's or a commit's series from there. Answers with all the pins."""
-    return pins.pin(database, body)
-
-
-@router.delete("/pins")
-def clear_pins(database: DatabaseIn) -> list[Run]:
-    """Measure every series' drift from its own first level again. Answers with the old pins."""
-    return pins.clear_pins(database)

@@ -8,8 +8,8 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
-from speedgate.formats.problems import problems, sentence
-from speedgate.model import Conflict, Forbidden, NotFound, Overloaded, Refused, Unavailable
+from speedgate.model import Refused
+from speedgate.model.validation import problems, sentence
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,6 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Error, "description": "Refused; `detail` gives the cause and the cure"},
     503: {"model": Error, "description": "The database is away or full; try again"},
 }
-STATUSES: dict[type[Refused], int] = {
-    Forbidden: 403,
-    NotFound: 404,
-    Conflict: 409,
-    Overloaded: 429,
-    Unavailable: 503,
-}
 RETRY = {"Retry-After": "5"}
 
 
@@ -46,7 +39,7 @@ def error_response(
 
 
 def refusal_response(error: Refused) -> Response:
-    status = STATUSES.get(type(error), 422)
+    status = error.status or 422
     return error_response(
         status, [(error.field or "", str(error))], RETRY if status > 422 else None
     )

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from speedgate.api.errors import error_response
 
 SMALL_BODY = 2 * 2**20
-"""For all but imports: a policy, the largest of them, may have half of it."""
+"""The limit for everything but imports. The largest such body, a policy, may be 1 MiB."""
 MINUTE = 60.0
 
 
@@ -24,7 +24,8 @@ class BodyLimit:
             return await self._app(scope, receive, send)
         upload = scope["path"].endswith("/imports")
         limit = self._largest if upload else min(self._largest, SMALL_BODY)
-        # The server has refused a length that is no number. A body that has none is counted.
+        # The server has already refused an invalid length. A body without one is counted as it
+        # arrives.
         if int(Headers(scope=scope).get("content-length", 0)) > limit:
             why = f"it is larger than the limit of {limit:,} bytes{': gzip or split it' * upload}"
             return await error_response(413, [("body", why)])(scope, receive, send)
@@ -32,16 +33,16 @@ class BodyLimit:
 
 
 class RateLimit:
-    """Each caller may make `per_minute` requests at once, and regains them evenly in a minute."""
+    """Allows each caller a burst of `per_minute` requests, which refills evenly over a minute."""
 
     def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
         self.per_minute, self._clock = per_minute, clock
         self._rested: dict[Hashable, float] = {}
-        """When each recent caller will have regained them all."""
+        """When each recent caller's allowance will be full again."""
         self._next_sweep = 0.0
 
     def wait(self, caller: Hashable) -> int:
-        """0, and the request is counted; or the seconds until the caller may ask again."""
+        """Count the request and return 0, or else return the seconds that the caller must wait."""
         if not self.per_minute:
             return 0
         now = self._clock()

@@ -4,17 +4,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from speedgate.api.context import DatabaseIn
-from speedgate.formats.overview import Outlook
-from speedgate.model import WorkerStatus
-from speedgate.usecases import fleet, overview
+from speedgate.api.routing import DatabaseIn
+from speedgate.overview import service as overview
+from speedgate.overview import workers
+from speedgate.overview.model import WorkerStatus
+from speedgate.overview.schemas import OverviewQuery
 
 router = APIRouter(tags=["overview"])
 
 
 @router.get("/overview")
 def read_overview(
-    query: Annotated[Outlook, Query()], database: DatabaseIn, request: Request
+    query: Annotated[OverviewQuery, Query()], database: DatabaseIn, request: Request
 ) -> overview.Overview:
     """Open alerts, each suite's standing and trend, recent runs, the pools and the workers."""
     return overview.read_overview(database, query, request.app.state.settings.branches)
@@ -23,4 +24,4 @@ def read_overview(
 @router.get("/workers")
 def list_workers(database: DatabaseIn) -> list[WorkerStatus]:
     """Those that are alive, and those that fell silent within the last day."""
-    return fleet.list_workers(database)
+    return workers.list_workers(database)

@@ -4,8 +4,8 @@ import re
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from speedgate.db import Database
 from speedgate.model import DEFAULT_PROJECT
-from speedgate.store import Database
 
 PREFIX = re.compile(r"/projects/([^/]+)(?=/|$)")
 

@@ -1,44 +1,51 @@
-"""Suites and runs."""
+"""Suites, runs and their profiles."""
 
 from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from fastapi import Request as HttpRequest
+from fastapi.responses import JSONResponse
 from pydantic import Field
 
-from speedgate.api.answers import as_csv, as_markdown, link_next
-from speedgate.api.context import DatabaseIn, KeyIn, QueueIn
-from speedgate.formats.policy import Name
-from speedgate.formats.problems import Strict
-from speedgate.formats.requests import Submission
-from speedgate.formats.selection import PAGE_SIZE, PageNumber, Selection
-from speedgate.model import Run, RunStatus, StoredResult, Suite
-from speedgate.report.breakdowns import with_explanation
-from speedgate.report.flat import flat_run
-from speedgate.report.runs import run_document
-from speedgate.usecases import rerun, results, runs, submit, suites, why
+from speedgate.api.routing import (
+    DatabaseIn,
+    KeyIn,
+    QueueIn,
+    as_csv,
+    as_markdown,
+    expose,
+    link_next,
+    route,
+)
+from speedgate.model import Explanation, Run, StoredResult, Suite
+from speedgate.model.validation import Strict
+from speedgate.profiles import service as profiles
+from speedgate.profiles.schemas import ProfileQuery
+from speedgate.profiles.tables import why_document, with_explanation
+from speedgate.runs import results
+from speedgate.runs import service as runs
+from speedgate.runs.schemas import PAGE_SIZE, PageNumber, ResultFilter, RunFilter, Submission
+from speedgate.runs.serialization import to_json
+from speedgate.runs.tables import flat_run, run_document
+from speedgate.workers import suites
+from speedgate.workers.service import rerun, submit
 
 router = APIRouter(tags=["runs"])
+expose(router, runs.read_run)
+expose(router, runs.cancel_run)
 
 
-class Page(Strict):
-    limit: int = Field(50, ge=1, le=500)
-    before: int | None = Field(None, ge=1, description="Only runs with a lower id")
-    branch: Name | None = None
-    status: RunStatus | None = None
-
-
-class ResultsPage(Selection, Strict):
+class ResultsPage(ResultFilter, Strict):
     page: PageNumber = 1
     limit: int = Field(PAGE_SIZE, ge=1, le=500)
 
 
-class ReportQuery(Selection):
+class ReportQuery(ResultFilter):
     format: Literal["markdown", "md", "csv"] = "markdown"
 
 
-@router.get("/suites")
+@route(router, suites.list_suites)
 def list_suites(database: DatabaseIn) -> list[Suite]:
     """The suites that a run may name."""
     return suites.list_suites(database)
@@ -54,7 +61,7 @@ def submit_run(
     response: Response,
 ) -> Run:
     """Queue a run. Its results appear case by case."""
-    return _located(submit.submit(database, queue, body.request(), key), request, response)
+    return _located(submit(database, queue, body.request(), key), request, response)
 
 
 def _located(run: Run, request: HttpRequest, response: Response) -> Run:
@@ -62,21 +69,18 @@ def _located(run: Run, request: HttpRequest, response: Response) -> Run:
     return run
 
 
-@router.get("/runs")
+@route(router, runs.list_runs)
 def list_runs(
-    page: Annotated[Page, Query()], database: DatabaseIn, request: HttpRequest, response: Response
+    page: Annotated[RunFilter, Query()],
+    database: DatabaseIn,
+    request: HttpRequest,
+    response: Response,
 ) -> list[Run]:
     """Newest first, without their results. The `Link` header leads to the next page."""
-    found = runs.list_runs(database, **page.model_dump())
+    found = runs.list_runs(database, page)
     if len(found) == page.limit:
         link_next(response, request, before=found[-1].id)
     return found
-
-
-@router.get("/runs/{id}")
-def read_run(id: int, database: DatabaseIn, samples: bool = False) -> Run:
-    """A run with its results so far, and their raw samples if asked for."""
-    return runs.read_run(database, id, samples=samples)
 
 
 @router.get("/runs/{id}/results")
@@ -104,13 +108,7 @@ def repeat_run(
     response: Response,
 ) -> Run:
     """Queue the same request again. 409 says why no worker could measure it."""
-    return _located(rerun.rerun(database, queue, id, key), request, response)
-
-
-@router.post("/runs/{id}/cancel")
-def cancel_run(id: int, database: DatabaseIn) -> Run:
-    """Stop a queued or running run. Its results so far stay."""
-    return runs.cancel_run(database, id)
+    return _located(rerun(database, queue, id, key), request, response)
 
 
 @router.get(
@@ -126,6 +124,26 @@ def report_run(id: int, query: Annotated[ReportQuery, Query()], database: Databa
         document = run_document(run)
         if run.profile:
             listed = {each.key for each in run.results}
-            document = with_explanation(document, why.explain(database, id, among=listed))
+            document = with_explanation(document, profiles.explain(database, id, among=listed))
         return as_markdown(document)
     return as_csv(flat_run(run), f"run-{run.id}")
+
+
+class FormattedProfileQuery(ProfileQuery):
+    format: Literal["json", "markdown"] = "json"
+
+
+@route(
+    router,
+    profiles.explain,
+    response_model=Explanation,
+    responses={200: {"content": {"text/markdown": {}}}},
+)
+def explain_run(
+    id: int, query: Annotated[FormattedProfileQuery, Query()], database: DatabaseIn
+) -> Response:
+    """Profiles before and after, largest difference first, for up to 10 cases."""
+    explanation = profiles.explain(database, id, **query.model_dump(exclude={"format"}))
+    if query.format == "markdown":
+        return as_markdown(why_document(explanation))
+    return JSONResponse(to_json(explanation))

@@ -1,4 +1,4 @@
-"""Keep other sites' pages from using a visitor's browser against us."""
+"""Stop pages of other sites from sending requests through a visitor's browser."""
 
 import contextlib
 import ipaddress
@@ -16,7 +16,7 @@ def is_loopback(host: str) -> bool:
 
 
 def names_loopback(request: Request) -> bool:
-    """False for a page that reaches us by pointing its own domain at 127.0.0.1."""
+    """Whether the Host header is a loopback name. This stops DNS rebinding."""
     with contextlib.suppress(ValueError):
         return is_loopback(urlsplit(f"//{request.headers.get('host', 'localhost')}").hostname or "")
     return False

@@ -12,9 +12,9 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_late
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from speedgate.db import Database
 from speedgate.model import Refused
-from speedgate.store import Database
-from speedgate.usecases.pools import pool_loads
+from speedgate.overview.workers import pool_loads
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +38,8 @@ class Pools(Collector):
         yield GaugeMetricFamily("speedgate_database_up", "1 if it answers", int(loads is not None))
         for field, (name, meaning) in GAUGES.items():
             gauge = GaugeMetricFamily(name, meaning, labels=["pool"])
-            for load in loads or ():
-                gauge.add_metric([load.pool], getattr(load, field))
+            for pool, waited in loads or ():
+                gauge.add_metric([pool.name], waited if field == "waited" else getattr(pool, field))
             yield gauge
 
 
@@ -77,7 +77,7 @@ class Telemetry:
             self._record(scope, status, time.perf_counter() - start)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        # Labels come from closed sets, or a stranger could make the list of series endless.
+        # Labels come from fixed sets, or a stranger could create time series without limit.
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
         route = getattr(scope.get("route"), "name", "none")
         self._meters.requests.labels(method, route, status).inc()

@@ -1,29 +1,19 @@
-"""A project's tokens. All of this needs an admin's."""
+"""A project's tokens. These routes need an admin's token."""
 
 from fastapi import APIRouter, Response
 
-from speedgate.api.context import DatabaseIn
-from speedgate.formats.tokens import NewToken
-from speedgate.model import Token
-from speedgate.usecases import tokens
+from speedgate.access import tokens
+from speedgate.access.model import Token
+from speedgate.access.schemas import NewToken
+from speedgate.api.routing import DatabaseIn, expose, route
 
 router = APIRouter(tags=["tokens"])
+expose(router, tokens.list_tokens)
+expose(router, tokens.revoke_token)
 
 
-@router.get("/tokens")
-def list_tokens(database: DatabaseIn) -> list[Token]:
-    """Revoked ones too, and no secrets."""
-    return tokens.list_tokens(database)
-
-
-@router.post("/tokens", status_code=201)
+@route(router, tokens.create_token, status_code=201)
 def create_token(body: NewToken, database: DatabaseIn, response: Response) -> Token:
-    """Only this answer ever holds its secret."""
+    """Create a token. Its secret appears only in this answer."""
     response.headers["Cache-Control"] = "no-store"
     return tokens.create_token(database, body.name, body.scope)
-
-
-@router.delete("/tokens/{id}")
-def revoke_token(id: str, database: DatabaseIn) -> Token:
-    """It stops working at once. Its name will do for its id."""
-    return tokens.revoke_token(database, id)

@@ -9,20 +9,23 @@ from fastapi import FastAPI
 
 import speedgate_web
 from speedgate import logs
+from speedgate.access import tokens
 from speedgate.api import create_api
 from speedgate.api.sites import is_loopback
+from speedgate.db import Database, open_database
 from speedgate.jobs import Queue
-from speedgate.measure.suites import BUILTIN_NAMES
-from speedgate.model import Refused, Request
+from speedgate.model import BUILTIN_NAMES, Refused, Request
+from speedgate.runs import service as runs
+from speedgate.runs.schemas import RunFilter
 from speedgate.settings import Settings
-from speedgate.store import Database
-from speedgate.usecases import background, open_database, runs, submit, tokens
-from speedgate.usecases.worker import Offer, Worker
+from speedgate.workers import background
+from speedgate.workers.service import submit
+from speedgate.workers.worker import Worker, WorkerConfig
 
 OPEN_RATE = 1_200
-"""Requests a minute for each caller, beyond loopback, unless the settings say otherwise."""
+"""The default limit on each caller's requests a minute, when serving beyond loopback."""
 YOUNG_OBJECTS = 50_000
-"""More than most requests hold at once, so that their objects are freed before any collection."""
+"""Higher than most requests allocate, so their objects are freed before a collection runs."""
 
 
 def create_app(database: Database, queue: Queue, settings: Settings) -> FastAPI:
@@ -31,20 +34,22 @@ def create_app(database: Database, queue: Queue, settings: Settings) -> FastAPI:
     return app
 
 
-def serve(settings: Settings, host: str, port: int, offer: Offer | None, *, demo: bool) -> None:
-    """Serve, with a worker if there is an `offer`, until interrupted."""
+def serve(
+    settings: Settings, host: str, port: int, worker: WorkerConfig | None, *, demo: bool
+) -> None:
+    """Serve, with a worker if one is configured, until interrupted."""
     with logs.kept(settings), contextlib.ExitStack() as stack:
         database = stack.enter_context(contextlib.closing(open_database(settings)))
         if not is_loopback(host):
             settings = _opened_up(settings, database, host)
         listener = stack.enter_context(_listen(host, port))
         queue = stack.enter_context(contextlib.closing(Queue(database.url, settings.max_queue)))
-        if demo and not runs.list_runs(database, limit=1):
-            submit.submit(database, queue, Request(suites=BUILTIN_NAMES))
-        if offer is None:
-            stack.enter_context(background.doing_chores(database, queue, settings))
+        if demo and not runs.list_runs(database, RunFilter(limit=1)):
+            submit(database, queue, Request(suites=BUILTIN_NAMES))
+        if worker is None:
+            stack.enter_context(background.running_tasks(database, queue, settings))
         else:
-            stack.enter_context(Worker(database, settings, offer).working())
+            stack.enter_context(Worker(database, settings, worker).working())
         app = create_app(database, queue, settings)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         logs.announce(settings, f"speedgate is at {url} (API docs: {url}/docs).")
@@ -54,7 +59,7 @@ def serve(settings: Settings, host: str, port: int, offer: Offer | None, *, demo
 
 
 def _spare_the_collector() -> None:
-    """A full collection walks all that was imported, and stalls every request meanwhile."""
+    """Make full garbage collections rare: each walks every imported object and stalls requests."""
     gc.freeze()
     gc.set_threshold(YOUNG_OBJECTS)
 

@@ -11,7 +11,7 @@ from types import ModuleType
 
 
 class _OwnModules:
-    """Goes before the finder of any other speedgate that is installed here, editable."""
+    """Takes precedence over any editable install of speedgate in this interpreter."""
 
     @staticmethod
     def find_spec(

@@ -12,8 +12,9 @@ from typing import Any
 
 from speedgate.child.outputs import all_atoms, is_array, is_record, is_scipy_sparse, is_tensor
 
-# By dtype: the error allowed relative to an element (or to the typical element, for those that
-# cancelled to near zero), and relative to the largest one, whose rounding its neighbours share.
+# Two tolerances for each dtype. The first is relative to an element (or to the typical element, for
+# those that cancelled to near zero). The second is relative to the largest element, whose rounding
+# error spreads to the others.
 TOLERANCES = {
     "float64": (1e-7, 1e-12),
     "complex128": (1e-7, 1e-12),
@@ -24,12 +25,12 @@ TOLERANCES = {
 }
 
 
-class Mismatch(Exception):
+class OutputMismatch(Exception):
     """The candidate's output is wrong."""
 
 
 def compare(actual: Any, expected: Any, where: str = "output") -> None:
-    """Raise Mismatch, saying where and how, unless the two agree."""
+    """Raise OutputMismatch, saying where and how, unless the two agree."""
     pair = (actual, expected)
     if any(map(is_tensor, pair)):
         _compare_tensors(actual, expected, where)
@@ -48,13 +49,13 @@ def compare(actual: Any, expected: Any, where: str = "output") -> None:
         raise _unequal(actual, expected, where)
 
 
-def _unequal(actual: Any, expected: Any, where: str) -> Mismatch:
+def _unequal(actual: Any, expected: Any, where: str) -> OutputMismatch:
     message = f"{where} is {reprlib.repr(actual)}, expected {reprlib.repr(expected)}"
     kind = type(actual)
     by_identity = not any("__eq__" in vars(each) for each in kind.__mro__[:-1])
     if kind is type(expected) and by_identity:
         message += f". Two of {kind.__name__} are never ==: pass check="
-    return Mismatch(message)
+    return OutputMismatch(message)
 
 
 def _same(actual: Any, expected: Any, where: str) -> bool:
@@ -74,7 +75,7 @@ def _same(actual: Any, expected: Any, where: str) -> bool:
 def _compare_mappings(actual: Mapping[Any, Any], expected: Mapping[Any, Any], where: str) -> None:
     if actual.keys() != expected.keys():
         odd = reprlib.repr(sorted(actual.keys() ^ expected.keys(), key=repr))
-        raise Mismatch(f"{where} has other keys: only one side has {odd}")
+        raise OutputMismatch(f"{where} has other keys: only one side has {odd}")
     if not (all_atoms(actual.values()) and all_atoms(expected.values()) and actual == expected):
         for key in expected:
             compare(actual[key], expected[key], f"{where}[{key!r}]")
@@ -82,7 +83,7 @@ def _compare_mappings(actual: Mapping[Any, Any], expected: Mapping[Any, Any], wh
 
 def _compare_sequences(actual: Any, expected: Any, where: str) -> None:
     if len(actual) != len(expected):
-        raise Mismatch(f"{where} has {len(actual)} items, expected {len(expected)}")
+        raise OutputMismatch(f"{where} has {len(actual)} items, expected {len(expected)}")
     if not (all_atoms(actual) and all_atoms(expected) and actual == expected):
         sizes = {
             abs(each) for each in expected if type(each) is float and 0 < abs(each) < cmath.inf
@@ -163,17 +164,17 @@ def _compare_scipy(actual: Any, expected: Any, where: str) -> None:
 def _same_dtype(actual: Any, expected: Any, where: str) -> None:
     texts = all(getattr(value.dtype, "kind", None) in ("U", "S") for value in (actual, expected))
     if actual.dtype != expected.dtype and not texts:
-        raise Mismatch(f"{where} has dtype {actual.dtype}, expected {expected.dtype}")
+        raise OutputMismatch(f"{where} has dtype {actual.dtype}, expected {expected.dtype}")
 
 
 def _same_shape(actual: Any, expected: Any, where: str) -> None:
     if tuple(actual.shape) != tuple(expected.shape):
         shapes = tuple(actual.shape), tuple(expected.shape)
-        raise Mismatch(f"{where} has shape {shapes[0]}, expected {shapes[1]}")
+        raise OutputMismatch(f"{where} has shape {shapes[0]}, expected {shapes[1]}")
 
 
 def _compare_dense(xp: Any, actual: Any, expected: Any, where: str) -> None:
-    """`xp` is numpy or torch, which spell all of this alike."""
+    """`xp` is numpy or torch, which have the same names for everything used here."""
     _same_shape(actual, expected, where)
     a, b = actual.reshape(-1), expected.reshape(-1)
     wrong = a != b
@@ -187,7 +188,7 @@ def _compare_dense(xp: Any, actual: Any, expected: Any, where: str) -> None:
         for size in reversed(actual.shape):
             rest, index = divmod(rest, size)
             position.insert(0, index)
-        raise Mismatch(
+        raise OutputMismatch(
             f"{where}{position or ''} is {a[first].item()!r}, expected {b[first].item()!r} "
             f"({int(wrong.sum()):,} of {len(a):,} elements differ)"
         )
@@ -197,8 +198,8 @@ def _close(xp: Any, a: Any, b: Any, relative: float, of_largest: float) -> Any:
     if "bool" in f"{a.dtype}{b.dtype}":
         a, b = a * 1.0, b * 1.0
     size = xp.nan_to_num(abs(b), nan=0, posinf=0)
-    # A sentinel, such as an attention mask's -1e9, must not loosen the check for the rest: so
-    # each value counts once, and only elements that were rounded differently count as largest.
+    # A sentinel, such as an attention mask's -1e9, must not loosen the check for other elements. So
+    # each distinct value counts once, and only elements that differ can be the largest.
     distinct = xp.unique(size[:: len(size) // 10_000 + 1])
     typical = _middle([value for value in distinct.tolist() if value])
     slack = max(relative * typical, of_largest * float((size * (a != b)).max()))

@@ -1,7 +1,7 @@
 """Let two processes take their turns on the same core, on Linux.
 
-Cores differ in speed for seconds on end: one shares its silicon with a busy neighbour, or is an
-efficiency core. A process that keeps returning to its own would carry that into the pair's ratio.
+Cores can differ in speed for seconds: one may share its hardware with a busy core, or be an
+efficiency core. If each process stayed on its own core, that difference would bias their ratio.
 """
 
 from __future__ import annotations

@@ -53,7 +53,7 @@ def import_suite(target: str) -> ModuleType:
 
 
 def _module_name(name: str, code: bytes) -> str:
-    """The suite's real name, which multiprocessing needs; unless that belongs to another module."""
+    """The suite's importable name, which multiprocessing needs, unless another module has it."""
     with contextlib.suppress(ImportError, OSError, ValueError):
         spec = importlib.util.find_spec(name)
         if spec and spec.origin and Path(spec.origin).read_bytes() == code:

@@ -1,8 +1,8 @@
-"""The most memory that a call holds at once, beyond what was held before it.
+"""Measure the most memory that a call holds at once, beyond what was held before it.
 
-No one gauge sees it all. The resident set counts whatever is touched, by any library, but not what
-an allocator serves from its cache. tracemalloc and torch see through caches, but only their own
-allocations. None counts what the call does not hold, so the largest reading is the best.
+No single method sees everything. The resident set counts what any library touches, but not what an
+allocator serves from its cache. tracemalloc and torch see cached allocations, but only their own.
+None of them overcounts, so the largest reading is used.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ PR_SET_THP_DISABLE = 41
 
 def peak(prepare: Callable[[], Call]) -> int:
     _use_small_pages()
-    # Imports, thread pools and compilation belong to the first call, which is not timed either.
+    # Call once first, so that imports, thread pools and compilation are not counted.
     prepare().run()
     readings: list[int] = []
     start = perf_counter()
@@ -41,7 +41,7 @@ def peak(prepare: Callable[[], Call]) -> int:
 
 
 def _use_small_pages() -> None:
-    """With huge pages the resident set grows 2 MiB at a time, or not, as the kernel finds them."""
+    """Turn off huge pages, with which the resident set grows in unpredictable steps of 2 MiB."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
@@ -63,7 +63,7 @@ def _resident(call: Call) -> int:
 
 
 def _fill_pools() -> object:
-    """Take up the room that earlier work left in Python's allocator, which cannot be trimmed."""
+    """Use up the free space in Python's allocator, so that new objects show in the resident set."""
     filling: list[list[bytes]] = []
     start = _status("VmRSS")
     while _status("VmRSS") - start < 2**20 and len(filling) < MAX_FILLINGS:
@@ -79,7 +79,7 @@ def _status(field: str) -> int:
 
 
 def _allocated(call: Call) -> int:
-    """The peak by Python's account, which NumPy's arrays are in, or by torch's."""
+    """The peak according to tracemalloc, which sees NumPy's arrays too, or to torch."""
     gc.collect()
     with _tensor_changes() as changes:
         tracemalloc.stop()

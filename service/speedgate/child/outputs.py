@@ -42,7 +42,7 @@ def snapshot(value: Any, seen: dict[int, Any] | None = None) -> Any:
     if type(value) in ATOMS:
         return value
     if id(value) not in seen:
-        seen[id(value)] = value  # What a container that holds itself will find.
+        seen[id(value)] = value  # Register the copy first, in case the container holds itself.
         with contextlib.suppress(RecursionError):
             seen[id(value)] = _copy(value, seen)
     return seen[id(value)]
@@ -68,7 +68,8 @@ def _copy(value: Any, seen: dict[int, Any]) -> Any:
         for field in dataclasses.fields(value):
             object.__setattr__(duplicate, field.name, snapshot(getattr(value, field.name), seen))
         return duplicate
-    if type(value).__hash__ is None:  # Python's mark of a mutable type that compares by value.
+    # This is how Python marks a mutable type that compares by value.
+    if type(value).__hash__ is None:
         with contextlib.suppress(Exception):
             return copy.deepcopy(value)
     return value
@@ -78,7 +79,7 @@ def fingerprint(value: Any) -> str | None:
     """A digest that ignores rounding; None where the value holds objects that we cannot read."""
     try:
         return hashlib.sha256(_canonical(value).encode(errors="replace")).hexdigest()
-    except Exception:  # It is only a hint, so no odd tensor or container may fail the case.
+    except Exception:  # The fingerprint is only a hint, so an unusual value must not fail the case.
         return None
 
 

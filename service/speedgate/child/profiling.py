@@ -45,7 +45,7 @@ def take_turn(profiler: str, prepare: Callable[[], Call], suite: str) -> dict[st
     recorder = _operators if profiler == "operators" else functools.partial(_functions, suite=suite)
     totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])
     done, start, collecting = 0, perf_counter(), gc.isenabled()
-    gc.disable()  # As it is in the timed samples.
+    gc.disable()  # The timed samples run the same way.
     try:
         while not done or (totals and perf_counter() - start < TURN):
             call = prepare()
@@ -85,7 +85,8 @@ def _operators(call: Call, loops: int) -> Spent:
         outside -= each.self_cpu_time_total / 1e6
         yield each.key, each.self_cpu_time_total / 1e6, each.count
     if operators:
-        # Python, and extensions that go round the dispatcher. Left out, they would look free.
+        # The time in Python and in extensions that bypass the dispatcher. Omitted, it would look
+        # free.
         yield OUTSIDE, outside, loops
 
 

@@ -12,10 +12,10 @@ from typing import Any
 
 
 class RevisionFinder:
-    """Goes before every other finder, since an editable install brings one of its own.
+    """An import finder that comes first, since an editable install has a finder of its own.
 
-    `others` are the folders that hold other revisions, the user's checkout above all. `shared`
-    are the folders within them that belong to the suite, which both sides take from there.
+    `others` are the folders that hold other revisions, such as the user's checkout. `shared` are
+    the folders inside them that belong to the suite, which both sides import from there.
     """
 
     def __init__(self, tree: str, others: Sequence[str], shared: Sequence[str]) -> None:
@@ -83,7 +83,7 @@ class RevisionFinder:
         return None
 
     def _is_virtual(self, name: str, path: Sequence[str] | None, target: ModuleType | None) -> bool:
-        """Whether no other finder would supply this part of our package from an installed copy."""
+        """Whether this module of the package exists only in an installed copy's own finder."""
         spec = self._ask_the_others(name, path, target)
         return spec is None or not spec.has_location
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from speedgate._benchmark import Skip
 from speedgate.child import cores
-from speedgate.child.checking import Mismatch
+from speedgate.child.checking import OutputMismatch
 from speedgate.child.loading import LoadedCase, import_suite, list_cases
 from speedgate.child.revision import RevisionFinder
 from speedgate.child.trial import Trial
@@ -82,7 +82,8 @@ class Session:
         return cores.run_on(core, lambda: self._current.time(variant, loops))
 
     def profile(self, variant: str, profiler: str) -> dict[str, list[float]]:
-        from speedgate.child import profiling  # The processes that time should start quickly.
+        # Imported late, so that timing processes start quickly.
+        from speedgate.child import profiling
 
         return profiling.take_turn(profiler, lambda: self._current.prepare(variant), self._target)
 
@@ -119,8 +120,9 @@ class Session:
 def _fragment_heap() -> list[bytes]:
     """Leave random holes in the heap.
 
-    The same code always gets the same layout, and an unrelated edit another, which can be faster
-    or slower in every process alike. Made random, layout is noise that the intervals include.
+    The same code always gets the same memory layout, and an unrelated edit changes it. That can
+    make every process faster or slower alike. With random holes, layout becomes noise that the
+    intervals include.
     """
     rng = random.Random()
     blocks = [bytes(rng.randrange(2, 2_000)) for _ in range(rng.randrange(500))]
@@ -145,7 +147,7 @@ def _answer(session: Session, command: str, arguments: dict[str, Any]) -> tuple[
         return "ok", getattr(session, command)(**arguments)
     except Skip as reason:
         return "skipped", str(reason) or "the benchmark raised Skip"
-    except Mismatch as mismatch:
+    except OutputMismatch as mismatch:
         return "incorrect", str(mismatch)
     except BaseException as error:  # A benchmark may call sys.exit().
         return "failed", _describe(error)

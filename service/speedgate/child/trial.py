@@ -12,11 +12,11 @@ from time import perf_counter, process_time
 from typing import Any, Callable, NamedTuple
 
 from speedgate._benchmark import CANDIDATE, YARDSTICK, FullOnly, Variants
-from speedgate.child.checking import Mismatch, compare
+from speedgate.child.checking import OutputMismatch, compare
 from speedgate.child.outputs import fingerprint, snapshot
 
-# A turn of this many calls is short of neither time nor calls, so it can spare one to wake the
-# caches and the thread pools that went cold while another variant ran.
+# A turn with at least this many calls starts with an untimed one, to warm the caches and thread
+# pools that went cold while another variant ran.
 WARM_FROM_LOOPS = 3
 
 
@@ -66,31 +66,33 @@ class Trial:
         return {str(key): float(value) for key, value in figures.items() if math.isfinite(value)}
 
     def fingerprint(self) -> str | None:
-        """Stands for the candidate's output in another process, where nothing else checks it."""
+        """A digest of the candidate's output, for comparing it with another revision's."""
         checked = len(self._calls) > 1 or self._variants.check is not None
         return None if checked else fingerprint(self._outputs[CANDIDATE])
 
     def check(self) -> str | None:
-        """Raise Mismatch if the candidate is wrong. Return a caution if that cannot be told."""
+        """Raise OutputMismatch for a wrong candidate. Return a caution for an unchecked one."""
         self._verify(self._outputs[CANDIDATE])
         if self._silent and len(self._calls) > 1 and self._variants.check is None:
             return "not checked: every variant returned None. Return the result, or pass check="
         return None
 
     def check_again(self) -> None:
-        """Catch a candidate that is right only the first time, which is not a call that we time."""
+        """Catch a candidate that is right only on its first call, which is never timed."""
         if len(self._calls) == 1 and self._variants.check is None:
             return
         try:
             self._verify(self._output(CANDIDATE))
-        except Mismatch as mismatch:
-            # Where the baselines drift too, as in a training step, the workload keeps state.
+        except OutputMismatch as mismatch:
+            # If the baselines' outputs change too, as in a training step, the workload has state.
             if all(self._repeats(name) for name in self.names[1:]):
-                raise Mismatch(f"right at first, but wrong when called again: {mismatch}") from None
+                raise OutputMismatch(
+                    f"right at first, but wrong when called again: {mismatch}"
+                ) from None
 
     @property
     def computes(self) -> bool:
-        """Whether the turns so far kept a core busy, and did not mostly wait."""
+        """Whether the turns so far kept a core busy, rather than mostly waiting."""
         return self._cpu_seconds > self._wall_seconds / 4
 
     def time(self, name: str, loops: int) -> float:
@@ -146,8 +148,8 @@ class Trial:
         for name in self.names[1:]:
             try:
                 self._match(actual, self._outputs[name])
-            except Mismatch as mismatch:
-                raise Mismatch(f"differs from {name}: {mismatch}") from None
+            except OutputMismatch as mismatch:
+                raise OutputMismatch(f"differs from {name}: {mismatch}") from None
 
     def _match(self, actual: Any, expected: Any) -> None:
         check = self._variants.check
@@ -161,7 +163,7 @@ class Trial:
     def _repeats(self, name: str) -> bool:
         try:
             self._match(self._output(name), self._outputs[name])
-        except Mismatch:
+        except OutputMismatch:
             return False
         return True
 
@@ -169,13 +171,13 @@ class Trial:
 def _agree(actual: Any, expected: Any) -> bool:
     try:
         compare(actual, expected)
-    except (Mismatch, TypeError):
+    except (OutputMismatch, TypeError):
         return False
     return True
 
 
 def _yardstick() -> object:
-    """Shows how fast the machine is just now. Stored results rely on it: never edit it."""
+    """Fixed work that shows the machine's speed. Stored results rely on it: never edit it."""
     return sorted({str(number * 7919 % 1009): number for number in range(300)})
 
 
@@ -203,13 +205,13 @@ def _run_check(check: Callable[..., Any], *outputs: Any) -> None:
         answer = check(*outputs)
         accepted = answer is None or bool(answer.all() if hasattr(answer, "all") else answer)
     except Exception as error:
-        raise Mismatch(f"check raised {type(error).__name__}: {error}".rstrip(": ")) from None
+        raise OutputMismatch(f"check raised {type(error).__name__}: {error}".rstrip(": ")) from None
     if not accepted:
-        raise Mismatch("check returned False")
+        raise OutputMismatch("check returned False")
 
 
 def _synchronizer() -> Callable[[], Any]:
-    """What waits for queued accelerator work. It never starts an accelerator that is not in use."""
+    """A function that waits for queued accelerator work. It never starts an unused accelerator."""
     torch = sys.modules.get("torch")
     for name in ("cuda", "xpu"):
         backend: Any = getattr(torch, name, None)

@@ -11,61 +11,48 @@ from typing import Annotated
 
 import typer
 
-from speedgate.cli import (
-    accepting,
-    access,
-    alerts,
-    comparing,
-    diffing,
-    explaining,
-    exporting,
-    gating,
-    importing,
-    measuring,
-    runs,
-    serving,
-    upkeep,
-)
-from speedgate.cli.options import with_project
+from speedgate.cli import access, alerts, archive, gate, imports, measure, runs, serve
+from speedgate.cli.options import expanded
 from speedgate.model import Refused
+from speedgate.render.text import printable
 
 ERROR = 2
 """Python's own exit code for a crash is 1, which here means a regression."""
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
-    measuring.run,
-    comparing.compare,
-    comparing.selftest,
-    comparing.bisect,
-    serving.serve,
-    serving.worker,
+    measure.run,
+    measure.compare,
+    measure.selftest,
+    measure.bisect,
+    serve.serve,
+    serve.worker,
     runs.submit,
-    gating.gate,
+    gate.gate,
     alerts.alerts,
     alerts.triage,
     alerts.pin,
-    accepting.accept,
-    accepting.acceptances,
+    gate.accept,
+    gate.acceptances,
     runs.runs,
     runs.show,
-    diffing.diff,
-    explaining.why,
+    runs.diff,
+    runs.why,
     runs.cancel,
     runs.suites,
-    exporting.export,
-    upkeep.backup,
-    upkeep.restore,
-    upkeep.prune,
+    archive.export,
+    archive.backup,
+    archive.restore,
+    archive.prune,
 ):
-    app.command()(with_project(command))
-app.command("import")(with_project(importing.import_))
+    app.command()(expanded(command))
+app.command("import")(expanded(imports.import_))
 
 
 def _group(name: str, summary: str, **commands: Callable[..., None]) -> None:
     group = typer.Typer(no_args_is_help=True, help=summary)
     for verb, command in commands.items():
-        group.command(verb)(with_project(command))
+        group.command(verb)(expanded(command))
     app.add_typer(group, name=name)
 
 
@@ -103,7 +90,7 @@ def _options(
 
 
 def main() -> None:
-    # Most of a short command is importing, and a fifth of that was spent collecting no garbage.
+    # A short command mostly imports modules, and garbage collection would take a fifth of that.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -122,8 +109,6 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
-    from speedgate.report.text import printable
-
     print(f"error: {printable(message)}", file=sys.stderr)
     if "--json" in sys.argv:
         print(json.dumps({"error": message}))

@@ -6,9 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from speedgate.cli import options
-from speedgate.cli.backends import connect, operated
-from speedgate.model import Conflict, Project, Scope, Token
+from speedgate.access.model import Project, Scope
+from speedgate.access.tables import projects_document, tokens_document
+from speedgate.cli import options, output
+from speedgate.cli.backends import connect, whole_database
+from speedgate.model import Conflict
 
 ProjectName = Annotated[str, Argument(metavar="NAME")]
 Public = Annotated[
@@ -21,22 +23,21 @@ CommitUrl = Annotated[
 
 def create_token(
     name: Annotated[str, Argument(help="Who or what will hold it.")] = "unnamed",
-    scope: Annotated[Scope, Option(help="Each allows what those before it do.")] = Scope.SUBMIT,
+    scope: Annotated[Scope, Option(help="Each scope includes those before it.")] = Scope.SUBMIT,
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
     """Print a new token's secret, this once. In the local state, a new project is created too."""
-    from speedgate.cli import output
-    from speedgate.formats.tokens import NewToken
+    from speedgate.access import projects, tokens
+    from speedgate.access.schemas import NewToken
     from speedgate.settings import load_settings
-    from speedgate.usecases import projects
 
     wanted, settings = NewToken.read({"name": name, "scope": scope}), load_settings(server=server)
     if settings.server is None:
         with contextlib.suppress(Conflict):
-            projects.create_project(operated(), Project(name=settings.project))
+            projects.create_project(whole_database(), Project(name=settings.project))
             print(f"Created the project {settings.project}.", file=sys.stderr)
-    token = connect(server).create_token(wanted)
+    token = connect(server).call(tokens.create_token, wanted.name, wanted.scope)
     said = f"Token {token.id} has the scope {token.scope} in the project {token.project}."
     print(f"{said} Its secret is not shown again.", file=sys.stderr)
     output.print_text(output.json_text(token) if as_json else f"{token.secret}\n")
@@ -44,8 +45,10 @@ def create_token(
 
 def list_tokens(server: options.Server = None, as_json: options.Json = False) -> None:
     """List a project's tokens, without their secrets."""
-    found = connect(server).tokens()
-    _print_tokens(found, found, as_json)
+    from speedgate.access import tokens
+
+    found = connect(server).call(tokens.list_tokens)
+    output.print_either(found, tokens_document(found), as_json)
 
 
 def revoke_token(
@@ -53,9 +56,11 @@ def revoke_token(
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
-    """Stop a token from working, in pages that signed in with it too."""
-    token = connect(server).revoke_token(which)
-    _print_tokens(token, [token], as_json)
+    """Stop a token from working. Browsers that signed in with it are signed out."""
+    from speedgate.access import tokens
+
+    token = connect(server).call(tokens.revoke_token, which)
+    output.print_either(token, tokens_document([token]), as_json)
 
 
 def create_project(
@@ -65,11 +70,11 @@ def create_project(
     as_json: options.Json = False,
 ) -> None:
     """Add a project, served at /projects/NAME."""
-    from speedgate.usecases import projects
+    from speedgate.access import projects
 
     wanted = Project(name=name, public=bool(public), commit_url=_checked(commit_url))
-    created = projects.create_project(operated(), wanted)
-    _print_projects(created, [created], as_json)
+    created = projects.create_project(whole_database(), wanted)
+    output.print_either(created, projects_document([created]), as_json)
 
 
 def set_project(
@@ -79,38 +84,24 @@ def set_project(
     as_json: options.Json = False,
 ) -> None:
     """Change a project. An empty --commit-url takes it away."""
-    from speedgate.usecases import projects
+    from speedgate.access import projects
 
     changes: dict[str, object] = {} if public is None else {"public": public}
     if commit_url is not None:
         changes["commit_url"] = _checked(commit_url)
-    changed = projects.change_project(operated(), name, **changes)
-    _print_projects(changed, [changed], as_json)
+    changed = projects.change_project(whole_database(), name, **changes)
+    output.print_either(changed, projects_document([changed]), as_json)
 
 
 def list_projects(as_json: options.Json = False) -> None:
     """List the projects."""
-    from speedgate.usecases import projects
+    from speedgate.access import projects
 
-    found = projects.list_projects(operated())
-    _print_projects(found, found, as_json)
+    found = projects.list_projects(whole_database())
+    output.print_either(found, projects_document(found), as_json)
 
 
 def _checked(commit_url: str | None) -> str | None:
     from speedgate.settings import load_settings
 
     return load_settings(commit_url=commit_url).commit_url if commit_url else None
-
-
-def _print_tokens(value: object, tokens: list[Token], as_json: bool) -> None:
-    from speedgate.cli import output
-    from speedgate.report.listings import tokens_document
-
-    output.print_either(value, tokens_document(tokens), as_json)
-
-
-def _print_projects(value: object, projects: list[Project], as_json: bool) -> None:
-    from speedgate.cli import output
-    from speedgate.report.listings import projects_document
-
-    output.print_either(value, projects_document(projects), as_json)

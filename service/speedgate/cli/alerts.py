@@ -6,9 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from speedgate.cli import options
+from speedgate.alerts.tables import alert_document, alerts_document
+from speedgate.cli import options, output
 from speedgate.cli.backends import connect
 from speedgate.model import Action, AlertKind, AlertState, Refused
+from speedgate.render.figures import count
+from speedgate.runs.tables import runs_document
 
 
 def alerts(
@@ -26,17 +29,19 @@ def alerts(
     as_json: options.Json = False,
 ) -> None:
     """List what got worse on the base branches, newest first."""
-    from speedgate.cli import output
-    from speedgate.formats.triage import AlertFilter
-    from speedgate.report.alerts import alert_document, alerts_document
+    from speedgate.alerts.schemas import AlertFilter
+    from speedgate.alerts.service import list_alerts, read_alert
 
+    backend = connect(server)
+    backend.update_alerts()
     if alert_id is not None:
-        alert = connect(server).alert(alert_id)
+        alert = backend.call(read_alert, alert_id)
         output.print_either(alert, alert_document(alert), as_json)
         return
     state = state or (None if every else AlertState.OPEN)
     given = {"state": state, "kind": kind, "branch": branch, "series": series}
-    found = connect(server).alerts(AlertFilter.read(given | {"before": before, "limit": limit}))
+    chosen = AlertFilter.read(given | {"before": before, "limit": limit})
+    found = backend.call(list_alerts, chosen)
     output.print_either(found, alerts_document(found, state), as_json)
     if len(found) == limit:
         print(f"There may be more: add --before {found[-1].id}", file=sys.stderr)
@@ -51,12 +56,11 @@ def triage(
     as_json: options.Json = False,
 ) -> None:
     """Acknowledge, dismiss, mute or reopen an alert."""
-    from speedgate.cli import output
-    from speedgate.formats.triage import Triage
-    from speedgate.report.alerts import alert_document
+    from speedgate.alerts.schemas import Triage
+    from speedgate.alerts.service import triage_alert
 
     asked = Triage.read({"action": action, "reason": reason, "days": days})
-    alert = connect(server).triage(alert_id, asked)
+    alert = connect(server).call(triage_alert, alert_id, asked)
     output.print_either(alert, alert_document(alert), as_json)
 
 
@@ -68,18 +72,16 @@ def pin(
     as_json: options.Json = False,
 ) -> None:
     """Measure drift from a run or a commit; with neither, list the pins."""
-    from speedgate.cli import output
-    from speedgate.formats.triage import Pin
-    from speedgate.report.figures import count
-    from speedgate.report.listings import runs_document
+    from speedgate.alerts import pins
+    from speedgate.alerts.schemas import Pin
 
     named = run_id is not None or commit is not None
     if named and clear:
         raise Refused("--clear removes all the pins: give it no run and no commit")
     backend = connect(server)
     if named:
-        found = backend.pin(Pin.read({"run": run_id, "commit": commit}))
+        found = backend.call(pins.pin, Pin.read({"run": run_id, "commit": commit}))
     else:
-        found = backend.clear_pins() if clear else backend.pins()
+        found = backend.call(pins.clear_pins if clear else pins.list_pins)
     title = count(len(found), "unpinned run" if clear else "pinned run")
     output.print_either(found, replace(runs_document(found), title=title), as_json)

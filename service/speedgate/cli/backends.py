@@ -1,38 +1,19 @@
-"""The state that commands work on: the local database, or a service."""
+"""Where a command does its work: in the local database, or on a service."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from typing import TYPE_CHECKING, Protocol
 
-from speedgate.model import (
-    UNSERVED,
-    Acceptance,
-    Alert,
-    Comparison,
-    Imported,
-    Policy,
-    Refused,
-    Report,
-    Run,
-    Suite,
-    Token,
-    Unavailable,
-)
+from speedgate.model import Imported, Refused, Run, Unavailable
 
 if TYPE_CHECKING:
-    from speedgate.formats.acceptances import Decision, Listing, Selection
-    from speedgate.formats.archives import Archive
-    from speedgate.formats.comparisons import Question
-    from speedgate.formats.requests import Submission
-    from speedgate.formats.tokens import NewToken
-from speedgate.model import Explanation
-
-if TYPE_CHECKING:
-    from speedgate.formats.requests import Inquiry, Submission
-    from speedgate.formats.triage import AlertFilter, Pin, Triage
-    from speedgate.store import Database
+    from speedgate.archive.records import Archive
+    from speedgate.db import Database
+    from speedgate.operation import Operation, P, R
+    from speedgate.runs.schemas import Submission
+    from speedgate.settings import Settings
 
 WAIT_SECONDS = 1.0
 UNSERVED_SECONDS = 600
@@ -40,29 +21,53 @@ UNSERVED_SECONDS = 600
 
 
 class Backend(Protocol):
-    def tokens(self) -> list[Token]: ...
-    def create_token(self, wanted: NewToken) -> Token: ...
-    def revoke_token(self, which: str) -> Token: ...
-    def suites(self) -> list[Suite]: ...
+    """`call` runs any operation. The other methods differ by more than where they run."""
+
+    def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
     def submit(self, submission: Submission, key: str | None) -> Run: ...
-    def read(self, run_id: int, *, samples: bool = False) -> Run: ...
-    def newest(self, limit: int) -> list[Run]: ...
-    def alerts(self, chosen: AlertFilter) -> list[Alert]: ...
-    def alert(self, alert_id: int) -> Alert: ...
-    def triage(self, alert_id: int, triage: Triage) -> Alert: ...
-    def pins(self) -> list[Run]: ...
-    def pin(self, wanted: Pin) -> list[Run]: ...
-    def clear_pins(self) -> list[Run]: ...
-    def explain(self, run_id: int, inquiry: Inquiry) -> Explanation: ...
-    def diff(self, question: Question) -> Comparison: ...
-    def cancel(self, run_id: int) -> Run: ...
-    def gate(self, run_id: int, policy: Policy) -> Report: ...
-    def accept(self, run_id: int, decision: Decision) -> list[Acceptance]: ...
-    def withdraw(self, run_id: int, selection: Selection) -> list[Acceptance]: ...
-    def acceptances(self, listing: Listing) -> list[Acceptance]: ...
-    def store(self, runs: Sequence[Run]) -> Imported: ...
-    def store_archive(self, archive: Archive) -> Imported: ...
+
+    def store(self, archive: Archive) -> Imported: ...
+
     def export(self) -> Generator[str, None, None]: ...
+
+    def update_alerts(self) -> None: ...
+
+
+class Local:
+    """The local database. Its imports are late because they are slow, or not in a light install."""
+
+    def __init__(self, settings: Settings) -> None:
+        from speedgate.access.projects import open_project
+
+        self._database, self._settings = open_project(settings), settings
+
+    def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return operation(self._database, *args, **kwargs)
+
+    def submit(self, submission: Submission, key: str | None) -> Run:
+        from speedgate.jobs import Queue
+        from speedgate.workers.service import submit
+
+        queue = Queue(self._database.url, self._settings.max_queue)
+        return submit(self._database, queue, submission.request(), key)
+
+    def store(self, archive: Archive) -> Imported:
+        from speedgate.archive.storing import store_archive
+
+        return store_archive(self._database, archive)
+
+    def export(self) -> Generator[str, None, None]:
+        from speedgate.archive.export import export
+
+        return export(self._database)
+
+    def update_alerts(self) -> None:
+        """Do what a service does in the background, since none may be running."""
+        from speedgate.alerts import detection, webhook
+
+        detection.catch_up(self._database, self._settings)
+        webhook.deliver(self._database, self._settings)
 
 
 def connect(server: str | None) -> Backend:
@@ -70,18 +75,17 @@ def connect(server: str | None) -> Backend:
 
     settings = load_settings(server=server)
     if settings.server is None:
-        from speedgate.cli.local import Local
-
         return Local(settings)
     from speedgate.cli.remote import Remote
 
     return Remote(settings.server, settings.token, settings.project)
 
 
-def operated(*, new: bool = True) -> Database:
-    """For an operator's commands, which need the database itself, and may begin a `new` one."""
+def whole_database(*, create: bool = True) -> Database:
+    """The database with all its projects, for the commands that cannot go through a service."""
+    from speedgate.db import open_database
+    from speedgate.db.database import DATABASE_FILE
     from speedgate.settings import load_settings
-    from speedgate.usecases import DATABASE_FILE, open_database
 
     settings = load_settings()
     if settings.server and not settings.database_url:
@@ -89,7 +93,7 @@ def operated(*, new: bool = True) -> Database:
             "this command works on a database, not on a service: run it where the service runs, "
             "without SPEEDGATE_SERVER, or set SPEEDGATE_DATABASE_URL"
         )
-    if not (new or settings.database_url or (settings.home / DATABASE_FILE).exists()):
+    if not (create or settings.database_url or (settings.home / DATABASE_FILE).exists()):
         raise Refused(
             f"there is no database in {settings.home}: set SPEEDGATE_HOME or SPEEDGATE_DATABASE_URL"
         )
@@ -97,32 +101,34 @@ def operated(*, new: bool = True) -> Database:
 
 
 def wait(backend: Backend, run_id: int, deadline: float | None) -> Run:
-    """Show a run's progress until it is over."""
+    """Show a run's progress until it is over. A database outage is waited out too."""
+    import tenacity
+
     from speedgate.cli.progress import Progress
+    from speedgate.runs.service import read_run
 
     start, shown = time.monotonic(), 0
     limit = UNSERVED_SECONDS if deadline is None else deadline
+
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type(Unavailable),
+        stop=lambda _: time.monotonic() - start >= limit,
+        wait=tenacity.wait_fixed(WAIT_SECONDS),
+        reraise=True,
+    )
+    def read() -> Run:
+        return backend.call(read_run, run_id)
+
     with Progress() as progress:
-        while not (run := _read_patiently(backend, run_id, start + limit)).status.over:
+        while not (run := read()).status.over:
             for result in run.results[shown:]:
                 progress.measured(result)
             shown = len(run.results)
             progress.doing(run.message or run.status, run.done, run.total)
-            if deadline is None and not (run.message or "").startswith(UNSERVED):
+            if deadline is None and not run.unserved:
                 start = time.monotonic()
             if time.monotonic() - start >= limit:
                 why = f" ({run.message})" if run.message else ""
                 raise Refused(f"run {run_id} is still {run.status} after {limit:g} s{why}")
             time.sleep(WAIT_SECONDS)
     return run
-
-
-def _read_patiently(backend: Backend, run_id: int, deadline: float) -> Run:
-    """The worker outlasts a database that is away, and so should whoever waits for it."""
-    while True:
-        try:
-            return backend.read(run_id)
-        except Unavailable:
-            if time.monotonic() >= deadline:
-                raise
-        time.sleep(WAIT_SECONDS)

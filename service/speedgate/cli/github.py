@@ -8,10 +8,10 @@ from typing import Any
 
 import httpx
 
-from speedgate.measure.ci import detect
+from speedgate.measure.revisions.ci import detect
 from speedgate.model import Refused
-from speedgate.report.markdown import markdown
-from speedgate.report.tables import Document
+from speedgate.render.markdown import markdown
+from speedgate.render.tables import Document
 
 COMMENT_LIMIT = 65_536
 MAX_PAGES = 100
@@ -43,10 +43,10 @@ def comment(document: Document, key: str) -> None:
 
 
 def _own_comment(client: httpx.Client, path: str, marker: str) -> int | None:
-    """Anybody can paste the marker, and a token that may write may edit their comments too."""
+    """Find our earlier comment. Check its author, since anybody can paste the marker."""
     login = None
     with contextlib.suppress(httpx.HTTPStatusError, KeyError, TypeError):
-        login = client.get("/user").raise_for_status().json()["login"]  # A job's token has none.
+        login = client.get("/user").raise_for_status().json()["login"]  # A job's token has no user.
     for each in _comments(client, path):
         author = each.get("user") or {}
         ours = author.get("login") == login if login else author.get("type") != "User"
@@ -56,7 +56,7 @@ def _own_comment(client: httpx.Client, path: str, marker: str) -> int | None:
 
 
 def _comments(client: httpx.Client, path: str) -> Iterator[dict[str, Any]]:
-    # Counting pages, and not following the Link header, keeps the token on this host.
+    # Count pages instead of following the Link header, so that the token goes to no other host.
     for page in range(1, MAX_PAGES + 1):
         response = client.get(path, params={"per_page": 100, "page": page}).raise_for_status()
         yield from response.json()

@@ -4,12 +4,16 @@ import functools
 import inspect
 import os
 from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from enum import StrEnum
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, cast
 
 from typer import Argument, Option
 
-from speedgate.model import Preset, Refused
+from speedgate.model import Direction, Preset, Refused
+from speedgate.model.metrics import EXTRA_METRICS, metric_named
 
 RunId = Annotated[int, Argument(metavar="RUN", help="The run's id.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document; progress goes to stderr.")]
@@ -24,8 +28,6 @@ Set = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Replace a parameter's values. Repeat it for more."),
 ]
-Profile = Annotated[bool, Option("--profile", help="Record where each variant's time goes.")]
-Memory = Annotated[bool, Option("--memory", help="Measure each case's peak memory too.")]
 Timeout = Annotated[
     float | None,
     Option(metavar="SECONDS", help="Limit each set-up, check and call. Default: 60; full, 600."),
@@ -34,9 +36,8 @@ Testbed = Annotated[
     str | None, Option(metavar="NAME", help="Name this testbed. Default: CPU, threads and OS.")
 ]
 Branch = Annotated[str | None, Option(metavar="NAME", help="Label the run with this branch.")]
-BaseCommit = Annotated[
-    str | None, Option("--base", metavar="COMMIT", help="The gate's window ends at this commit.")
-]
+BASE_HELP = "Compare with the base branch's runs up to this commit."
+BaseCommit = Annotated[str | None, Option("--base", metavar="COMMIT", help=BASE_HELP)]
 Pool = Annotated[str, Option(metavar="NAME", help="The queue that workers serve.")]
 Deadline = Annotated[
     float | None,
@@ -60,41 +61,103 @@ ConfigFile = Annotated[
 ]
 
 _report = functools.partial(Option, rich_help_panel="Report")
-All = Annotated[bool, _report("--all", help="List unchanged rows too.")]
-JsonFile = Annotated[Path | None, _report("--json-file", metavar="FILE", help="Write it as JSON.")]
-MarkdownFile = Annotated[
-    Path | None, _report("--markdown", metavar="FILE", help="Write it as Markdown.")
-]
-JunitFile = Annotated[
-    Path | None, _report("--junit", metavar="FILE", help="Write it as JUnit XML.")
-]
-Comment = Annotated[
-    bool, _report("--comment", help="Keep it as a comment on the GitHub pull request.")
-]
-CommentKey = Annotated[
-    str, _report(metavar="KEY", help="Gives each job of a matrix a comment of its own.")
-]
 
 
-def with_project(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command that has --server the option --project, which stands for the setting."""
-    signature = inspect.signature(command, eval_str=True)
-    if "server" not in signature.parameters:
-        return command
+_file = functools.partial(Option, rich_help_panel="Result files")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtraOptions:
+    """What to measure beside time. The fields are those of `Request`."""
+
+    profile: Annotated[bool, Option("--profile", help="Record where each variant's time goes.")] = (
+        False
+    )
+    metrics: Annotated[
+        list[str] | None,
+        Option("--metric", metavar="NAME", help=f"Also measure this: {', '.join(EXTRA_METRICS)}."),
+    ] = None
+    memory: Annotated[bool, Option("--memory", help="The same as --metric peak_memory.")] = False
+
+    def fields(self) -> dict[str, Any]:
+        return vars(self) | {"metrics": tuple(metric_named(n).name for n in self.metrics or ())}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions:
+    """Where the gate's report goes."""
+
+    as_json: Json = False
+    unfold: Annotated[bool, _report("--all", help="List unchanged rows too.")] = False
+    json_file: Annotated[
+        Path | None, _report("--json-file", metavar="FILE", help="Write it as JSON.")
+    ] = None
+    markdown_file: Annotated[
+        Path | None, _report("--markdown", metavar="FILE", help="Write it as Markdown.")
+    ] = None
+    junit_file: Annotated[
+        Path | None, _report("--junit", metavar="FILE", help="Write it as JUnit XML.")
+    ] = None
+    comment: Annotated[
+        bool, _report("--comment", help="Keep it as a comment on the GitHub pull request.")
+    ] = False
+    comment_key: Annotated[
+        str, _report(metavar="KEY", help="Gives each job of a matrix a comment of its own.")
+    ] = "gate"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions:
+    """What to assume about result files. The fields are those of `Labels`."""
+
+    branch: Annotated[str | None, _file(metavar="NAME", help="The runs' branch.")] = None
+    commit: Annotated[str | None, _file(metavar="ID", help="The runs' commit.")] = None
+    base: Annotated[str | None, _file(metavar="COMMIT", help=BASE_HELP)] = None
+    date: Annotated[str | None, _file(metavar="ISO8601", help="The commit's date.")] = None
+    testbed: Annotated[str | None, _file(metavar="NAME", help="The runs' testbed.")] = None
+    suite: Annotated[str | None, _file(metavar="NAME", help="The results' suite.")] = None
+    unit: Annotated[str | None, _file(metavar="NAME", help="For values without a unit.")] = None
+    direction: Annotated[
+        Direction | None,
+        _file(help="Which values are better, if the file and its units don't say."),
+    ] = None
+    decimal: Annotated[
+        Literal["point", "comma"] | None, _file(help="A table's decimal mark, if it is in doubt.")
+    ] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, _file(help="Day or month first, if a table leaves it open.")
+    ] = None
+
+
+def expanded(command: Callable[..., None]) -> Callable[..., None]:
+    """Prepare a command for Typer.
+
+    A parameter whose type is a dataclass becomes one option for each of its fields. A command
+    that has --server also gets --project, which sets SPEEDGATE_PROJECT.
+    """
+    own = inspect.signature(command, eval_str=True).parameters
+    groups = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
+    parameters = [each for name, each in own.items() if name not in groups]
+    for group in groups.values():
+        parameters += inspect.signature(cast(type, group)).parameters.values()
+    if "server" in own:
+        kind = Annotated[str | None, Option(metavar="NAME", help="Work in this project.")]
+        parameters.append(
+            Parameter("project", Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        )
 
     @functools.wraps(command)
-    def within(*, project: str | None, **given: Any) -> None:
+    def run(*, project: str | None = None, **given: Any) -> None:
         if project:
             os.environ["SPEEDGATE_PROJECT"] = project
+        for name, group in groups.items():
+            given[name] = cast(type, group)(
+                **{each.name: given.pop(each.name) for each in fields(group)}
+            )
         command(**given)
 
-    kind = Annotated[str | None, Option(metavar="NAME", help="Work in this project.")]
-    added = inspect.Parameter(
-        "project", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind
-    )
-    whole = signature.replace(parameters=[*signature.parameters.values(), added])
-    within.__dict__["__signature__"] = whole
-    return within
+    run.__dict__["__signature__"] = inspect.Signature(parameters)
+    return run
 
 
 def parse_overrides(pairs: list[str] | None) -> dict[str, tuple[str, ...]]:
@@ -105,3 +168,9 @@ def parse_overrides(pairs: list[str] | None) -> dict[str, tuple[str, ...]]:
             raise Refused(f"--set {pair}: write KEY=VALUE, as in --set n=1000")
         overrides[key] = tuple(dict.fromkeys((*overrides.get(key, ()), value)))
     return overrides
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    CSV = "csv"

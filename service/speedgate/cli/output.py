@@ -6,25 +6,27 @@ import sys
 from pathlib import Path
 
 import typer
-from rich.console import Console
 
 from speedgate.cli.backends import Backend
-from speedgate.formats.native import to_json
-from speedgate.formats.requests import Inquiry
 from speedgate.model import Outcome, Refused, Run, RunStatus
-from speedgate.report.breakdowns import with_explanation
-from speedgate.report.runs import run_document
-from speedgate.report.tables import Document
-from speedgate.report.terminal import terminal
-from speedgate.report.text import printable
+from speedgate.profiles.tables import with_explanation
+from speedgate.render.tables import Document
+from speedgate.render.text import tell
+from speedgate.runs.tables import run_document
 
 
 def json_text(value: object) -> str:
+    from speedgate.runs.serialization import to_json
+
     return json.dumps(to_json(value), indent=2, allow_nan=False) + "\n"
 
 
 def print_either(value: object, document: Document, as_json: bool, *, unfold: bool = False) -> None:
-    """The value for programs, or its document for people."""
+    """Print the value as JSON, or else its document as text."""
+    from rich.console import Console
+
+    from speedgate.render.terminal import terminal
+
     if as_json:
         print_text(json_text(value))
         return
@@ -44,10 +46,10 @@ def print_run(run: Run, as_json: bool, backend: Backend) -> None:
 
 def explained(run: Run, backend: Backend) -> Document:
     """The run's tables, followed by its profiles in brief."""
+    from speedgate.profiles.service import explain
+
     document = run_document(run)
-    return (
-        with_explanation(document, backend.explain(run.id, Inquiry())) if run.profile else document
-    )
+    return with_explanation(document, backend.call(explain, run.id)) if run.profile else document
 
 
 def write_file(path: Path, text: str, mode: str = "w") -> None:
@@ -62,7 +64,7 @@ def write_file(path: Path, text: str, mode: str = "w") -> None:
 def exit_for(run: Run) -> typer.Exit:
     """The gate's exit codes, as far as they can be known without a comparison."""
     if run.status is RunStatus.FAILED:
-        print(f"error: run {run.id} failed: {printable(run.message or '')}", file=sys.stderr)
+        tell(f"error: run {run.id} failed: {run.message or ''}")
         return typer.Exit(2)
     if any(result.status.broken for result in run.results):
         return typer.Exit(Outcome.BROKEN.exit_code)

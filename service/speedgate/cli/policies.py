@@ -1,11 +1,10 @@
-"""Put a policy together: options over the repository's file, over what CI says."""
+"""Build a policy. Options override the repository's file, which overrides what CI says."""
 
 from dataclasses import replace
 from pathlib import Path
 
-from speedgate.formats.config import ConfigDocument, find_config, read_config
-from speedgate.formats.policy import PolicyDocument
-from speedgate.measure import ci
+from speedgate.gate.policy import ConfigDocument, PolicyDocument, find_config, read_config
+from speedgate.measure.revisions import ci
 from speedgate.model import Policy
 
 

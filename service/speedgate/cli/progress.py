@@ -6,8 +6,8 @@ from rich import progress
 from rich.console import Console
 
 from speedgate.model import Result
-from speedgate.report.runs import progress_line
-from speedgate.report.text import printable
+from speedgate.render.text import printable
+from speedgate.runs.tables import progress_line
 
 
 class Progress:

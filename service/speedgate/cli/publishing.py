@@ -2,63 +2,50 @@
 
 import functools
 import os
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import typer
 
 from speedgate.cli import github, output
+from speedgate.cli.options import ReportOptions
+from speedgate.gate.junit import junit
+from speedgate.gate.tables import gate_document
 from speedgate.model import Refused, Report
-from speedgate.report.gates import gate_document
-from speedgate.report.junit import junit
-from speedgate.report.markdown import markdown
-from speedgate.report.text import printable
+from speedgate.render.markdown import markdown
+from speedgate.render.text import tell
 
 STEP_SUMMARY_LIMIT = 1_000_000
 """GitHub allows 1 MiB, but has silently dropped summaries just under that."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Outlets:
-    as_json: bool
-    unfold: bool
-    json_file: Path | None
-    markdown_file: Path | None
-    junit_file: Path | None
-    comment: bool
-    comment_key: str
-
-    def publish(self, report: Report) -> typer.Exit:
-        """A file that cannot be written turns a pass into an error; a lost comment never does."""
-        document = gate_document(report)
-        files: list[tuple[Path | None, Callable[[], str]]] = [
-            (self.json_file, lambda: output.json_text(report)),
-            (self.markdown_file, lambda: markdown(document)),
-            (self.junit_file, lambda: junit(report)),
-        ]
-        written = [
-            _try(functools.partial(output.write_file, path, text()), "error")
-            for path, text in files
-            if path
-        ]
-        if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-            path = Path(summary)
-            room = STEP_SUMMARY_LIMIT - (path.stat().st_size if path.exists() else 0) - 1
-            _try(lambda: output.write_file(path, f"\n{markdown(document, room)}", "a"), "warning")
-        if self.comment:
-            _try(
-                lambda: github.comment(document, self.comment_key), "warning: no comment was posted"
-            )
-        output.print_either(report, document, self.as_json, unfold=self.unfold)
-        return typer.Exit(report.outcome.exit_code or (0 if all(written) else 2))
+def publish(report: Report, to: ReportOptions) -> typer.Exit:
+    """If a file cannot be written, a pass exits as an error. A failed comment only warns."""
+    document = gate_document(report)
+    files: list[tuple[Path | None, Callable[[], str]]] = [
+        (to.json_file, lambda: output.json_text(report)),
+        (to.markdown_file, lambda: markdown(document)),
+        (to.junit_file, lambda: junit(report)),
+    ]
+    written = [
+        _try(functools.partial(output.write_file, path, text()), "error")
+        for path, text in files
+        if path
+    ]
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        path = Path(summary)
+        room = STEP_SUMMARY_LIMIT - (path.stat().st_size if path.exists() else 0) - 1
+        _try(lambda: output.write_file(path, f"\n{markdown(document, room)}", "a"), "warning")
+    if to.comment:
+        _try(lambda: github.comment(document, to.comment_key), "warning: no comment was posted")
+    output.print_either(report, document, to.as_json, unfold=to.unfold)
+    return typer.Exit(report.outcome.exit_code or (0 if all(written) else 2))
 
 
 def _try(deliver: Callable[[], None], prefix: str) -> bool:
     try:
         deliver()
     except Refused as error:
-        print(f"{prefix}: {printable(str(error))}", file=sys.stderr)
+        tell(f"{prefix}: {error}")
         return False
     return True

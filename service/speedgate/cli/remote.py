@@ -1,43 +1,27 @@
 """Commands on a service, over its REST API."""
 
 import contextlib
-import itertools
+import inspect
 import re
 import secrets
-import sys
-import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from typing import Any
 from urllib.parse import quote
 
 import httpx
+import tenacity
+from pydantic import BaseModel
 
-from speedgate.formats.acceptances import Decision, Listing, Selection
-from speedgate.formats.archives import Archive, write_archive
-from speedgate.formats.comparisons import Question
-from speedgate.formats.native import NEW_RUNS_HEADER, from_json, write_uploads
-from speedgate.formats.policy import write_policy
-from speedgate.formats.requests import Inquiry, Submission
-from speedgate.formats.tokens import NewToken
-from speedgate.formats.triage import AlertFilter, Pin, Triage
-from speedgate.model import (
-    DEFAULT_PROJECT,
-    Acceptance,
-    Alert,
-    Comparison,
-    Explanation,
-    Imported,
-    Policy,
-    Refused,
-    Report,
-    Run,
-    Suite,
-    Token,
-)
+from speedgate.archive.records import Archive
+from speedgate.gate.policy import write_policy
+from speedgate.model import DEFAULT_PROJECT, Imported, Policy, Refused, Run
+from speedgate.operation import Operation, P, R
+from speedgate.render.text import tell
+from speedgate.runs.schemas import Submission
+from speedgate.runs.serialization import NEW_RUNS_HEADER, from_json, upload_groups, write_export
 
 RETRY_SECONDS = 30
-REPEATABLE = re.compile(r"imports|runs|runs/\d+/(cancel|gate)")
-PASSING = (429, 502, 503, 504)
+TEMPORARY = (429, 502, 503, 504)
 CUT_OFF = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
 
 
@@ -46,7 +30,7 @@ class Remote:
         if not server.startswith(("http://", "https://")):
             raise Refused(f"--server {server}: give a URL, such as http://127.0.0.1:8000")
         self._server = server.rstrip("/")
-        if named := re.search(r"/projects/([^/]+)$", self._server):  # As a project's pages give it.
+        if named := re.search(r"/projects/([^/]+)$", self._server):  # Copied from a page's address.
             if project not in (DEFAULT_PROJECT, named[1]):
                 raise Refused(
                     f"--server names the project {named[1]}, but --project or SPEEDGATE_PROJECT "
@@ -62,114 +46,55 @@ class Remote:
             timeout=httpx.Timeout(120, connect=10),
         )
 
-    def tokens(self) -> list[Token]:
-        return from_json(list[Token], self._ask("GET", "tokens"))
-
-    def create_token(self, wanted: NewToken) -> Token:
-        return from_json(Token, self._ask("POST", "tokens", json=wanted.model_dump(mode="json")))
-
-    def revoke_token(self, which: str) -> Token:
-        return from_json(Token, self._ask("DELETE", f"tokens/{quote(which, safe='')}"))
-
-    def suites(self) -> list[Suite]:
-        return from_json(list[Suite], self._ask("GET", "suites"))
+    def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Send the arguments as the JSON body of a POST, or else as the query."""
+        signature = inspect.signature(operation.function, eval_str=True)
+        _, *given = signature.bind(None, *args, **kwargs).arguments.items()
+        path = operation.path
+        if "{id}" in path:
+            path = path.format(id=quote(str(given.pop(0)[1]), safe=""))
+        fields = {key: value for each in given for key, value in _fields(*each).items()}
+        request: dict[str, Any] = {"json" if operation.method == "POST" else "params": fields}
+        response = self._send(operation.method, path, repeatable=operation.repeatable, **request)
+        answer: R = from_json(signature.return_annotation, self._json(response))
+        return answer
 
     def submit(self, submission: Submission, key: str | None) -> Run:
         body = submission.model_dump(mode="json", exclude_defaults=True)
         headers = {"Idempotency-Key": key or secrets.token_urlsafe()}
-        return from_json(Run, self._ask("POST", "runs", json=body, headers=headers))
+        return from_json(Run, self._json(self._send("POST", "/runs", json=body, headers=headers)))
 
-    def read(self, run_id: int, *, samples: bool = False) -> Run:
-        return from_json(Run, self._ask("GET", f"runs/{run_id}", params={"samples": samples}))
-
-    def newest(self, limit: int) -> list[Run]:
-        return from_json(list[Run], self._ask("GET", "runs", params={"limit": limit}))
-
-    def alerts(self, chosen: AlertFilter) -> list[Alert]:
-        query = chosen.model_dump(mode="json", exclude_none=True)
-        return from_json(list[Alert], self._ask("GET", "alerts", params=query))
-
-    def alert(self, alert_id: int) -> Alert:
-        return from_json(Alert, self._ask("GET", f"alerts/{alert_id}"))
-
-    def triage(self, alert_id: int, triage: Triage) -> Alert:
-        body = triage.model_dump(mode="json")
-        return from_json(Alert, self._ask("POST", f"alerts/{alert_id}/triage", json=body))
-
-    def pins(self) -> list[Run]:
-        return from_json(list[Run], self._ask("GET", "pins"))
-
-    def pin(self, wanted: Pin) -> list[Run]:
-        return from_json(list[Run], self._ask("POST", "pins", json=wanted.model_dump()))
-
-    def clear_pins(self) -> list[Run]:
-        return from_json(list[Run], self._ask("DELETE", "pins"))
-
-    def explain(self, run_id: int, inquiry: Inquiry) -> Explanation:
-        query = inquiry.model_dump(exclude_none=True)
-        return from_json(Explanation, self._ask("GET", f"runs/{run_id}/why", params=query))
-
-    def diff(self, question: Question) -> Comparison:
-        query = question.model_dump(mode="json", exclude_none=True)
-        return from_json(Comparison, self._ask("GET", "compare", params=query))
-
-    def cancel(self, run_id: int) -> Run:
-        return from_json(Run, self._ask("POST", f"runs/{run_id}/cancel"))
-
-    def gate(self, run_id: int, policy: Policy) -> Report:
-        return from_json(
-            Report, self._ask("POST", f"runs/{run_id}/gate", json=write_policy(policy))
-        )
-
-    def accept(self, run_id: int, decision: Decision) -> list[Acceptance]:
-        answer = self._ask("POST", f"runs/{run_id}/acceptances", json=decision.model_dump())
-        return from_json(list[Acceptance], answer)
-
-    def withdraw(self, run_id: int, selection: Selection) -> list[Acceptance]:
-        query = selection.model_dump(exclude_none=True)
-        answer = self._ask("DELETE", f"runs/{run_id}/acceptances", params=query)
-        return from_json(list[Acceptance], answer)
-
-    def acceptances(self, listing: Listing) -> list[Acceptance]:
-        query = listing.model_dump(exclude_none=True)
-        return from_json(list[Acceptance], self._ask("GET", "acceptances", params=query))
-
-    def store(self, runs: Sequence[Run]) -> Imported:
+    def store(self, archive: Archive) -> Imported:
+        groups = upload_groups(archive.runs) if archive.records is None else [archive.runs]
         stored: list[Run] = []
         counts = []
-        for upload in write_uploads(runs):
-            document, headers = self._exchange("POST", "imports", content=upload)
-            stored += from_json(list[Run], document)
-            counts.append(headers.get(NEW_RUNS_HEADER, ""))
-        return Imported(stored, sum(map(int, counts)) if all(map(str.isdecimal, counts)) else None)
-
-    def store_archive(self, archive: Archive) -> Imported:
-        document, headers = self._exchange("POST", "imports", content=write_archive(archive))
-        new = headers.get(NEW_RUNS_HEADER, "")
-        if archive.records and not new.isdecimal():
+        for group in groups:
+            upload = write_export(group, **archive.sections())
+            response = self._send("POST", "/imports", content=upload)
+            stored += from_json(list[Run], self._json(response))
+            counts.append(response.headers.get(NEW_RUNS_HEADER, ""))
+        if all(map(str.isdecimal, counts)):
+            return Imported(stored, sum(map(int, counts)))
+        if archive.records:
             raise Refused(
                 f"{self._server} keeps only an export's runs: upgrade it, and import again"
             )
-        return Imported(from_json(list[Run], document), int(new) if new.isdecimal() else None)
+        return Imported(stored, None)
 
     def export(self) -> Generator[str, None, None]:
-        with contextlib.closing(self._persist("GET", "export", stream=True)) as response:
+        with contextlib.closing(self._send("GET", "/export", stream=True)) as response:
+            if not response.is_success:
+                self._json(response)
             try:
-                if not response.is_success:
-                    response.read()
-                    self._document(response)
                 yield from (f"{line}\n" for line in response.iter_lines())
             except httpx.HTTPError as error:
                 raise Refused(f"{self._server} broke off the export: {error}. Try again") from None
 
-    def _ask(self, method: str, path: str, **request: Any) -> Any:
-        return self._exchange(method, path, **request)[0]
+    def update_alerts(self) -> None:
+        """A service does this by itself."""
 
-    def _exchange(self, method: str, path: str, **request: Any) -> tuple[Any, httpx.Headers]:
-        response = self._persist(method, path, **request)
-        return self._document(response), response.headers
-
-    def _document(self, response: httpx.Response) -> Any:
+    def _json(self, response: httpx.Response) -> Any:
+        """The body of a successful response. Any other is raised with the service's message."""
         with contextlib.suppress(ValueError, KeyError, TypeError):
             if response.is_success:
                 return response.json()
@@ -179,30 +104,46 @@ class Remote:
             "and not as speedgate does: check the URL, and the service's log"
         )
 
-    def _persist(
-        self, method: str, path: str, *, stream: bool = False, **request: Any
+    def _send(
+        self, method: str, path: str, *, repeatable: bool = True, stream: bool = False, **parts: Any
     ) -> httpx.Response:
-        """Ask again while the service restarts or is overloaded, if asking twice does no harm."""
-        harmless = method == "GET" or REPEATABLE.fullmatch(path)
-        deadline = time.monotonic() + (RETRY_SECONDS if harmless else 0)
-        for tries in itertools.count():
-            pause = min(0.25 * 2**tries, 4)
-            try:
-                url = f"{self._server}/api/v1/{path}"
-                built = self._client.build_request(method, url, **request)
-                response = self._client.send(built, stream=stream)
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
-                # A service that has never answered is more likely misspelt than restarting.
-                self._reached |= isinstance(error, CUT_OFF)
-                if not self._reached or time.monotonic() + pause > deadline:
-                    why = f"cannot reach {self._server}: {error}. Is it serving?"
-                    raise Refused(why) from None
-            else:
-                self._reached = True
-                if response.status_code not in PASSING or time.monotonic() + pause > deadline:
-                    break
-                response.close()
-            if tries == 0:
-                print(f"{self._server} is away or busy: trying again.", file=sys.stderr)
-            time.sleep(pause)
-        return response
+        """A `repeatable` request is retried while the service restarts or is overloaded."""
+
+        @tenacity.retry(
+            retry=tenacity.retry_if_exception(self._may_be_restarting)
+            | tenacity.retry_if_result(lambda response: response.status_code in TEMPORARY),
+            stop=tenacity.stop_before_delay(RETRY_SECONDS if repeatable else 0),
+            wait=tenacity.wait_exponential(0.25, max=4),
+            before_sleep=self._announce_retry,
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )
+        def send() -> httpx.Response:
+            request = self._client.build_request(method, f"{self._server}/api/v1{path}", **parts)
+            response = self._client.send(request, stream=stream)
+            self._reached = True
+            if not response.is_success:
+                response.read()
+            return response
+
+        try:
+            return send()
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise Refused(f"cannot reach {self._server}: {error}. Is it serving?") from None
+
+    def _may_be_restarting(self, error: BaseException) -> bool:
+        """If a service has never answered, its URL is more likely to be misspelt."""
+        self._reached |= isinstance(error, CUT_OFF)
+        return self._reached and isinstance(error, httpx.HTTPError)
+
+    def _announce_retry(self, state: tenacity.RetryCallState) -> None:
+        if state.attempt_number == 1:
+            tell(f"{self._server} is away or busy: trying again.")
+
+
+def _fields(name: str, argument: object) -> dict[str, Any]:
+    """What one argument adds to a request. A schema or a policy adds all its own fields."""
+    if isinstance(argument, BaseModel):
+        return argument.model_dump(mode="json", exclude_none=True)
+    if isinstance(argument, Policy):
+        return write_policy(argument)
+    return {} if argument is None else {name: argument}

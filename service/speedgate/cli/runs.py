@@ -1,20 +1,19 @@
-"""Commands that queue, list, show and cancel runs."""
+"""The commands that queue runs and read stored ones."""
 
 import sys
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from speedgate.cli import options
+from speedgate.cli import options, output
 from speedgate.cli.backends import connect, wait
-from speedgate.model import DEFAULT_POOL, Preset, Run
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    MARKDOWN = "markdown"
-    CSV = "csv"
+from speedgate.cli.options import Format
+from speedgate.diff.tables import comparison_document, flat_comparison
+from speedgate.model import DEFAULT_POOL, Preset
+from speedgate.profiles.tables import why_document
+from speedgate.render.markdown import markdown
+from speedgate.render.spreadsheet import spreadsheet
+from speedgate.runs.tables import flat_run, runs_document, suites_document
 
 
 def submit(
@@ -23,8 +22,6 @@ def submit(
     ] = None,
     preset: options.PresetOption = Preset.QUICK,
     filter: options.Filter = None,
-    profile: options.Profile = False,
-    memory: options.Memory = False,
     pool: options.Pool = DEFAULT_POOL,
     repository: Annotated[
         str | None,
@@ -46,15 +43,16 @@ def submit(
     ] = None,
     server: options.Server = None,
     as_json: options.Json = False,
+    *,
+    extras: options.ExtraOptions,
 ) -> None:
     """Queue a run for a worker."""
-    from speedgate.cli import output
-    from speedgate.formats.requests import Submission, check_key
+    from speedgate.runs.schemas import Submission, check_key
 
     given = {"suites": suites or [], "preset": preset, "filter": filter or None, "pool": pool}
     given |= {"repository": repository, "head": head, "base": base, "threshold": threshold}
     backend = connect(server)
-    submission = Submission.read({**given, "profile": profile, "memory": memory})
+    submission = Submission.read(given | extras.fields())
     run = backend.submit(submission, check_key(idempotency_key))
     if not waiting:
         output.print_run(run, as_json, backend)
@@ -71,7 +69,11 @@ def runs(
     as_json: options.Json = False,
 ) -> None:
     """List the latest runs."""
-    _print_runs(connect(server).newest(limit), as_json)
+    from speedgate.runs.schemas import RunFilter
+    from speedgate.runs.service import list_runs
+
+    found = connect(server).call(list_runs, RunFilter(limit=limit))
+    output.print_either(found, runs_document(found), as_json)
 
 
 def show(
@@ -84,13 +86,10 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Print a run's speedup tables."""
-    from speedgate.cli import output
-    from speedgate.report.flat import flat_run
-    from speedgate.report.markdown import markdown
-    from speedgate.report.spreadsheet import spreadsheet
+    from speedgate.runs.service import read_run
 
     backend = connect(server)
-    run = backend.read(run_id, samples=samples)
+    run = backend.call(read_run, run_id, samples=samples)
     if as_json or format is Format.TEXT:
         output.print_run(run, as_json, backend)
     elif format is Format.MARKDOWN:
@@ -103,23 +102,76 @@ def cancel(
     run_id: options.RunId, server: options.Server = None, as_json: options.Json = False
 ) -> None:
     """Stop a queued or running run. Its results so far stay."""
-    from speedgate.cli import output
+    from speedgate.runs.service import cancel_run
 
     backend = connect(server)
-    output.print_run(backend.cancel(run_id), as_json, backend)
+    output.print_run(backend.call(cancel_run, run_id), as_json, backend)
 
 
 def suites(server: options.Server = None, as_json: options.Json = False) -> None:
     """List the suites that can be submitted."""
-    from speedgate.cli import output
-    from speedgate.report.listings import suites_document
+    from speedgate.workers.suites import list_suites
 
-    found = connect(server).suites()
+    found = connect(server).call(list_suites)
     output.print_either(found, suites_document(found), as_json)
 
 
-def _print_runs(found: list[Run], as_json: bool) -> None:
-    from speedgate.cli import output
-    from speedgate.report.listings import runs_document
+def diff(
+    base: Annotated[
+        str, Argument(help="A run's id, a branch or a commit; run:, branch: or commit: says which.")
+    ],
+    head: Annotated[str, Argument(help="The same. A paired run's id twice gives its two sides.")],
+    testbed: Annotated[
+        str | None, Option(metavar="NAME", help="Default: one that both sides have.")
+    ] = None,
+    threshold: Annotated[
+        str, Option(metavar="PERCENT", help="The least change that gets a verdict.")
+    ] = "5%",
+    filter: options.Filter = None,
+    format: Annotated[Format, Option(help="How to write the tables.")] = Format.TEXT,
+    unfold: Annotated[bool, Option("--all", help="List unchanged rows too.")] = False,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compare the stored results of two runs, commits or branches, and measure nothing."""
+    from speedgate.diff import service
+    from speedgate.diff.schemas import ComparisonQuery
 
-    output.print_either(found, runs_document(found), as_json)
+    given = {"base": base, "head": head, "testbed": testbed, "threshold": threshold}
+    found = connect(server).call(service.diff, ComparisonQuery.read(given | {"q": filter or None}))
+    if as_json or format is Format.TEXT:
+        output.print_either(found, comparison_document(found), as_json, unfold=unfold)
+    elif format is Format.MARKDOWN:
+        output.print_text(markdown(comparison_document(found, fold=not unfold)))
+    else:
+        output.print_text(spreadsheet(flat_comparison(found)))
+
+
+def why(
+    run_id: options.RunId,
+    filter: options.Filter = None,
+    baseline: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Default: a paired run's base, or else every baseline."),
+    ] = None,
+    against: Annotated[
+        int | None, Option(metavar="RUN", help="Compare with this run's candidate instead.")
+    ] = None,
+    whole: Annotated[bool, Option("--all", help="List every line of both profilers.")] = False,
+    format: Annotated[
+        Literal["text", "markdown"], Option(help="How to write the tables.")
+    ] = "text",
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show where the time goes, before and after, in a run made with --profile."""
+    from speedgate.profiles.schemas import ProfileQuery
+    from speedgate.profiles.service import explain
+
+    query = ProfileQuery.read({"case": filter, "baseline": baseline, "against": against})
+    explanation = connect(server).call(explain, run_id, **query.model_dump())
+    document = why_document(explanation, whole=whole)
+    if format == "markdown" and not as_json:
+        output.print_text(markdown(document))
+    else:
+        output.print_either(explanation, document, as_json, unfold=whole)

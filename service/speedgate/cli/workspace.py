@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from speedgate.access.projects import open_project
+from speedgate.archive.records import Archive
 from speedgate.cli.backends import Backend, connect
-from speedgate.formats.native import digest, write_export
+from speedgate.db import Database
 from speedgate.model import DEFAULT_PROJECT, Refused, Run
+from speedgate.runs.schemas import RunFilter
+from speedgate.runs.serialization import digest, write_export
+from speedgate.runs.service import list_runs
 from speedgate.settings import Settings
-from speedgate.store import Database
-from speedgate.usecases import open_project
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,11 @@ class Workspace:
     backend: Backend
 
     def keep(self, run: Run) -> Run:
-        """The run as the backend knows it, without its samples."""
+        """Upload the run if there is a service. Return it as stored, without its samples."""
         if self.settings.server is None:
             return run.without_samples()
         try:
-            return self.backend.store([run]).runs[0]
+            return self.backend.store(Archive((run,))).runs[0]
         except Refused as error:
             saved = self.settings.folder("unsent") / f"{digest(run)[:12]}.json"
             saved.write_bytes(write_export([run]))
@@ -42,6 +45,6 @@ def workspace(settings: Settings) -> Iterator[Workspace]:
     if settings.server is None:
         yield Workspace(settings, open_project(settings), backend)
         return
-    backend.newest(1)  # A wrong URL or token should not cost a measurement.
+    backend.call(list_runs, RunFilter(limit=1))  # Find a wrong URL or token before measuring.
     with tempfile.TemporaryDirectory(prefix="speedgate-") as folder:
         yield Workspace(settings, Database.in_file(Path(folder) / "run.db"), backend)

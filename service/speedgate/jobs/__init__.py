@@ -1,7 +1,15 @@
 """The durable queues, on DBOS, in our own database."""
 
-from speedgate.jobs.chores import Chore, Chores, Interrupted
 from speedgate.jobs.measurements import Measurements, Queue, Step
 from speedgate.jobs.runtime import serving
+from speedgate.jobs.tasks import BackgroundTask, BackgroundTasks, Interrupted
 
-__all__ = ["Chore", "Chores", "Interrupted", "Measurements", "Queue", "Step", "serving"]
+__all__ = [
+    "BackgroundTask",
+    "BackgroundTasks",
+    "Interrupted",
+    "Measurements",
+    "Queue",
+    "Step",
+    "serving",
+]

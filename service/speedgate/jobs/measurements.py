@@ -1,4 +1,4 @@
-"""The queues of runs to measure: one for each pool, and one for what only one worker may take."""
+"""The queues of runs to measure: one for each pool, and one for each worker."""
 
 import contextlib
 import time
@@ -6,12 +6,11 @@ from collections.abc import Callable
 from contextvars import Context
 from datetime import timedelta
 
-import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
+from speedgate.db import Connection, outages
 from speedgate.jobs.runtime import APPLICATION, VERSION, migrate
 from speedgate.model import now
-from speedgate.store import outages
 
 WORKFLOW = "measure"
 KEPT_FOR = timedelta(hours=1)
@@ -38,7 +37,7 @@ class Queue:
 
     def enqueue(
         self,
-        connection: sa.Connection,
+        connection: Connection,
         run_id: int,
         pool: str,
         attempt: int = 0,
@@ -51,11 +50,12 @@ class Queue:
             "workflow_id": _job_id(run_id, attempt),
             "app_version": VERSION,
         }
-        # Within a job DBOS refuses this, since it could not replay it. We ask the store instead.
+        # DBOS refuses this inside a job, since it could not replay it. An empty context hides the
+        # job.
         Context().run(self._client.enqueue_in_transaction, connection, options, run_id, attempt)
 
     def takers(self) -> Callable[[int, int], str | None]:
-        """Tells which worker has taken an attempt at a run from its queue, and not finished it."""
+        """Return a function that names the worker which is running a given run and attempt."""
         with outages.noticed():
             taken = self._client.list_workflows(
                 name=WORKFLOW, status="PENDING", load_input=False, load_output=False
@@ -64,7 +64,7 @@ class Queue:
         return lambda run_id, attempt: workers.get(_job_id(run_id, attempt))
 
     def forget_finished(self) -> None:
-        """DBOS keeps every job and step for good, which is as many rows as there are results."""
+        """Delete old finished jobs. DBOS keeps them for ever, with a row for each result."""
         with outages.noticed():
             old = self._client.list_workflows(
                 status=["SUCCESS", "ERROR"],
@@ -81,9 +81,10 @@ class Queue:
 
 
 class Measurements:
-    """The serving side: `job` is given each run's id and attempt.
+    """The serving side, which calls `job` with each run's id and attempt.
 
-    When a worker restarts, DBOS puts its interrupted job back into its queue, for anybody.
+    When a worker restarts, DBOS returns its interrupted job to the queue, where any worker may take
+    it.
     """
 
     def __init__(self, pool: str, worker: str, job: Callable[[int, int, Step], None]) -> None:
@@ -104,7 +105,7 @@ def _step(work: Callable[[], bool]) -> bool:
     faults: list[Exception] = []
 
     def carefully() -> bool:
-        """DBOS would record an exception, and on a full disk raise its own in place of it."""
+        """Hide exceptions from DBOS: recording one on a full disk would raise another."""
         try:
             return work()
         except Exception as fault:
@@ -113,9 +114,9 @@ def _step(work: Callable[[], bool]) -> bool:
 
     try:
         done: bool = DBOS.run_step({"name": "work"}, carefully)
-    except sa.exc.SQLAlchemyError as error:
-        # DBOS waits for a database that is away, but not for a full one. The caller asks again
-        # while work is left, and the results themselves say what is.
+    except Exception as error:
+        # DBOS waits for an unreachable database, but not for a full one. Carrying on is safe: the
+        # caller repeats the step while work is left.
         if outages.cause(error) is None:
             raise
         time.sleep(1)

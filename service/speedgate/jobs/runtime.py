@@ -13,18 +13,18 @@ APPLICATION = "speedgate"
 VERSION = "1"
 
 
-class Duty(Protocol):
+class JobKind(Protocol):
     """A kind of job, with the queues that hold it."""
 
     def register(self) -> Sequence[str]:
         """Register its workflows, before the launch, and name its queues."""
 
     def attending(self) -> contextlib.AbstractContextManager[None]:
-        """Whatever it does beside its jobs, while the queues are served."""
+        """A context for whatever else must run while the queues are served."""
 
 
 @contextlib.contextmanager
-def serving(url: str, executor: str, *duties: Duty) -> Iterator[None]:
+def serving(url: str, executor: str, *duties: JobKind) -> Iterator[None]:
     """Run each queue's jobs one at a time, in the background, beginning with an interrupted one.
 
     No two live processes may share `executor`, and one must keep it when it restarts.

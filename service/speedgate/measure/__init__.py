@@ -1,1 +1,0 @@
-"""Processes and clocks: the side of the harness that drives `speedgate.child`."""

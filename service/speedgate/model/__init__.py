@@ -1,10 +1,8 @@
-"""The shared words, as frozen dataclasses. docs/architecture.md defines them."""
+"""The types that several features share. docs/glossary.md defines their words."""
 
-from speedgate.model.acceptances import Acceptance
-from speedgate.model.access import Project, Scope, Token
 from speedgate.model.alerts import Action, Alert, AlertKind, AlertState, Ending, Landmark, Shift
 from speedgate.model.breakdowns import Breakdown, Contender, Explanation, Line, Usage, View
-from speedgate.model.commits import is_commit_id, same_commit
+from speedgate.model.commits import abbreviated, is_commit_id, same_commit
 from speedgate.model.comparisons import (
     Comparison,
     Contrast,
@@ -14,7 +12,6 @@ from speedgate.model.comparisons import (
     Side,
     SideKind,
 )
-from speedgate.model.diagnoses import Bisection, CaseNoise, Probe, SelfTest
 from speedgate.model.errors import (
     Conflict,
     Forbidden,
@@ -23,25 +20,25 @@ from speedgate.model.errors import (
     Refused,
     Unavailable,
     suggestion,
+    unknown,
 )
-from speedgate.model.gate import Outcome, Policy, Report, Row, Rule, Verdict
-from speedgate.model.histories import Gap, SeriesHistory, Step, Trend, VersionChange
-from speedgate.model.overview import (
-    SPEEDUP,
-    Level,
-    PoolStatus,
-    SuiteStanding,
-    SuiteTrend,
-    Summary,
-    WorkerStatus,
+from speedgate.model.gate import (
+    Acceptance,
+    Cause,
+    Outcome,
+    Policy,
+    Report,
+    Row,
+    Rule,
+    Verdict,
+    threshold_text,
 )
+from speedgate.model.metrics import BYTES, SECONDS, TIME
 from speedgate.model.profiles import Entry, Profile, Profiler
 from speedgate.model.results import (
-    BYTES,
-    MEMORY_FLOOR,
-    PEAK_MEMORY,
-    SECONDS,
-    TIME,
+    BASE,
+    HEAD,
+    WHOLE_SUITE,
     Base,
     Baseline,
     Case,
@@ -54,10 +51,11 @@ from speedgate.model.results import (
     Status,
 )
 from speedgate.model.runs import (
+    BUILTIN_NAMES,
     DEFAULT_BRANCH,
     DEFAULT_POOL,
     DEFAULT_PROJECT,
-    UNSERVED,
+    DETACHED,
     Imported,
     Preset,
     Request,
@@ -67,95 +65,13 @@ from speedgate.model.runs import (
     Suite,
     now,
 )
-from speedgate.model.series import Point, Series, StoredResult
-
-__all__ = [
-    "BYTES",
-    "DEFAULT_BRANCH",
-    "DEFAULT_POOL",
-    "DEFAULT_PROJECT",
-    "MEMORY_FLOOR",
-    "PEAK_MEMORY",
-    "SECONDS",
-    "SPEEDUP",
-    "TIME",
-    "UNSERVED",
-    "Acceptance",
-    "Action",
-    "Alert",
-    "AlertKind",
-    "AlertState",
-    "Base",
-    "Baseline",
-    "Bisection",
-    "Breakdown",
-    "Case",
-    "CaseNoise",
-    "Comparison",
-    "Conflict",
-    "Contender",
-    "Contrast",
-    "Direction",
-    "Ending",
-    "Entry",
-    "Explanation",
-    "Forbidden",
-    "Gap",
-    "Geomean",
-    "Imported",
-    "Landmark",
-    "Level",
-    "Line",
-    "Mismatch",
-    "NotFound",
-    "Outcome",
-    "Overloaded",
-    "Params",
-    "Point",
-    "Policy",
-    "PoolStatus",
-    "Preset",
-    "Probe",
-    "Profile",
-    "Profiler",
-    "Project",
-    "Quantity",
-    "Reading",
-    "Refused",
-    "Report",
-    "Request",
-    "Result",
-    "Revision",
-    "Row",
-    "Rule",
-    "Run",
-    "RunStatus",
-    "Samples",
-    "Scope",
-    "SelfTest",
-    "Series",
-    "SeriesHistory",
-    "Shift",
-    "Side",
-    "SideKind",
-    "Standing",
-    "Status",
-    "Step",
-    "StoredResult",
-    "Suite",
-    "SuiteStanding",
-    "SuiteTrend",
-    "Summary",
-    "Token",
-    "Trend",
-    "Unavailable",
-    "Usage",
-    "Verdict",
-    "VersionChange",
-    "View",
-    "WorkerStatus",
-    "is_commit_id",
-    "now",
-    "same_commit",
-    "suggestion",
-]
+from speedgate.model.series import (
+    Gap,
+    Point,
+    Series,
+    SeriesHistory,
+    Step,
+    StoredResult,
+    Trend,
+    VersionChange,
+)

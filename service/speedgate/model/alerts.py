@@ -1,4 +1,4 @@
-"""Changes for the worse on a base branch, and what people made of them."""
+"""Changes for the worse on a base branch, and their triage."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -60,7 +60,7 @@ class Shift(Quantity):
     good: Landmark
     bad: Landmark
     ended: Ending | None = None
-    """None while the change stands."""
+    """None while the series is still worse."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +71,7 @@ class Alert:
     """0 until it is stored."""
     kind: AlertKind
     state: AlertState = AlertState.OPEN
-    """`triage`, or closed once every shift has ended. A mute outlasts its shifts."""
+    """The same as `triage`, but closed once every shift has ended. A muted alert stays muted."""
     triage: AlertState = AlertState.OPEN
     """What a person last chose; never closed."""
     reason: str | None = None
@@ -82,12 +82,12 @@ class Alert:
     bisect: str | None = None
     """A command that finds the commit, if speedgate can measure one of the cases again."""
     shifts: tuple[Shift, ...]
-    """Those that stand come first, worst first. A list of alerts gives only the first few."""
+    """Ongoing shifts come first, worst first. A list of alerts has only the first few."""
     series_count: int
     created: datetime = field(default_factory=now)
     updated: datetime = field(default_factory=now)
 
     def settled(self) -> "Alert":
-        """With the state that its triage and its shifts give it."""
+        """A copy whose `state` matches its triage and its shifts."""
         over = self.triage is not AlertState.MUTED and all(each.ended for each in self.shifts)
         return replace(self, state=AlertState.CLOSED if over else self.triage)

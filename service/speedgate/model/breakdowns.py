@@ -51,9 +51,9 @@ class Breakdown(Case):
     """None if there is nothing to compare with."""
     after: Contender
     views: tuple[View, ...] = ()
-    """The one that tells most comes first."""
+    """The most informative comes first."""
     baselines: tuple[str, ...] = ()
-    """What `before` could be within the run."""
+    """The variants of this run that could be chosen as `before`."""
     notes: tuple[str, ...] = ()
 
 
@@ -63,7 +63,7 @@ class Explanation:
 
     run: int
     against: int | None
-    """The run that gives each `before`, if it is another."""
+    """The run that each `before` comes from, if it is not this one."""
     cases: tuple[str, ...]
     """The ids of all the run's cases that have profiles."""
     breakdowns: tuple[Breakdown, ...]

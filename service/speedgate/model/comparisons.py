@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from speedgate.model.gate import Outcome, Verdict
+from speedgate.model.gate import Cause, Outcome, Verdict
 from speedgate.model.results import Direction, Quantity
 
 
 class SideKind(StrEnum):
-    """In the order in which a plain name is tried."""
+    """What a side's name refers to. A name without a prefix is tried in this order."""
 
     RUN = "run"
     BRANCH = "branch"
@@ -23,7 +23,7 @@ class Side:
     name: str
     kind: SideKind
     runs: tuple[int, ...]
-    """Those whose results are shown, in order."""
+    """The runs whose results are shown, oldest first."""
     branch: str | None
     """None for the base of a paired run."""
     commit: str | None
@@ -33,7 +33,7 @@ class Side:
 
     @property
     def pinned(self) -> str:
-        """A name that means these runs for good."""
+        """A name for exactly these runs, such as run:4,5. Unlike a branch, it never moves."""
         return f"{SideKind.RUN}:{','.join(map(str, self.runs))}"
 
 
@@ -57,10 +57,11 @@ class Contrast(Quantity):
     direction: Direction
     exact: bool
     verdict: Verdict | None
-    """None if the sides cannot be compared: they are of two testbeds, or two sources."""
+    """None if the sides cannot be compared, because their testbeds or benchmark sources differ."""
     warning: bool = False
     accepted: bool = False
     """It is worse, but no worse than what was accepted for head."""
+    cause: Cause | None = None
     message: str | None = None
     base: Reading | None
     head: Reading | None
@@ -69,7 +70,7 @@ class Contrast(Quantity):
     detectable: float | None = None
     """The smallest slowdown that this row's noise and threshold let the gate catch 4 times in 5."""
     baseline: str | None = None
-    """The fastest of head's baselines that base has too."""
+    """The fastest of head's baselines that base also has."""
     increased_performance: float | None = None
     """Head's speedup / base's speedup - 1."""
 
@@ -80,7 +81,7 @@ class Contrast(Quantity):
 
 @dataclass(frozen=True, kw_only=True)
 class Geomean:
-    """Over the cases that have a positive value on both sides."""
+    """A geometric mean over the cases that have a positive value on both sides."""
 
     suite: str | None
     """None for all the suites together."""
@@ -106,7 +107,7 @@ class Mismatch:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """A filter narrows `rows` only: all else is about every row."""
+    """Two sides compared. A filter changes only `rows`; the other fields cover every row."""
 
     outcome: Outcome
     summary: str
@@ -115,7 +116,7 @@ class Comparison:
     paired: bool
     """The sides were measured interleaved."""
     testbeds: tuple[str, ...]
-    """Those that both sides have."""
+    """The testbeds that both sides have."""
     threshold: float
     total: int
     """How many rows there are without a filter."""

@@ -1,16 +1,24 @@
-"""The gate's question and its answer."""
+"""The gate's policy, its report, and the regressions that somebody has accepted."""
 
 import contextlib
 import fnmatch
 import math
 import re
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from enum import StrEnum
 
-from speedgate.model.acceptances import Acceptance
 from speedgate.model.breakdowns import Breakdown
 from speedgate.model.results import Direction, Quantity
 from speedgate.model.runs import DEFAULT_BRANCH
+
+LIFETIME = timedelta(days=30)
+"""For how long an acceptance also covers later runs of its branch."""
+
+
+def threshold_text(fraction: float) -> str:
+    """What `parse_threshold` reads back: "5%" for 0.05."""
+    return f"{fraction * 100:.12g}%"
 
 
 def parse_threshold(given: object) -> float:
@@ -27,7 +35,7 @@ def parse_threshold(given: object) -> float:
 
 
 class Verdict(StrEnum):
-    """In the order that a report lists them."""
+    """The gate's judgement of one row. Reports list rows in this order."""
 
     INCORRECT = "incorrect"
     FAILED = "failed"
@@ -37,6 +45,19 @@ class Verdict(StrEnum):
     IMPROVED = "improved"
     NEW = "new"
     UNCHANGED = "unchanged"
+
+
+class Cause(StrEnum):
+    """Why a row's verdict is not what its change alone would give. `message` says it in words."""
+
+    BASELINE_SLOWED = "baseline_slowed"
+    BASELINE_CHANGED = "baseline_changed"
+    WORSE_THAN_LATEST = "worse_than_latest"
+    LATEST_AS_BAD = "latest_as_bad"
+    SEEN_BEFORE = "seen_before"
+    MACHINE_SLOWED = "machine_slowed"
+    SPEEDUP_FLOOR = "speedup_floor"
+    SOURCE_CHANGED = "source_changed"
 
 
 class Outcome(StrEnum):
@@ -100,10 +121,32 @@ class Policy:
         return self.threshold if rule is None or rule.threshold is None else rule.threshold
 
     def floor_for(self, case: Quantity) -> float | None:
-        if case.is_peak_memory:
+        if case.extra_metric:
             return None
         rule = self.rule_for(case)
         return self.min_speedup if rule is None or rule.min_speedup is None else rule.min_speedup
+
+
+@dataclass(frozen=True, kw_only=True)
+class Acceptance(Quantity):
+    """One regressed row of a run, accepted at that size for the run's branch."""
+
+    id: int = 0
+    """0 until it is stored."""
+    run: int
+    branch: str
+    commit: str | None
+    testbed: str
+    reason: str
+    created: datetime
+    direction: Direction
+    base: float | None
+    """None if the row had nothing to compare with, and only fell under a speedup floor."""
+    head: float
+    change: float | None
+    """head / base - 1, unless the base is None or 0."""
+    speedup: float | None
+    """The speedup, if that was under the policy's floor."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,22 +159,23 @@ class Row(Quantity):
     rule: str
     warning: bool = False
     """The row does not block, but `message` holds something to look at."""
+    cause: Cause | None = None
     message: str | None = None
     base: float | None = None
     head: float | None = None
     change: float | None = None
-    """head / base - 1; low <= change <= high is its interval, widened for the number of rows.
+    """head / base - 1. `low` and `high` are its interval, widened for the number of rows.
 
-    From a base of 0 to another value there is no change, and to 0 or across it no interval.
+    It is None for a change from 0. The interval is None for a change to 0 or across it.
     """
     low: float | None = None
     high: float | None = None
     detectable: float | None = None
-    """The size of the least change for the worse that the gate would catch 4 times in 5."""
+    """The smallest change for the worse that the gate would catch 4 times in 5."""
     reproduce: str | None = None
     """A command that measures this row again."""
     accepted: Acceptance | None = None
-    """What lets this row pass although it is worse."""
+    """The acceptance that lets this row pass although it is worse."""
 
     @property
     def compared(self) -> bool:
@@ -153,7 +197,7 @@ class Report:
     run: int
     compared_with: str
     change: float | None = None
-    """The geometric mean of the factors by which the rows got worse, less 1."""
+    """The geometric mean of the factors by which the rows got worse, minus 1."""
     rows: tuple[Row, ...]
     notes: tuple[str, ...] = ()
     breakdowns: tuple[Breakdown, ...] = ()

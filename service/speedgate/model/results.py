@@ -4,21 +4,19 @@ import copy
 import json
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
+from speedgate.model.metrics import EXTRA_METRICS, SECONDS, TIME, Metric
 from speedgate.model.profiles import Profile
 
+HEAD, BASE = "(head)", "(base)"
+WHOLE_SUITE = "(import)"
+"""The name of the result that stands for a suite which could not be imported."""
 Params = dict[str, bool | int | float | str | None]
 
 Samples = tuple[tuple[float, ...], ...]
 """One inner tuple for each process, one number for each turn in it; times are seconds per call."""
 
-TIME = "time"
-SECONDS = "s"
-BYTES = "bytes"
-
-PEAK_MEMORY = "peak_memory"
-MEMORY_FLOOR = 2**20
-"""The bytes under which a peak, or a difference between two, means nothing."""
 
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
 
@@ -42,7 +40,7 @@ class Direction(StrEnum):
 
 
 class Standing(StrEnum):
-    """How the candidate compares with a baseline; a tie while the interval holds 1."""
+    """How the candidate compares with a baseline. It is a tie if the interval includes 1."""
 
     FASTER = "faster"
     TIE = "tie"
@@ -70,9 +68,14 @@ class Case:
     @property
     def key(self) -> str:
         """Equal for equal cases, in whichever order their parameters were listed."""
-        # The JSON of a list, put together by hand: imports ask for it often, and this is quicker.
+        # Builds the JSON of a list by hand, for speed: imports call this very often.
         params = _sorted_json(self.params) if self.params else "{}"
         return f"[{_sorted_json(self.suite)}, {_sorted_json(self.name)}, {params}]"
+
+    @property
+    def case_fields(self) -> dict[str, Any]:
+        """For building another kind of record about the same case."""
+        return {"suite": self.suite, "name": self.name, "params": self.params}
 
     def matches(self, text: str | None) -> bool:
         """Whether the filter `text` selects this case."""
@@ -97,12 +100,22 @@ class Quantity(Case):
         return f"{self.key}\n{self.metric}\n{self.unit}"
 
     @property
-    def is_peak_memory(self) -> bool:
-        return (self.metric, self.unit) == (PEAK_MEMORY, BYTES)
+    def quantity_fields(self) -> dict[str, Any]:
+        return self.case_fields | {"metric": self.metric, "unit": self.unit}
+
+    @property
+    def extra_metric(self) -> Metric | None:
+        """None for a time, and for a metric that only other tools measure."""
+        known = EXTRA_METRICS.get(self.metric)
+        return known if known and known.unit == self.unit else None
+
+    @property
+    def floor(self) -> float:
+        return metric.floor if (metric := self.extra_metric) else 0.0
 
     def resolution(self, value: float | None) -> float:
-        """The least change from `value` that means anything, as a fraction of it."""
-        return MEMORY_FLOOR / max(value or 0, MEMORY_FLOOR) if self.is_peak_memory else 0.0
+        """The smallest change from `value` that means anything, as a fraction of it."""
+        return self.floor and self.floor / max(value or 0, self.floor)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,7 +146,7 @@ class Base:
     log_ratios: tuple[float, ...] = ()
     """log(head time / base time), one for each pair of processes."""
     output_differs: bool = False
-    """Each side repeats its own output, and the two are not the same."""
+    """Each side's output is repeatable, and the two outputs differ."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,7 +179,7 @@ class Result(Quantity):
     """By variant, where they were recorded. They are read with the raw samples."""
 
     def without_samples(self) -> "Result":
-        """And without profiles."""
+        """A copy without raw samples and profiles."""
         if not (self.samples or self.profiles):
             return self
         bare = copy.copy(self)  # `replace` would take a tenth of an import's time.
@@ -180,7 +193,7 @@ class Result(Quantity):
 
     @property
     def speedup(self) -> float | None:
-        """Over the fastest baseline. The ratios of a metric other than time are no speedups."""
+        """The speedup over the fastest baseline. Only a time has one."""
         return self.baselines[0].speedup if self.baselines and self.metric == TIME else None
 
     @property

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 
+from speedgate.model.metrics import PEAK_MEMORY, Metric, metric_named
 from speedgate.model.results import Result
 
+BUILTIN_NAMES = ("symbolic", "cse", "partition", "kernels")
+DETACHED = "(detached)"
 DEFAULT_BRANCH = "main"
 DEFAULT_POOL = "default"
 DEFAULT_PROJECT = "default"
-UNSERVED = "no worker"
-"""How the message of a run begins that waits in vain."""
 
 
 def now() -> datetime:
@@ -57,25 +58,35 @@ class Request:
     """Parameter values that replace the suites' own."""
     profile: bool = False
     """Each variant is profiled too."""
+    metrics: tuple[str, ...] = ()
+    """The names of the metrics that are measured beside time."""
     memory: bool = False
-    """Each case's peak memory is measured too."""
+    """Another way to say that `metrics` holds peak_memory. The API has both."""
     pool: str | None = None
     """None for a run measured by the command line itself."""
     paired: bool = False
     """A head and a base revision are measured interleaved."""
     threshold: float | None = None
-    """The slowdown that a paired run samples until it can tell."""
+    """A paired run samples until it can detect or rule out a slowdown of this size."""
     repository: str | None = None
     """The name of one of the worker's repositories, which holds `head_ref` and `base_ref`."""
     head_ref: str | None = None
     base_ref: str | None = None
     options: tuple[str, ...] = ()
-    """What else `compare` was given that the command to reproduce a row must repeat."""
+    """Other options of `compare`, which the command that reproduces a row must repeat."""
+
+    def __post_init__(self) -> None:
+        names = (*self.metrics, PEAK_MEMORY.name) if self.memory else self.metrics
+        vars(self).update(metrics=tuple(dict.fromkeys(names)), memory=PEAK_MEMORY.name in names)
+
+    @property
+    def extra_metrics(self) -> list[Metric]:
+        return [metric_named(name) for name in self.metrics]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Revision:
-    """Where in history a run stands."""
+    """A run's place in history."""
 
     branch: str = DEFAULT_BRANCH
     commit: str | None = None
@@ -97,6 +108,8 @@ class Run(Request, Revision):
     status: RunStatus
     message: str | None = None
     """Why the run failed, or what it is doing or waiting for."""
+    unserved: bool = False
+    """It is waiting, and no live worker can take it. This is worked out on reading."""
     tool: str | None = None
     """The tool whose file it was read from; None if speedgate measured it."""
     testbed: str | None = None
@@ -116,11 +129,11 @@ class Run(Request, Revision):
 
     @property
     def dated_by_clock(self) -> bool:
-        """It is another tool's, and `date` is when it was measured or read, not its commit's."""
+        """Whether it was imported with the time of measuring as `date`, not the commit's."""
         return self.tool is not None and self.date == self.created
 
     def without_samples(self) -> "Run":
-        """And without profiles."""
+        """A copy without raw samples and profiles."""
         return replace(self, results=tuple(each.without_samples() for each in self.results))
 
 

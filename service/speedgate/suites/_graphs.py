@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from speedgate.suites._edge_lists import parse_edge_list
-from speedgate.suites._graph_text import GraphFileError, read_text
-from speedgate.suites._matrix_market import has_banner, parse_matrix_market
+from speedgate.suites._graph_files.edge_lists import parse_edge_list
+from speedgate.suites._graph_files.matrix_market import has_banner, parse_matrix_market
+from speedgate.suites._graph_files.text import GraphFileError, read_text
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import html
 from dataclasses import dataclass
 from typing import Any
 
-from speedgate.report.text import printable
+from speedgate.render.text import printable
 
 
 @dataclass(frozen=True)

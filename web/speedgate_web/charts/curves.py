@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from speedgate.analysis.levels import comparable
+from speedgate.analysis.changes.levels import comparable
 from speedgate.model import Point, SeriesHistory
 from speedgate_web.charts import literal
 from speedgate_web.charts.timeline import Timeline, origin
 
 MOST_MARKERS = 250
-"""A browser draws a line of any length at once, but each marker by itself."""
+"""Above this many points, draw no markers: a browser draws each one separately, and slowly."""
 LONGEST_NAME = 44
 
 Trace = dict[str, Any]
 
 
-class Reading(NamedTuple):
+class CurvePoint(NamedTuple):
     value: float
     low: float | None
     high: float | None
@@ -40,7 +40,7 @@ STYLES = (
 
 
 @dataclass(frozen=True)
-class Line:
+class ChartLine:
     history: SeriesHistory
     name: str
     """Empty if there is no other line to tell it from."""
@@ -48,22 +48,22 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Panel:
-    """One vertical axis, and what it reads from a point."""
+class ChartPanel:
+    """One vertical axis, and how to read its value from a point."""
 
     axis: str
     title: str
-    read: Callable[[Point], Reading | None]
+    read: Callable[[Point], CurvePoint | None]
     size: float
     """What 1 on the axis stands for."""
     show: Callable[[float], str]
     log: bool
 
 
-Stretch = list[tuple[Point, Reading]]
+Stretch = list[tuple[Point, CurvePoint]]
 
 
-def curve(line: Line, panel: Panel, timeline: Timeline) -> list[Trace]:
+def curve(line: ChartLine, panel: ChartPanel, timeline: Timeline) -> list[Trace]:
     stretches = list(_stretches(line.history, panel))
     traces = [_band(stretches, panel, timeline), _marks(stretches, line, panel, timeline)]
     traces[1] |= {
@@ -79,7 +79,7 @@ def curve(line: Line, panel: Panel, timeline: Timeline) -> list[Trace]:
     return [shared | trace for trace in traces if trace["x"]]
 
 
-def levels(history: SeriesHistory, panel: Panel, timeline: Timeline) -> Trace:
+def levels(history: SeriesHistory, panel: ChartPanel, timeline: Timeline) -> Trace:
     steps = {step.run: step for step in history.steps}
     pieces = []
     for stretch in comparable(history.points):
@@ -101,8 +101,8 @@ def shortened(text: str, most: int = LONGEST_NAME) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
-def _stretches(history: SeriesHistory, panel: Panel) -> Iterator[Stretch]:
-    """A line breaks where it has nothing to read, and where the benchmark's source changed."""
+def _stretches(history: SeriesHistory, panel: ChartPanel) -> Iterator[Stretch]:
+    """Split a line at missing values, and wherever the benchmark's source changed."""
     stretch: Stretch = []
     for entry in history.entries:
         reading = panel.read(entry) if isinstance(entry, Point) else None
@@ -115,7 +115,9 @@ def _stretches(history: SeriesHistory, panel: Panel) -> Iterator[Stretch]:
         yield stretch
 
 
-def _marks(stretches: Sequence[Stretch], line: Line, panel: Panel, timeline: Timeline) -> Trace:
+def _marks(
+    stretches: Sequence[Stretch], line: ChartLine, panel: ChartPanel, timeline: Timeline
+) -> Trace:
     pieces = [[(point.run, reading.value) for point, reading in each] for each in stretches]
     heading = f"{literal(shortened(line.name))}<br>" if line.name else ""
     tooltips = [
@@ -130,7 +132,7 @@ def _marks(stretches: Sequence[Stretch], line: Line, panel: Panel, timeline: Tim
     }
 
 
-def _figures(reading: Reading, panel: Panel) -> str:
+def _figures(reading: CurvePoint, panel: ChartPanel) -> str:
     value, low, high = reading
     text = panel.show(value)
     if low is not None and high is not None and low < high:
@@ -138,27 +140,27 @@ def _figures(reading: Reading, panel: Panel) -> str:
     return text
 
 
-def _band(stretches: Sequence[Stretch], panel: Panel, timeline: Timeline) -> Trace:
+def _band(stretches: Sequence[Stretch], panel: ChartPanel, timeline: Timeline) -> Trace:
     outlines = []
     for stretch in stretches:
         for bounded, group in itertools.groupby(stretch, lambda each: _bounded(each[1], panel)):
             if bounded and (part := list(group)):
                 top = [(point.run, reading.high) for point, reading in part]
                 outlines.append(top + [(point.run, reading.low) for point, reading in part[::-1]])
-    # The outline is what shows of the interval of a point that stands alone.
+    # For an isolated point, only the band's outline is visible.
     look = {"fill": "toself", "line": {"width": 0.25}}
     return _path(outlines, panel, timeline) | look
 
 
-def _bounded(reading: Reading, panel: Panel) -> bool:
+def _bounded(reading: CurvePoint, panel: ChartPanel) -> bool:
     _, low, high = reading
     return low is not None and high is not None and (low > 0 or not panel.log)
 
 
 def _path(
-    pieces: Sequence[Sequence[tuple[int, float | None]]], panel: Panel, timeline: Timeline
+    pieces: Sequence[Sequence[tuple[int, float | None]]], panel: ChartPanel, timeline: Timeline
 ) -> Trace:
-    """Through each piece's runs and values."""
+    """A trace through the runs and values of each piece."""
     return {
         "x": _joined([timeline[run] for run, _ in piece] for piece in pieces),
         "y": _joined([value and value / panel.size for _, value in piece] for piece in pieces),
@@ -168,5 +170,5 @@ def _path(
 
 
 def _joined(pieces: Iterable[Sequence[object]]) -> list[object]:
-    """Plotly lifts its pen at a null."""
+    """Join the pieces with nulls, at which Plotly breaks the line."""
     return [each for piece in pieces for each in (None, *piece)][1:]

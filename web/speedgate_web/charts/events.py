@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from speedgate.history.tables import EventKind, SeriesEvent
 from speedgate.model import SeriesHistory, Status
-from speedgate.report.figures import change
-from speedgate.report.runs import TONES
-from speedgate.report.series import Change, Kind
-from speedgate.report.tables import Tone
+from speedgate.render.figures import change
+from speedgate.render.tables import Tone
+from speedgate.runs.tables import TONES
 from speedgate_web.charts import literal
-from speedgate_web.charts.curves import MOST_MARKERS, Line, Trace
+from speedgate_web.charts.curves import MOST_MARKERS, ChartLine, Trace
 from speedgate_web.charts.timeline import Entry, Timeline, origin
 
 AXIS = "y3"
@@ -23,13 +23,13 @@ MOST_GUIDES = 20
 CONTEXT, GAPS, STEPS = range(3)
 GAP_SYMBOLS = {Status.INCORRECT: "x", Status.FAILED: "circle-x-open", Status.SKIPPED: "circle-open"}
 CONTEXT_LOOKS = {
-    Kind.SOURCE: ("benchmark changed", "hourglass"),
-    Kind.VERSIONS: ("version change", "diamond-open"),
+    EventKind.SOURCE: ("benchmark changed", "hourglass"),
+    EventKind.VERSIONS: ("version change", "diamond-open"),
 }
 
 
 @dataclass(frozen=True)
-class Group:
+class EventGroup:
     """Events that look alike."""
 
     lane: int
@@ -41,9 +41,9 @@ class Group:
 
 
 def event_traces(
-    lines: Sequence[Line], changes: Sequence[Change], timeline: Timeline
+    lines: Sequence[ChartLine], changes: Sequence[SeriesEvent], timeline: Timeline
 ) -> tuple[list[Trace], int]:
-    """With the number of lanes that they take."""
+    """The events' traces, and how many lanes they need."""
     groups = [each for each in (*_changes(lines[0].history, changes), *_gaps(lines)) if each.events]
     lanes = sorted({group.lane for group in groups})
     traces = [
@@ -71,26 +71,26 @@ def step_labels(history: SeriesHistory, timeline: Timeline) -> list[dict[str, An
     return [{"x": timeline[step.run], "text": literal(change(step.change))} for step in steps]
 
 
-def guides(changes: Sequence[Change], timeline: Timeline) -> list[dict[str, Any]]:
-    """Lines down from the changes that may explain a step, unless they would hide the chart."""
-    places = [timeline[each.entry.run] for each in changes if each.kind is not Kind.STEP]
+def guides(changes: Sequence[SeriesEvent], timeline: Timeline) -> list[dict[str, Any]]:
+    """Vertical lines at changes that may explain a step, unless there are too many."""
+    places = [timeline[each.entry.run] for each in changes if each.kind is not EventKind.STEP]
     line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "opacity": 0.6}
     line |= {"line": {"dash": "dot"}}
     return [line | {"x0": x, "x1": x} for x in places] if len(places) <= MOST_GUIDES else []
 
 
-def _changes(history: SeriesHistory, changes: Sequence[Change]) -> Iterator[Group]:
+def _changes(history: SeriesHistory, changes: Sequence[SeriesEvent]) -> Iterator[EventGroup]:
     rises = {step.run for step in history.steps if step.after > step.before}
     for name, tone in (("step: worse", Tone.BAD), ("step: better", Tone.GOOD)):
-        own = [each for each in changes if each.kind is Kind.STEP and each.tone is tone]
+        own = [each for each in changes if each.kind is EventKind.STEP and each.tone is tone]
         symbols = ["triangle-up" if each.entry.run in rises else "triangle-down" for each in own]
-        yield Group(STEPS, name, symbols, tone, [(each.entry, each.text) for each in own])
+        yield EventGroup(STEPS, name, symbols, tone, [(each.entry, each.text) for each in own])
     for kind, look in CONTEXT_LOOKS.items():
         events = [(each.entry, each.text) for each in changes if each.kind is kind]
-        yield Group(CONTEXT, *look, Tone.MUTED, events)
+        yield EventGroup(CONTEXT, *look, Tone.MUTED, events)
 
 
-def _gaps(lines: Sequence[Line]) -> Iterator[Group]:
+def _gaps(lines: Sequence[ChartLine]) -> Iterator[EventGroup]:
     for line in lines:
         for status, symbol in GAP_SYMBOLS.items():
             events = [
@@ -99,9 +99,9 @@ def _gaps(lines: Sequence[Line]) -> Iterator[Group]:
                 if gap.status is status
             ]
             if line is lines[0]:
-                yield Group(GAPS, status, symbol, TONES[status], events)
+                yield EventGroup(GAPS, status, symbol, TONES[status], events)
             else:
-                yield Group(GAPS, "", symbol, line.style.tone, events)
+                yield EventGroup(GAPS, "", symbol, line.style.tone, events)
 
 
 def _wrapped(text: str) -> str:

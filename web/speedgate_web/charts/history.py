@@ -3,11 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
+from speedgate.history.tables import baseline_names, baseline_of, changes
 from speedgate.model import Direction, Landmark, Point, SeriesHistory
-from speedgate.report.figures import scale_of, times
-from speedgate.report.series import baseline_names, baseline_of, changes
+from speedgate.render.figures import scale_of, times
 from speedgate_web.charts import Chart, events, literal
-from speedgate_web.charts.curves import STYLES, Line, Panel, Reading, curve, levels, shortened
+from speedgate_web.charts.curves import (
+    STYLES,
+    ChartLine,
+    ChartPanel,
+    CurvePoint,
+    curve,
+    levels,
+    shortened,
+)
 from speedgate_web.charts.timeline import Axis, Timeline
 
 MOST_OVERLAYS = len(STYLES) - 1
@@ -61,43 +69,46 @@ def history_chart(
     return Chart(f"series-{history.id}", title or history.title, caption, figure, "history.js")
 
 
-def named_lines(history: SeriesHistory, overlays: Sequence[SeriesHistory]) -> list[Line]:
-    """Each is named by what sets it apart."""
+def named_lines(history: SeriesHistory, overlays: Sequence[SeriesHistory]) -> list[ChartLine]:
+    """Name each line by what distinguishes it from the others."""
     every = [history, *overlays]
     differing = [
         name for name in ("branch", "testbed") if len({getattr(each, name) for each in every}) > 1
     ]
     return [
-        Line(each, ", ".join(getattr(each, name) for name in differing), style)
+        ChartLine(each, ", ".join(getattr(each, name) for name in differing), style)
         for each, style in zip(every, STYLES, strict=False)
     ]
 
 
-def _panels(lines: Sequence[Line], baseline: str | None, log: bool) -> list[Panel]:
+def _panels(lines: Sequence[ChartLine], baseline: str | None, log: bool) -> list[ChartPanel]:
     history = lines[0].history
     points = [point for line in lines[::-1] for point in line.history.points]
     scale = scale_of((point.value for point in points), history.unit)
     direction = points[-1].direction if points else Direction.LOWER
     exact, unit = bool(points) and points[-1].exact, literal(shortened(scale.name))
 
-    def speedup(point: Point) -> Reading | None:
+    def speedup(point: Point) -> CurvePoint | None:
         found = baseline_of(point, baseline)
-        return Reading(found.speedup, found.low, found.high) if found else None
+        return CurvePoint(found.speedup, found.low, found.high) if found else None
 
-    value = Panel(
+    value = ChartPanel(
         "y",
         f"{shortened(scale.heading(history.metric))}, {direction} is better",
-        lambda point: Reading(point.value, point.low, point.high),
+        lambda point: CurvePoint(point.value, point.low, point.high),
         scale.size,
         lambda number: f"{scale.show(number, exact=exact)} {unit}".rstrip(),
         log and all(point.value > 0 for point in points),
     )
     if baseline is None or not any(map(speedup, points)):
         return [value]
-    return [value, Panel("y2", f"speedup over {shortened(baseline)} (×)", speedup, 1, times, log)]
+    return [
+        value,
+        ChartPanel("y2", f"speedup over {shortened(baseline)} (×)", speedup, 1, times, log),
+    ]
 
 
-def _axes(panels: Sequence[Panel], lanes: int) -> dict[str, Any]:
+def _axes(panels: Sequence[ChartPanel], lanes: int) -> dict[str, Any]:
     """The lanes and the panels from top to bottom, each panel under its title."""
     heights = PANEL_HEIGHTS[: len(panels)]
     total = lanes * LANE_HEIGHT + sum(TITLE_HEIGHT + height for height in heights)
@@ -126,7 +137,7 @@ def _axes(panels: Sequence[Panel], lanes: int) -> dict[str, Any]:
 def _shade(
     history: SeriesHistory, good: Landmark, bad: Landmark, timeline: Timeline
 ) -> dict[str, Any] | None:
-    """As much of the range as the history holds."""
+    """Shade the part of a commit range that lies within the history."""
     inside = [
         timeline[each.run]
         for each in history.entries
@@ -138,13 +149,13 @@ def _shade(
     return look | {"x0": inside[0], "x1": inside[-1], "line": {"width": 0}}
 
 
-def _parity(panels: Sequence[Panel]) -> list[dict[str, Any]]:
+def _parity(panels: Sequence[ChartPanel]) -> list[dict[str, Any]]:
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1, "layer": "below"}
     return [line | {"yref": panel.axis} for panel in panels[1:]]
 
 
 def _caption(
-    lines: Sequence[Line], data: Sequence[dict[str, Any]], *, shaded: bool, linear: bool
+    lines: Sequence[ChartLine], data: Sequence[dict[str, Any]], *, shaded: bool, linear: bool
 ) -> str:
     notes = ["The band is each run's interval."] if any("fill" in trace for trace in data) else []
     if shaded:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from speedgate.report.tables import Tone
+from speedgate.render.tables import Tone
 from speedgate_web.charts import literal
 
 MAX_TICKS = 7
@@ -16,7 +16,7 @@ SYMBOLS = {Tone.GOOD: "circle", Tone.BAD: "diamond", Tone.PLAIN: "circle-open"}
 
 
 @dataclass(frozen=True)
-class Point:
+class IntervalPoint:
     """0 < low <= value <= high."""
 
     label: str
@@ -29,7 +29,7 @@ class Point:
 
 
 def interval_figure(
-    points: Sequence[Point], show: Callable[[float], str], reference: float | None = None
+    points: Sequence[IntervalPoint], show: Callable[[float], str], reference: float | None = None
 ) -> dict[str, Any]:
     """`show` writes a value with its unit; `reference` gets a line."""
     references = [] if reference is None else [reference]
@@ -59,7 +59,10 @@ def interval_figure(
 
 
 def row_axis(labels: Sequence[str]) -> dict[str, Any]:
-    """Rows are numbered, not named: labels may be equal once shortened to fit."""
+    """An axis of numbered rows.
+
+    Labels cannot be the keys, since two may shorten to the same text.
+    """
     return {
         "range": [len(labels) - 0.5, -0.7],
         "tickvals": list(range(len(labels))),
@@ -69,7 +72,9 @@ def row_axis(labels: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _trace(tone: Tone, rows: dict[int, Point], show: Callable[[float], str]) -> dict[str, Any]:
+def _trace(
+    tone: Tone, rows: dict[int, IntervalPoint], show: Callable[[float], str]
+) -> dict[str, Any]:
     points = rows.values()
     return {
         "type": "scatter",
@@ -89,7 +94,7 @@ def _trace(tone: Tone, rows: dict[int, Point], show: Callable[[float], str]) -> 
     }
 
 
-def _tooltip(point: Point, show: Callable[[float], str]) -> str:
+def _tooltip(point: IntervalPoint, show: Callable[[float], str]) -> str:
     lines = [point.label, f"{show(point.value)} {point.detail}"]
     if point.low < point.high:
         lines.append(f"95% interval {show(point.low)} to {show(point.high)}")
@@ -103,7 +108,7 @@ def loggable(value: float | None) -> bool:
 def log_axis(
     least: float, most: float, show: Callable[[float], str], least_span: float = 0.7
 ) -> dict[str, Any]:
-    """It spans `least_span` decades, by default a factor of 5, lest a tie look like a gap."""
+    """A log axis of at least `least_span` decades, so that a tie does not look like a gap."""
     low, high = math.log10(least), math.log10(most)
     margin = max(0.05 * (high - low), (least_span - (high - low)) / 2)
     low, high = low - margin, high + margin

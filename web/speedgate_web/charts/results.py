@@ -3,24 +3,24 @@
 from collections.abc import Callable, Sequence
 
 from speedgate.model import SECONDS, Result
-from speedgate.report.figures import amount, times
-from speedgate.report.runs import speedup_tone
+from speedgate.render.figures import amount, times
+from speedgate.runs.tables import speedup_tone
 from speedgate_web.charts import Chart
-from speedgate_web.charts.intervals import Point, interval_figure
+from speedgate_web.charts.intervals import IntervalPoint, interval_figure
 
 MAX_ROWS = 60
 
 
 def result_charts(results: Sequence[Result]) -> list[Chart]:
     speedups = [
-        Point(
+        IntervalPoint(
             each.case_id, best.speedup, best.low, best.high, speedup_tone(best), f"over {best.name}"
         )
         for each in results
         if each.speedup and (best := each.headline)
     ]
     timings = [
-        Point(each.title, each.value, each.low or each.value, each.high or each.value)
+        IntervalPoint(each.title, each.value, each.low or each.value, each.high or each.value)
         for each in results
         if each.value and each.unit == SECONDS and not each.baselines
     ]
@@ -35,7 +35,7 @@ def result_charts(results: Sequence[Result]) -> list[Chart]:
 def _chart(
     name: str,
     title: str,
-    points: Sequence[Point],
+    points: Sequence[IntervalPoint],
     show: Callable[[float], str],
     reference: float | None = None,
 ) -> Chart:

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from speedgate.model import Result, Samples
-from speedgate.report.figures import Scale, amount, count, digits
-from speedgate.report.tables import Tone
+from speedgate.render.figures import Scale, amount, count, digits
+from speedgate.render.tables import Tone
 from speedgate_web.charts import Chart, axis_title, literal
 from speedgate_web.charts.intervals import LARGEST, log_axis, loggable, row_axis
 
 MAX_MARKS = 1500
-"""For each variant. The medians and the table cover every sample."""
+"""The most samples drawn for each variant. The medians and the table cover every sample."""
 WIDTH = 0.7
 """How much of its row or column a cloud of marks fills."""
 QUIET = {"showlegend": False, "dragmode": False, "hovermode": "closest"}
@@ -90,7 +90,7 @@ def _process_chart(chart_id: str, name: str, processes: Samples, result: Result)
 
 
 def _thinned(values: Sequence[float], most: int) -> list[tuple[float, float]]:
-    """Each value with its place in its cloud, in the order taken. The extremes always stay."""
+    """A selection of the values, each with its position. The extremes are always kept."""
     kept = {*range(0, len(values), math.ceil(len(values) / most))}
     kept |= {values.index(min(values)), values.index(max(values))}
     return [(round(WIDTH * ((at + 0.5) / len(values) - 0.5), 4), values[at]) for at in sorted(kept)]

@@ -10,8 +10,8 @@ from typing import Any
 
 from speedgate._benchmark import CANDIDATE
 from speedgate.model import Result
-from speedgate.report.figures import Scale, amount, digits
-from speedgate.report.tables import Tone
+from speedgate.render.figures import Scale, amount, digits
+from speedgate.render.tables import Tone
 from speedgate_web.charts import Chart, axis_title, literal
 from speedgate_web.charts.intervals import log_axis, loggable
 
@@ -35,7 +35,7 @@ class Curve:
 
 
 def curves(results: Iterable[Result]) -> list[Curve]:
-    """Those with the most points first."""
+    """The curves, those with the most points first."""
     found: dict[object, Curve] = {}
     for result in results:
         if not loggable(result.value):

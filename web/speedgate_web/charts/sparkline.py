@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 WIDTH, HEIGHT, MARGIN = 120, 22, 3
 LEAST_SPAN = 0.1
-"""Of the largest value, so that a flat series' noise does not look like a cliff."""
+"""The least range, relative to the largest value, so that noise does not look like a big change."""
 
 PICTURE = Markup(
     '<svg class="sparkline" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '

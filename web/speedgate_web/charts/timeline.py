@@ -6,7 +6,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from speedgate.model import Gap, Point, SeriesHistory
+from speedgate.model import Gap, Point, SeriesHistory, abbreviated
+from speedgate.model.commits import SHORTEST_ID
 from speedgate_web.charts import literal
 
 Entry = Point | Gap
@@ -18,7 +19,7 @@ class Axis(StrEnum):
 
 
 class Timeline:
-    """Where each run stands. In commit order, the lines' runs of one commit share a place."""
+    """Each run's position on the axis. In commit order, the runs of one commit share a position."""
 
     def __init__(self, histories: Sequence[SeriesHistory], axis: Axis) -> None:
         self.axis = axis
@@ -43,14 +44,14 @@ class Timeline:
     def runs(self) -> list[list[Any]]:
         """For the script, left to right: each run's id, place, tick label and commit."""
         return [
-            [each.run, self[each.run], literal((each.commit or "")[:7]), each.commit]
+            [each.run, self[each.run], literal((each.commit or "")[:SHORTEST_ID]), each.commit]
             for each in self._entries
         ]
 
 
 def origin(entry: Entry) -> str:
     """The last line of a tooltip."""
-    commit = f" · {literal(entry.commit[:10])}" if entry.commit else ""
+    commit = f" · {literal(abbreviated(entry.commit))}" if entry.commit else ""
     return f"run {entry.run}{commit}{' · dirty' * entry.dirty} · {_moment(entry.date, 'minutes')}"
 
 

@@ -7,27 +7,27 @@ from typing import Annotated
 from fastapi import Query, Response
 from starlette.datastructures import QueryParams
 
-from speedgate.formats.policy import Name
-from speedgate.formats.selection import PageNumber, search
-from speedgate.formats.series import Id
-from speedgate.model import Alert, Refused, is_commit_id
-from speedgate.report.figures import Scale
-from speedgate.store import Database
-from speedgate.usecases.alerts import read_alert
-from speedgate.usecases.series import history_around
+from speedgate.alerts.service import read_alert
+from speedgate.db import Database
+from speedgate.history.schemas import Id
+from speedgate.history.service import history_around
+from speedgate.model import Alert, Refused, abbreviated, is_commit_id
+from speedgate.model.validation import Name
+from speedgate.render.figures import Scale
+from speedgate.runs.schemas import PageNumber, search
 from speedgate_web.charts.history import history_chart
 from speedgate_web.forms import FormIn, form_status, lead_to
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, PathId, page_router
 from speedgate_web.triage import triage
-from speedgate_web.views import View
+from speedgate_web.views import PageQuery
 
 router = page_router()
 
 PAGE_SIZE = 50
 
 
-class AlertView(View):
+class AlertView(PageQuery):
     series: Id | None = None
     """The one to chart. Default: the first that is listed."""
     q: Name | None = None
@@ -84,8 +84,16 @@ def _page(
 
 
 def _git_bisect(alert: Alert) -> str | None:
-    """For results that speedgate cannot measure again."""
+    """A git bisect command, for results that speedgate cannot measure again."""
     good, bad = alert.good.commit or "", alert.bad.commit or ""
     if good == bad or not (is_commit_id(good) and is_commit_id(bad)):
         return None
-    return shlex.join(["git", "bisect", "start", bad[:12], good[:12]])
+    return shlex.join(
+        [
+            "git",
+            "bisect",
+            "start",
+            abbreviated(bad, for_command=True),
+            abbreviated(good, for_command=True),
+        ]
+    )

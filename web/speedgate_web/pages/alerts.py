@@ -5,24 +5,24 @@ from typing import Annotated
 from fastapi import Query, Response
 from starlette.datastructures import QueryParams
 
-from speedgate.formats.problems import Strict
-from speedgate.formats.series import Id
-from speedgate.formats.triage import AlertFilter
+from speedgate.alerts.schemas import AlertFilter
+from speedgate.alerts.service import list_alerts
+from speedgate.db import Database
+from speedgate.history.schemas import Id
 from speedgate.model import AlertKind, AlertState, Refused
-from speedgate.store import Database
-from speedgate.usecases.alerts import list_alerts
+from speedgate.model.validation import Strict
 from speedgate_web.forms import FormIn, form_status, lead_to
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, page_router
 from speedgate_web.triage import triage
-from speedgate_web.views import View
+from speedgate_web.views import PageQuery
 
 router = page_router()
 
 MOST_TICKED = 200
 
 
-class AlertsView(View, AlertFilter):
+class AlertsView(PageQuery, AlertFilter):
     pass
 
 
@@ -53,7 +53,7 @@ def triage_ticked(view: ViewIn, form: FormIn, database: DatabaseIn) -> Response:
 def _page(
     database: Database, view: AlertsView, form: QueryParams, error: Refused | None
 ) -> Response:
-    found = list_alerts(database, view.limit + 1, **view.model_dump(exclude={"limit"}))
+    found = list_alerts(database, view.model_copy(update={"limit": view.limit + 1}))
     alerts = found[: view.limit]
     return render(
         "alerts.html",

@@ -7,8 +7,8 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from speedgate.formats.policy import Name
-from speedgate.usecases.standings import read_case, read_suite
+from speedgate.model.validation import Name
+from speedgate.overview.standings import read_case, read_suite
 from speedgate_web import badges
 from speedgate_web.routing import DatabaseIn, page_router
 

@@ -5,14 +5,14 @@ from http import HTTPStatus
 
 from fastapi import Request, Response
 
-from speedgate.formats.comparisons import Question
-from speedgate.formats.selection import PageNumber
+from speedgate.db import Database
+from speedgate.diff.schemas import ComparisonQuery
+from speedgate.diff.service import compare, narrowed
+from speedgate.diff.tables import comparison_document, overall
 from speedgate.model import DEFAULT_BRANCH, NotFound, Refused, RunStatus, Verdict
-from speedgate.report.comparisons import comparison_document, overall
-from speedgate.report.markdown import markdown
-from speedgate.store import Database
-from speedgate.usecases.comparisons import compare, narrowed
-from speedgate.usecases.runs import list_runs
+from speedgate.render.markdown import markdown
+from speedgate.runs.schemas import PageNumber, RunFilter
+from speedgate.runs.service import list_runs
 from speedgate_web.links import link
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, page_router
@@ -25,7 +25,7 @@ SEARCHED = 100
 """How many recent runs the suggested branches are taken from."""
 
 
-class CompareView(Question):
+class CompareView(ComparisonQuery):
     page: PageNumber = 1
 
 
@@ -68,6 +68,6 @@ def compare_page(request: Request, database: DatabaseIn) -> Response:
 
 
 def _choices(database: Database) -> dict[str, object]:
-    recent = list_runs(database, SEARCHED, status=RunStatus.FINISHED)
+    recent = list_runs(database, RunFilter(limit=SEARCHED, status=RunStatus.FINISHED))
     branches = sorted(dict.fromkeys(run.branch for run in recent), key=DEFAULT_BRANCH.__ne__)
     return {"runs": recent[:SUGGESTED], "branches": branches[:SUGGESTED]}

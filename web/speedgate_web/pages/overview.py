@@ -7,27 +7,28 @@ from urllib.parse import quote
 
 from fastapi import Request, Response
 
-from speedgate.formats.overview import Outlook
-from speedgate.model import SuiteStanding
-from speedgate.usecases.overview import read_activity
-from speedgate.usecases.runs import tally_results
-from speedgate.usecases.standings import PAGE_SIZE, Standings, read_standings
+from speedgate.overview.model import SuiteStanding
+from speedgate.overview.schemas import OverviewQuery
+from speedgate.overview.service import read_activity
+from speedgate.overview.standings import PAGE_SIZE, Standings, read_standings
+from speedgate.runs.service import tally_results
 from speedgate_web.links import address, link
 from speedgate_web.pages import runs
 from speedgate_web.rendering import render_live
 from speedgate_web.routing import DatabaseIn, page_router
-from speedgate_web.views import View
+from speedgate_web.views import PageQuery
 
 router = page_router()
 
 
-class OverviewView(View, Outlook):
+class OverviewView(PageQuery, OverviewQuery):
     pass
 
 
 @router.get("/")
 def overview_page(request: Request, database: DatabaseIn) -> Response:
-    if request.query_params.keys() & runs.ListView.model_fields:  # The list's older address.
+    # Earlier releases listed the runs at this address.
+    if request.query_params.keys() & runs.ListView.model_fields:
         return runs.runs_page(request, database)
     view = OverviewView.read(dict(request.query_params))
     activity = read_activity(database)
@@ -46,20 +47,23 @@ def overview_page(request: Request, database: DatabaseIn) -> Response:
             "server": shlex.quote(address(request, link(""))),
         }
 
-    # Always live, since an import or an alert comes unannounced. A heartbeat alone is no news.
+    # Always poll, since an import or an alert may come at any time. Ignore mere heartbeats.
     workers = [(each.id, each.alive, each.suites) for each in activity.workers]
     return render_live(request, "overview.html", (replace(activity, workers=()), workers), context)
 
 
 def _share(suite: SuiteStanding) -> str:
-    """Rounded down, so that 100% means every case. Blank if no output was checked."""
+    """The share of correct cases, rounded down so that 100% means all.
+
+    Blank if none was checked.
+    """
     if suite.tool or not (suite.compared or suite.incorrect):
         return ""
     return f"{100 * suite.correct // suite.cases}%"
 
 
-def _badge(view: Outlook, standings: Standings, suite: SuiteStanding) -> str:
-    """It names the testbed unless the suite is known to have no other."""
+def _badge(view: OverviewQuery, standings: Standings, suite: SuiteStanding) -> str:
+    """The badge's address. It names the testbed unless the suite has only one."""
     partly = view.testbed or len(standings.suites) < standings.suite_count
     rows = sum(each.suite == suite.suite for each in standings.suites)
     testbed = suite.testbed if len(standings.testbeds) > 1 and (partly or rows > 1) else None

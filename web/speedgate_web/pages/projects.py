@@ -2,10 +2,9 @@
 
 from fastapi import Request, Response
 
-from speedgate.model import Project
-from speedgate.model.access import cookie_name
-from speedgate.usecases.projects import list_projects
-from speedgate.usecases.tokens import SHARED_ID, visit
+from speedgate.access.model import Project, cookie_name
+from speedgate.access.projects import list_projects
+from speedgate.access.tokens import SHARED_ID, visit
 from speedgate_web.links import project_home
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, page_router

@@ -8,9 +8,9 @@ from fastapi import Response
 
 from speedgate._benchmark import CANDIDATE
 from speedgate.model import Result, Samples
-from speedgate.report.figures import Scale
-from speedgate.report.tables import Cell, Column, Table
-from speedgate.usecases.results import read_benchmark, read_result
+from speedgate.render.figures import Scale
+from speedgate.render.tables import Cell, Column, Table
+from speedgate.runs.results import read_benchmark, read_result
 from speedgate_web.charts.samples import process_charts, spread_chart
 from speedgate_web.charts.scaling import curves, scaling_chart
 from speedgate_web.rendering import render
@@ -47,7 +47,7 @@ def result_page(id: PathId, series: PathId, database: DatabaseIn) -> Response:
 
 
 def _variants(result: Result) -> dict[str, Samples]:
-    """Those that have samples, in the table's order."""
+    """The variants that have samples, in the table's order."""
     order = [CANDIDATE, *(each.name for each in result.baselines), *sorted(result.samples)]
     found = {name: tuple(filter(None, result.samples.get(name, ()))) for name in order}
     return {name: processes for name, processes in found.items() if processes}

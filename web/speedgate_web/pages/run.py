@@ -6,19 +6,20 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from speedgate.formats.selection import PAGE_SIZE, PageNumber, Selection
+from speedgate.db import Database
+from speedgate.diff.sides import neighbours
+from speedgate.gate.service import gate, stored_reports
+from speedgate.gate.tables import gate_document
 from speedgate.model import Conflict, Policy, Run, Standing, Status
-from speedgate.report.breakdowns import with_breakdowns
-from speedgate.report.figures import count, times
-from speedgate.report.gates import gate_document
-from speedgate.report.runs import STANDING_TONES, TONES, geomean_speedup
-from speedgate.report.tables import Document, Remark
-from speedgate.store import Database
-from speedgate.usecases.gate import gate, stored_reports
-from speedgate.usecases.rerun import repeated, rerun
-from speedgate.usecases.results import listing, neighbours
-from speedgate.usecases.runs import read_run, read_summary
-from speedgate.usecases.why import profiled_cases
+from speedgate.profiles.service import profiled_cases
+from speedgate.profiles.tables import with_breakdowns
+from speedgate.render.figures import count, times
+from speedgate.render.tables import Document, Remark
+from speedgate.runs.results import listing
+from speedgate.runs.schemas import PAGE_SIZE, PageNumber, ResultFilter
+from speedgate.runs.service import read_run, read_summary
+from speedgate.runs.tables import STANDING_TONES, TONES, geomean_speedup
+from speedgate.workers.service import repeated, rerun
 from speedgate_web.charts.results import result_charts
 from speedgate_web.charts.scaling import curves, scaling_chart
 from speedgate_web.forms import FormIn, lead_to, new_key
@@ -26,7 +27,7 @@ from speedgate_web.links import link
 from speedgate_web.rendering import render, render_live
 from speedgate_web.result_tables import page_tables
 from speedgate_web.routing import DatabaseIn, PathId, QueueIn, page_router
-from speedgate_web.views import View
+from speedgate_web.views import PageQuery
 
 router = page_router()
 
@@ -35,7 +36,7 @@ MAX_GATE_ROWS = 20
 MAX_CURVES = 6
 
 
-class RunView(Selection, View):
+class RunView(ResultFilter, PageQuery):
     page: PageNumber = 1
 
 
@@ -56,7 +57,7 @@ def run_again(id: PathId, form: FormIn, database: DatabaseIn, queue: QueueIn) ->
 
 @router.post("/runs/{id}/gate")
 def judge(id: PathId, database: DatabaseIn) -> Response:
-    gate(database, id, Policy(), store=True)
+    gate(database, id, Policy())
     return lead_to(link(f"/runs/{id}"))
 
 
@@ -116,7 +117,7 @@ def _obstacle(database: Database, run: Run) -> str | None:
 
 
 def _gate(database: Database, run_id: int) -> Document | None:
-    """The latest stored report, short enough to leave the results in reach."""
+    """The latest stored report, shortened so that the results stay in view."""
     reports = stored_reports(database, run_id, limit=1)
     if not reports:
         return None

@@ -3,20 +3,20 @@
 from fastapi import Request, Response
 from pydantic import Field
 
-from speedgate.formats.policy import Name
-from speedgate.formats.problems import Strict
 from speedgate.model import RunStatus
-from speedgate.usecases.runs import any_under_way, list_runs, tally_results
+from speedgate.model.validation import Name, Strict
+from speedgate.runs.schemas import RunFilter
+from speedgate.runs.service import any_under_way, list_runs, tally_results
 from speedgate_web.rendering import render, render_live
 from speedgate_web.routing import DatabaseIn, page_router
-from speedgate_web.views import View
+from speedgate_web.views import PageQuery
 
 router = page_router()
 
 PAGE_SIZE = 50
 
 
-class ListView(View, Strict):
+class ListView(PageQuery, Strict):
     """Which runs to list."""
 
     branch: Name | None = None
@@ -27,10 +27,10 @@ class ListView(View, Strict):
 @router.get("/runs")
 def runs_page(request: Request, database: DatabaseIn) -> Response:
     view = ListView.read(dict(request.query_params))
-    # Whether listed or not, since a filter may come to match it; and asked first, so that a run
-    # ending meanwhile cannot be left on the page as running.
+    # Poll while any run is under way, since it may come to match the filter. Ask before listing, so
+    # that a run which ends in between is not left showing as running.
     live = any_under_way(database)
-    found = list_runs(database, PAGE_SIZE + 1, **view.model_dump())
+    found = list_runs(database, RunFilter(limit=PAGE_SIZE + 1, **view.model_dump()))
     runs = found[:PAGE_SIZE]
 
     def context() -> dict[str, object]:
@@ -40,7 +40,7 @@ def runs_page(request: Request, database: DatabaseIn) -> Response:
             "tallies": tally_results(database, runs),
             "older": view.url("/runs", before=runs[-1].id) if len(found) > PAGE_SIZE else None,
             "statuses": list(RunStatus),
-            "section": lambda: "/runs",  # The front page answers for the list too.
+            "section": lambda: "/runs",  # The front page also serves this list, at its old address.
         }
 
     if live or any(not run.status.over for run in runs):

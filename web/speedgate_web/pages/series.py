@@ -7,8 +7,11 @@ from typing import Annotated, Literal
 from fastapi import Query, Response
 from pydantic import Field
 
-from speedgate.formats.policy import Name
-from speedgate.formats.series import MOST_POINTS, Id, Text, Window
+from speedgate.alerts.schemas import AlertFilter
+from speedgate.alerts.service import list_alerts
+from speedgate.history.schemas import MOST_POINTS, HistoryRange, Id, Text
+from speedgate.history.service import RelatedSeries, read_history, read_neighbours, read_overlays
+from speedgate.history.tables import baseline_names, baseline_of, changes
 from speedgate.model import (
     Alert,
     AlertState,
@@ -19,16 +22,14 @@ from speedgate.model import (
     Shift,
     suggestion,
 )
-from speedgate.report.figures import scale_of
-from speedgate.report.series import baseline_names, baseline_of, changes
-from speedgate.usecases.alerts import list_alerts
-from speedgate.usecases.series import Neighbours, read_history, read_neighbours, read_overlays
+from speedgate.model.validation import Name
+from speedgate.render.figures import scale_of
 from speedgate_web.charts.history import MOST_OVERLAYS, history_chart, named_lines
 from speedgate_web.charts.timeline import Axis, Entry
 from speedgate_web.links import link
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, PathId, page_router
-from speedgate_web.views import View
+from speedgate_web.views import PageQuery
 
 router = page_router()
 
@@ -38,7 +39,7 @@ LISTED = 20
 LIMITS = (30, 100, 200, 500, 2_000, MOST_POINTS)
 
 
-class HistoryView(View, Window):
+class HistoryView(PageQuery, HistoryRange):
     limit: int = Field(default=200, ge=1, le=MOST_POINTS)
     baseline: Text | None = None
     with_branch: list[Name] = Field(default=[])
@@ -53,8 +54,8 @@ class HistoryView(View, Window):
 
 
 @dataclass(frozen=True)
-class Row:
-    """One of a page of runs, latest first; or a run that was picked on another page."""
+class HistoryRow:
+    """A run in the table: one from this page, or one that was picked on another."""
 
     line: str
     entry: Entry
@@ -73,7 +74,7 @@ def series_page(
     baseline = view.baseline or next(iter(baselines), None)
     alerts = [
         (alert, next(shift for shift in alert.shifts if shift.series == id))
-        for alert in list_alerts(database, LISTED, series=id)
+        for alert in list_alerts(database, AlertFilter(limit=LISTED, series=id))
     ]
     chart = history_chart(
         history,
@@ -87,11 +88,11 @@ def series_page(
     every = [(line.name, entry) for line in lines for entry in line.history.entries]
     every.sort(key=lambda each: (each[1].date, each[1].run), reverse=True)
     rows = [
-        Row(name, entry, baseline_of(entry, baseline))
+        HistoryRow(name, entry, baseline_of(entry, baseline))
         for at, (name, entry) in enumerate(every)
         if at // PAGE_SIZE == view.page - 1 or entry.run in (view.base, view.head)
     ]
-    window = view.model_dump(include=set(Window.model_fields)) | {"branch": history.branch}
+    window = view.model_dump(include=set(HistoryRange.model_fields)) | {"branch": history.branch}
     return render(
         "series.html",
         view=view,
@@ -116,7 +117,7 @@ def series_page(
 
 
 def _overlaid(
-    view: HistoryView, history: SeriesHistory, neighbours: Neighbours
+    view: HistoryView, history: SeriesHistory, neighbours: RelatedSeries
 ) -> list[tuple[int, str]]:
     lines = [(history.id, branch) for branch in view.with_branch]
     testbeds = {each.testbed: each.id for each in (history, *neighbours.siblings)}

@@ -4,16 +4,16 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from speedgate.formats.series import Search
-from speedgate.usecases.series import find_series, list_facets
+from speedgate.history.schemas import SeriesSearch
+from speedgate.history.service import find_series, list_facets
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, page_router
-from speedgate_web.views import View
+from speedgate_web.views import PageQuery
 
 router = page_router()
 
 
-class SearchView(View, Search):
+class SearchView(PageQuery, SeriesSearch):
     pass
 
 

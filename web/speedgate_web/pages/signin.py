@@ -6,9 +6,8 @@ from datetime import timedelta
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
-from speedgate.model import Scope
-from speedgate.model.access import PROJECT_NAME, cookie_name
-from speedgate.usecases.tokens import visit
+from speedgate.access.model import PROJECT_NAME, Scope, cookie_name
+from speedgate.access.tokens import visit
 from speedgate_web.forms import FormIn
 from speedgate_web.links import link, project_home
 from speedgate_web.rendering import render

@@ -4,12 +4,13 @@ from fastapi import Request, Response
 from pydantic import ValidationError
 from starlette.datastructures import QueryParams
 
-from speedgate.formats.problems import problems
-from speedgate.formats.requests import Submission
+from speedgate.db import Database
 from speedgate.model import Refused
-from speedgate.store import Database
-from speedgate.usecases.submit import submit
-from speedgate.usecases.suites import list_repositories, list_suites
+from speedgate.model.metrics import EXTRA_METRICS, PEAK_MEMORY
+from speedgate.model.validation import problems
+from speedgate.runs.schemas import Submission
+from speedgate.workers.service import submit
+from speedgate.workers.suites import list_repositories, list_suites
 from speedgate_web.forms import FormIn, form_status, lead_to, new_key
 from speedgate_web.links import link
 from speedgate_web.rendering import render
@@ -27,8 +28,9 @@ def submit_page(request: Request, database: DatabaseIn) -> Response:
 @router.post("/submit")
 def submit_form(form: FormIn, database: DatabaseIn, queue: QueueIn) -> Response:
     typed = {name: text for name in Submission.model_fields if (text := form.get(name, "").strip())}
+    lists = {name: form.getlist(name) for name in ("suites", "metrics")}
     try:
-        request = Submission.model_validate(typed | {"suites": form.getlist("suites")}).request()
+        request = Submission.model_validate(typed | lists).request()
         run = submit(database, queue, request, form.get("key"))
     except (ValidationError, Refused) as error:
         return _form(database, form, error)
@@ -46,6 +48,9 @@ def _form(
         errors=_by_field(error) if error else {},
         key=new_key(),
         suites=suites,
+        metrics=EXTRA_METRICS.values(),
+        chosen_metrics=form.getlist("metrics")
+        + [PEAK_MEMORY.name] * (form.get("memory") == "true"),
         pools=sorted({pool for suite in suites for pool in suite.pools}),
         repositories=list_repositories(database),
     )

@@ -7,28 +7,27 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from speedgate import model
-from speedgate.analysis.breakdowns import shortened
-from speedgate.formats.requests import Inquiry
-from speedgate.measure.pair import BASE
-from speedgate.report.breakdowns import BRIEF_LINES, CAVEAT, contest, view_table
-from speedgate.report.tables import Table
-from speedgate.usecases.why import explain
+from speedgate.model import BASE
+from speedgate.profiles.schemas import ProfileQuery
+from speedgate.profiles.service import explain
+from speedgate.profiles.tables import BRIEF_LINES, CAVEAT, contest, shortened, view_table
+from speedgate.render.tables import Table
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, PathId, page_router
-from speedgate_web.views import View
+from speedgate_web.views import PageQuery
 
 router = page_router()
 
 
-class WhyView(View, Inquiry):
+class WhyView(PageQuery, ProfileQuery):
     pass
 
 
 @dataclass(frozen=True)
-class Panel:
+class ProfilePanel:
     table: Table
     bars: list[float]
-    """For each line, its difference over the largest; none where a side is lacking."""
+    """Each line's difference relative to the largest. Empty if a side is missing."""
 
 
 @router.get("/runs/{id}/why")
@@ -58,7 +57,9 @@ def _befores(breakdown: model.Breakdown) -> tuple[str | None, ...]:
     return (None, *names) if names[1:] and BASE not in names else names
 
 
-def _panel(view: model.View) -> Panel:
+def _panel(view: model.View) -> ProfilePanel:
     largest = max(abs(line.difference) for line in view.lines) or 1.0
     both = view.before is not None and view.after is not None
-    return Panel(view_table(view), [line.difference / largest for line in view.lines if both])
+    return ProfilePanel(
+        view_table(view), [line.difference / largest for line in view.lines if both]
+    )

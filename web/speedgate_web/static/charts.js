@@ -52,7 +52,7 @@ function paint({ data, layout }) {
   };
 }
 
-// Cases differ in their last parameters, so the middle goes. An entity is one character.
+// Shorten in the middle, since cases differ at the end. An HTML entity counts as one character.
 function shorten(label, pixels, fontSize) {
   const characters = label.match(/&#?\w+;|./gsu) ?? [];
   const half = Math.floor(pixels / (fontSize * CHARACTER_WIDTH) / 2);

@@ -180,7 +180,7 @@ export function prepare(figure, plot) {
   for (const trace of data) {
     if (trace.yaxis !== "y3" && trace.marker && trace.x.length <= FEW) trace.marker.size = 6;
   }
-  // A finger that crosses the chart means to scroll the page.
+  // On a touch screen, dragging scrolls the page.
   const zooms = picker && matchMedia("(pointer: fine)").matches;
   layout.dragmode = zooms ? "zoom" : false;
   layout.xaxis.fixedrange = !zooms;

@@ -20,7 +20,7 @@ function update(old, fresh) {
 
 function updateAttributes(old, fresh) {
   for (const name of old.getAttributeNames()) {
-    // What is unfolded is the reader's choice.
+    // Keep open whatever the reader has unfolded.
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
@@ -28,7 +28,7 @@ function updateAttributes(old, fresh) {
   }
 }
 
-// What names a node among its siblings, so that it stays itself when others come before it.
+// A node's key among its siblings, so that it is kept when others are inserted before it.
 function keyOf(node) {
   return node.id || node.dataset?.key || "";
 }
@@ -77,7 +77,7 @@ async function refresh() {
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
       const fresh = page.querySelector("main");
       if (!fresh) throw new Error("not a page of this service");
-      // An answer that was overtaken by the final one must not bring the page back to life.
+      // Ignore a late answer that arrives after the final one, or polling would start again.
       if (!main.dataset.version) return;
       document.title = page.title;
       update(main, fresh);

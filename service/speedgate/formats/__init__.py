@@ -1,1 +1,0 @@
-"""Readers and writers of documents: policies, and speedgate's own JSON."""

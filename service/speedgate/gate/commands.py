@@ -1,0 +1,67 @@
+"""The commands that a report offers: to measure a row again, and to accept it."""
+
+import re
+import shlex
+from dataclasses import replace
+
+from speedgate.model import (
+    DEFAULT_PROJECT,
+    WHOLE_SUITE,
+    Policy,
+    Preset,
+    Quantity,
+    Report,
+    Result,
+    Run,
+    abbreviated,
+    threshold_text,
+)
+from speedgate.model.metrics import PEAK_MEMORY
+
+
+def reproduce_command(run: Run, result: Result, base: str | None, policy: Policy) -> str | None:
+    """A command that measures one case again, paired if the run has two sides to pair."""
+    if run.tool:
+        return None
+    suite = run.files.get(result.suite, result.suite)
+    words = ["speedgate", "run", suite]
+    two_sides = base and run.commit and (base != run.commit or run.dirty)
+    if run.paired or (two_sides and result.suite in run.files):
+        # Omit the head to measure the reader's checkout: in CI it may be a merge that nobody else
+        # has.
+        named = run.head_ref not in (None, "HEAD") if run.paired else not run.dirty
+        commits = [
+            abbreviated(each, for_command=True)
+            for each in (base, run.commit if base and named else None)
+            if each
+        ]
+        words = ["speedgate", "compare", *commits, "--suite", suite, *run.options]
+        if policy.threshold != Policy.threshold:
+            words += ["--threshold", threshold_text(policy.threshold)]
+    return shlex.join(words + case_options(run, result))
+
+
+def case_options(run: Run, case: Quantity) -> list[str]:
+    """The options that make a command measure one case as this run did."""
+    words = [] if case.name == WHOLE_SUITE else ["-k", case.case_id]
+    if case.metric in run.metrics:
+        words += ["--memory"] if case.metric == PEAK_MEMORY.name else ["--metric", case.metric]
+    if run.preset is not Preset.QUICK:
+        words += ["--preset", run.preset]
+    for key in sorted(run.overrides.keys() & case.params.keys()):
+        words += ["--set", f"{key}={case.params[key]}"]
+    return words
+
+
+ACCEPT_COMMAND = re.compile(r'speedgate accept \d+( --project \S+)? --reason "WHY"$')
+
+
+def accept_command(run_id: int, project: str) -> str:
+    where = "" if project == DEFAULT_PROJECT else f" --project {project}"
+    return f'speedgate accept {run_id}{where} --reason "WHY"'
+
+
+def with_accept_command(report: Report, project: str = DEFAULT_PROJECT) -> Report:
+    """Rewrite a stored report's advice for its new run id and project."""
+    command = accept_command(report.run, project)
+    return replace(report, next_step=ACCEPT_COMMAND.sub(command, report.next_step))

@@ -1,0 +1,184 @@
+"""Gather the evidence for a run's rows: from its pairs, or from the base branch's history."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from speedgate.analysis.verdicts.acceptances import spent
+from speedgate.analysis.verdicts.evidence import Evidence, from_pairs, missing
+from speedgate.analysis.verdicts.history import from_history, tempered
+from speedgate.db import Connection
+from speedgate.gate.commands import reproduce_command
+from speedgate.gate.queries import acceptances
+from speedgate.gate.queries.history import BranchHistory, Window
+from speedgate.model import (
+    DETACHED,
+    WHOLE_SUITE,
+    Acceptance,
+    Base,
+    Policy,
+    Run,
+    RunStatus,
+    Status,
+    abbreviated,
+)
+from speedgate.render.figures import count, percent
+from speedgate.runs.queries import runs
+
+RECENT_RUNS = 200
+"""How many runs to search for an earlier one with the same request, to find missing cases."""
+
+
+@dataclass
+class RunEvidence:
+    """The evidence for a run's rows, and what the reader should know about it."""
+
+    evidence: list[Evidence] = field(default_factory=list)
+    compared_with: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+def gather(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
+    gathered = _paired(run, policy) if run.paired else _stored(connection, run, policy)
+    gathered.evidence = with_acceptances(connection, run, gathered.evidence, policy)
+    return gathered
+
+
+def with_acceptances(
+    connection: Connection, run: Run, evidence: list[Evidence], policy: Policy
+) -> list[Evidence]:
+    accepted: dict[str, list[Acceptance]] = defaultdict(list)
+    for each in acceptances.in_force(connection, run.id, run.branch):
+        accepted[each.quantity_key].append(each)
+    if not accepted:
+        return evidence
+    return [
+        _with_acceptances(each, accepted[each.result.quantity_key], run, policy)
+        for each in evidence
+    ]
+
+
+def _with_acceptances(
+    evidence: Evidence, found: Sequence[Acceptance], run: Run, policy: Policy
+) -> Evidence:
+    def holds(accepted: Acceptance) -> bool:
+        if accepted.run == run.id:
+            return True
+        # These branches mix unrelated changes, so an acceptance covers only its own commit.
+        if run.branch in (policy.base_branch, DETACHED):
+            return run.commit is not None and accepted.commit == run.commit
+        # A paired run's base time includes the machine's drift, so it cannot be compared.
+        known = not run.paired and accepted.testbed == run.testbed
+        return not (known and evidence.base is not None and spent(accepted, evidence.base))
+
+    return replace(evidence, acceptances=tuple(filter(holds, found))) if found else evidence
+
+
+def _paired(run: Run, policy: Policy) -> RunEvidence:
+    gathered = RunEvidence(notes=_differences(run.base_environment, run.environment))
+    for result in run.results:
+        base = result.base or Base(status=Status.SKIPPED, message="it was not measured")
+        if result.status is not Status.SKIPPED or base.status is Status.OK:
+            command = reproduce_command(run, result, run.base, policy)
+            gathered.evidence.append(replace(from_pairs(result, base), reproduce=command))
+    base_name = f"commit {abbreviated(run.base)}" if run.base else "the same code"
+    other_python = "--base-python" in run.options
+    gathered.compared_with = (
+        f"{base_name}{' in another interpreter' * other_python}, measured interleaved"
+        if run.commit
+        else "nothing"
+    )
+    if run.commit and run.base == run.commit and not (run.dirty or other_python):
+        gathered.notes.append("Head and base are the same commit.")
+    if run.threshold is not None and policy.threshold < run.threshold:
+        gathered.notes.append(
+            f"The run sampled only enough for a threshold of {percent(run.threshold)}."
+        )
+    return gathered
+
+
+def _stored(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
+    branch = policy.base_branch
+    history = BranchHistory(connection, run, branch)
+    windows = history.windows(run.results)
+    lasts = {window.runs[-1] for window in windows if window and window.runs}
+    by_date = sorted(runs.by_id(connection, lasts), key=lambda each: each.date, reverse=True)
+    references = {each.id: each for each in by_date}
+    unknown = [each for each, window in zip(run.results, windows, strict=True) if not window]
+    elsewhere = iter(history.other_testbeds(unknown))
+    evidence: list[Evidence] = []
+    used: set[int] = set()
+    for result, window in zip(run.results, windows, strict=True):
+        testbed = None if window else next(elsewhere)
+        if result.status is Status.SKIPPED:
+            if window:
+                evidence.append(missing(result, window.latest, f"skipped: {result.message}"))
+            continue
+        if result.status is Status.OK and window and window.past:
+            found = from_history(result, window.past)
+            used.update(window.runs)
+        else:
+            found = Evidence(result=result, message=_why_new(window, testbed))
+        last = references.get(window.runs[-1]) if window and window.runs else None
+        if command := reproduce_command(run, result, last.commit if last else None, policy):
+            found = replace(found, reproduce=command)
+        evidence.append(found)
+    if run.status is RunStatus.FINISHED:
+        evidence += _dropped(run, history, list(references.values()))
+
+    gathered = RunEvidence(tempered(evidence), f"{count(len(used), 'earlier run')} of {branch}")
+    if used and run.base and not history.base_was_measured:
+        gathered.notes.append(f"{branch} has no run at the base commit {abbreviated(run.base)}.")
+    if used and history.only_later:
+        gathered.compared_with = f"{count(len(used), 'later run')} of {branch}"
+    if used and (latest := next(iter(references.values()), None)):
+        gathered.notes += _differences(latest.environment, run.environment)
+    return gathered
+
+
+def _why_new(window: Window | None, other_testbed: str | None) -> str | None:
+    if window:
+        return "the benchmark's source changed, so its earlier results are not comparable"
+    if other_testbed:
+        return f"not compared: its earlier results come from another testbed ({other_testbed})"
+    return None
+
+
+def _dropped(run: Run, history: BranchHistory, references: Sequence[Run]) -> list[Evidence]:
+    """The cases that the last run with the same request had, and that this run lacks.
+
+    A run that shares a series with this one is preferred, since another may be a different shard.
+    """
+
+    def last_of(candidates: Sequence[Run], suite: str) -> Run | None:
+        alike = (
+            each
+            for each in candidates
+            if (each.preset, each.overrides) == (run.preset, run.overrides)
+            if each.filter in (None, run.filter) and suite in each.suites
+        )
+        return next(alike, None)
+
+    unimported = {each.suite for each in run.results if each.name == WHOLE_SUITE}
+    lasts = {suite: last_of(references, suite) for suite in run.suites if suite not in unimported}
+    if None in lasts.values():
+        recent = history.recent_runs(RECENT_RUNS)
+        lasts = {suite: last or last_of(recent, suite) for suite, last in lasts.items()}
+    sources = {suite: last.id for suite, last in lasts.items() if last}
+    return [
+        missing(old, old.value)
+        for last in {each.id: each for each in lasts.values() if each}.values()
+        for old in history.dropped_since(last)
+        # An imported file has no list of requested suites, so a whole suite may be missing from it.
+        if sources.get(old.suite) == last.id or (run.tool and old.suite not in run.suites)
+        if old.matches(run.filter) and (old.metric in run.metrics or old.metric not in last.metrics)
+    ]
+
+
+def _differences(base: dict[str, str], head: dict[str, str]) -> list[str]:
+    changed = [
+        f"{name} {base[name]} → {head[name]}"
+        for name in head
+        if base.get(name) not in (None, head[name])
+    ]
+    return [f"The environments differ: {', '.join(changed)}."] if changed else []

@@ -1,0 +1,227 @@
+"""The earlier runs of a base branch that a run may be compared with."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from speedgate.analysis.verdicts.history import WINDOW, PastResults, PastValues
+from speedgate.db import Connection, database, project_of
+from speedgate.db.schema import result, run
+from speedgate.db.schema import series as series_table
+from speedgate.model import Result, Run, same_commit
+from speedgate.runs.queries import results, runs, series
+from speedgate.runs.queries.windows import Columns, Windows
+
+RUNS_AT_HAND = 100
+"""The ids of this many recent runs are passed to the query, to save it looking each one up."""
+BASELINES_TRIED = 4
+"""How many of a result's baselines, fastest first, are looked for in its history."""
+
+
+def _in_time(date: sa.ColumnElement[Any], run_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+    last = sa.bindparam("last_date", type_=date.type)
+    return sa.and_(date <= last, sa.or_(date < last, run_id <= sa.bindparam("last_run")))
+
+
+# Built once: building these statements takes longer than running most of them.
+FINISHED = sa.and_(runs.FINISHED, ~run.c.paired, run.c.id != sa.bindparam("head"))
+COMPARABLE = sa.and_(
+    runs.OURS,
+    run.c.branch == sa.bindparam("branch"),
+    run.c.testbed == sa.bindparam("testbed"),
+    FINISHED,
+)
+USABLE = sa.and_(
+    COMPARABLE,
+    ~run.c.dirty | sa.bindparam("dirty_too", type_=sa.Boolean),
+    ~database.listed(run.c.id, "unwanted"),
+)
+# It has no condition on the branch, so that the database uses the commit's index.
+AT_COMMIT = sa.select(*run.c["id", "date", "commit", "branch", "testbed", "dirty"]).where(
+    runs.SPELT, runs.OURS.is_(True), FINISHED
+)
+RECENT = (
+    run.select()
+    .where(COMPARABLE, _in_time(run.c.date, run.c.id))
+    .order_by(run.c.date.desc(), run.c.id.desc())
+    .limit(sa.bindparam("limit", type_=sa.Integer))
+)
+FIRST = run.select().where(COMPARABLE).order_by(run.c.date, run.c.id).limit(WINDOW)
+AT_HAND = RECENT.with_only_columns(run.c.id).where(USABLE).limit(RUNS_AT_HAND)
+WINDOWS = Windows(
+    sa.and_(
+        result.c.branch == sa.bindparam("branch"),
+        _in_time(result.c.date, result.c.run_id),
+        # A subquery, because a planner without statistics may start a join at the wrong table.
+        database.listed(result.c.run_id, "at_hand")
+        | sa.select(USABLE).where(run.c.id == result.c.run_id).scalar_subquery(),
+    ),
+    WINDOW,
+)
+_other = series_table.alias()
+_measured = sa.select(result.c.branch).where(
+    result.c.series_id == _other.c.id, result.c.branch == sa.bindparam("branch")
+)
+ELSEWHERE = sa.select(
+    series_table.c.key,
+    sa.select(_other.c.testbed)
+    .where(_other.c.key == series_table.c.key, database.listed(_other.c.testbed, "testbeds"))
+    .where(_measured.limit(1).scalar_subquery().is_not(None))
+    .order_by(_other.c.testbed.desc())
+    .limit(1)
+    .scalar_subquery(),
+).where(
+    database.listed(series_table.c.key, "keys"), series_table.c.testbed == sa.bindparam("testbed")
+)
+
+
+class Window(NamedTuple):
+    """A series' latest results, oldest first."""
+
+    runs: Sequence[int]
+    latest: float
+    past: PastResults | None
+    """None if every result came from another version of the benchmark. `runs` is then empty."""
+
+
+class BranchHistory:
+    """The finished runs of `branch` that precede `head`, or that reach up to its base commit."""
+
+    def __init__(self, connection: Connection, head: Run, branch: str) -> None:
+        self._connection, self._head, self._branch = connection, head, branch
+        self._given: dict[str, Any] = {"head": head.id, "branch": branch, "testbed": head.testbed}
+        self._given["project"] = project_of(connection)
+        at_base = self._runs_at(head.base, branch)
+        self._at_base = {each.id for each in at_base}
+        self.base_was_measured = bool(at_base)
+        if at_base:
+            self._end_at(*max((each.date, each.id) for each in at_base))
+        elif head.base_date is not None:
+            self._end_at(head.base_date, runs.LARGEST_ID)
+        else:
+            self._end_at(head.date, head.id)
+        self.only_later = False
+        """The branch has no earlier runs, so its first later runs are used instead."""
+        if head.branch != branch and not self.recent_runs(1):
+            for last in runs.asked(connection, FIRST, self._given)[-1:]:
+                self._end_at(last.date, last.id)
+                self.only_later = True
+
+    def windows(self, of: Sequence[Result]) -> list[Window | None]:
+        """For each result, its series' window, if the series has one."""
+        owners = series.ids(self._connection, of, self._head.testbed)
+        found = self.of_series(
+            {owner: each for owner, each in zip(owners, of, strict=True) if owner}
+        )
+        return [found.get(owner) if owner else None for owner in owners]
+
+    def of_series(self, wanted: Mapping[int, Result]) -> dict[int, Window]:
+        """Like `windows`, for results that are keyed by their series' ids."""
+        head = self._head
+        # Use dirty runs only if there are no others. The same goes for runs of head's own commit,
+        # or measuring a regression twice would clear it.
+        choices: list[dict[str, Any]] = [
+            {"dirty_too": too, "unwanted": []} for too in (False, True)
+        ]
+        found_at = [] if head.dirty else self._runs_at(head.commit, self._branch)
+        twins = {each.id for each in found_at if same_commit(each.commit, head.commit)}
+        if own := twins - self._at_base:
+            choices.insert(0, {"dirty_too": False, "unwanted": list(own)})
+        found: dict[int, Window] = {}
+        for choice in choices:
+            lacking = {owner: each for owner, each in wanted.items() if owner not in found}
+            for rank in range(BASELINES_TRIED):
+                found |= self._windows(lacking, choice, rank)
+                lacking = {
+                    owner: each
+                    for owner, each in lacking.items()
+                    if each.baselines[rank + 1 :] and _lacks_speedups(found.get(owner))
+                }
+        return found
+
+    def other_testbeds(self, of: Sequence[Result]) -> list[str | None]:
+        """For each result, another testbed than the run's on which the branch has measured it."""
+        others = set(runs.testbeds(self._connection, self._branch)) if of else set()
+        if not (others := others - {self._head.testbed}):
+            return [None] * len(of)
+        keys = [series.key(self._connection, each) for each in of]
+        given = self._given | {"keys": keys, "testbeds": list(others)}
+        found: dict[str, str | None] = dict(self._connection.execute(ELSEWHERE, given).all())
+        return [found.get(key) for key in keys]
+
+    def recent_runs(self, limit: int) -> list[Run]:
+        """On the run's own testbed, latest first."""
+        return runs.asked(self._connection, RECENT, self._given | {"limit": limit})
+
+    def dropped_since(self, earlier: Run) -> list[Result]:
+        """The earlier run's results that neither this run nor another shard of its commit has."""
+        head = self._head
+        shards = [head.id, *(each.id for each in self._runs_at(head.commit, head.branch))]
+        present = sa.select(result.c.series_id).where(
+            database.among(result.c.run_id, set(shards) - {earlier.id})
+        )
+        query = sa.select(result.c.id).where(
+            result.c.run_id == earlier.id,
+            result.c.value.is_not(None),
+            result.c.series_id.not_in(present.correlate(None)),
+        )
+        ids = self._connection.scalars(query).all()
+        return list(results.by_id(self._connection, ids).values()) if ids else []
+
+    def _end_at(self, date: datetime, run_id: int) -> None:
+        self._given |= {"last_date": date, "last_run": run_id}
+
+    def _runs_at(self, commit: str | None, branch: str) -> Sequence[Any]:
+        """The ids and dates of a commit's runs. Either side may have abbreviated its id."""
+        if commit is None:
+            return []
+        rows = self._connection.execute(AT_COMMIT, self._given | runs.spellings(commit))
+        found = [each for each in rows if each.branch == branch]
+        for better in (
+            lambda each: same_commit(each.commit, commit),
+            lambda each: each.testbed == self._head.testbed,
+            lambda each: not each.dirty,
+        ):
+            found = list(filter(better, found)) or found
+        return found
+
+    def _windows(
+        self, wanted: Mapping[int, Result], choice: dict[str, Any], rank: int
+    ) -> dict[int, Window]:
+        """Read the windows, with the speedups over each result's baseline of this rank."""
+        if not wanted:
+            return {}
+        names = {
+            owner: each.baselines[rank].name if each.baselines else None
+            for owner, each in wanted.items()
+        }
+        given = self._given | choice
+        given["at_hand"] = self._connection.scalars(AT_HAND, given).all()
+        if not given["at_hand"]:
+            return {}
+        found = WINDOWS.read(self._connection, names, given)
+        return {owner: self._window(wanted[owner], names[owner], each) for owner, each in found}
+
+    def _window(self, head: Result, name: str | None, found: Columns) -> Window:
+        latest = found.values[-1]
+        if found.sources.count(head.source) < len(found.sources):
+            found = found.where([source == head.source for source in found.sources])
+        if not found.runs:
+            return Window((), latest, None)
+        if len(self._at_base) > 1:
+            # An undated run has the date of its upload, so runs of later commits may lie between
+            # two runs of the base. Drop those.
+            at_base = [each in self._at_base for each in found.runs]
+            first = at_base.index(True) if any(at_base) else len(at_base)
+            found = found.where([True] * first + at_base[first:])
+        shared = found.where(found.speedups) if None in found.speedups else found
+        speedups = PastValues(shared.speedups, shared.speedup_widths) if shared.runs else None
+        own = PastValues(found.values, found.widths)
+        past = PastResults(own, name if speedups else None, speedups, found.yardsticks)
+        return Window(found.runs, latest, past)
+
+
+def _lacks_speedups(window: Window | None) -> bool:
+    return window is not None and window.past is not None and window.past.speedups is None

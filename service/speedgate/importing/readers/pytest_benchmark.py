@@ -1,0 +1,117 @@
+"""pytest-benchmark's JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from speedgate.analysis.timing.spread import of_quartiles
+from speedgate.importing.parsing.dates import moment
+from speedgate.importing.parsing.names import facts, plain, testbed
+from speedgate.importing.parsing.source import Source, shaped
+from speedgate.importing.records import Batch, Number, Provenance, Record
+from speedgate.model import Params
+
+TOOL = "pytest-benchmark"
+
+
+@dataclass
+class PytestStats:
+    median: Number
+    mean: Number = 0
+    stddev: Number = 0
+    q1: Number | None = None
+    q3: Number | None = None
+    rounds: int = 0
+    data: list[Any] | None = None
+
+
+@dataclass
+class PytestBenchmark:
+    stats: PytestStats
+    name: str = ""
+    fullname: str = ""
+    params: dict[str, Any] | None = None
+
+
+@dataclass
+class PytestCommit:
+    id: str | None = None
+    time: str | None = None
+    dirty: bool | None = None
+    branch: str | None = None
+
+
+@dataclass
+class PytestReport:
+    benchmarks: list[PytestBenchmark]
+    machine_info: dict[str, Any] = field(default_factory=dict)
+    commit_info: PytestCommit | None = None
+    datetime: str | None = None
+    version: str | None = None
+
+
+def read(source: Source) -> list[Batch] | None:
+    if not source.has("benchmarks"):
+        return None
+    if not (source.has("machine_info") or source.first_has("benchmarks", "stats")):
+        return None
+    report = shaped(PytestReport, source.json)
+    machine, commit = report.machine_info, report.commit_info or PytestCommit()
+    cpu = found if isinstance(found := machine.get("cpu"), dict) else {}
+    model = cpu.get("brand_raw") or cpu.get("brand")
+    model = machine.get("machine") if model in (None, "", "unknown") else model
+    origin = Provenance(
+        tool=TOOL,
+        testbed=testbed(model, cpu.get("count"), machine.get("system")),
+        environment=facts(
+            {
+                "cpu": model,
+                "threads": cpu.get("count"),
+                "os": f"{machine.get('system', '')} {machine.get('release', '')}".strip(),
+                "python": machine.get("python_version"),
+                "implementation": machine.get("python_implementation"),
+                TOOL: report.version,
+            }
+        ),
+        branch=commit.branch,
+        commit=None if commit.id in ("unversioned", "unknown") else commit.id,
+        dirty=bool(commit.dirty),
+        date=moment(commit.time),
+        measured=moment(report.datetime),
+    )
+    records = [_record(f"benchmarks.{i}", each) for i, each in enumerate(report.benchmarks)]
+    return [Batch(origin, records)]
+
+
+def _record(where: str, benchmark: PytestBenchmark) -> Record:
+    test, _, label = (benchmark.fullname or benchmark.name).partition("[")
+    module, _, name = test.partition("::") if "::" in test else (TOOL, "", test)
+    stats = benchmark.stats
+    data = stats.data or []
+    whole = len(data) == stats.rounds and all(type(each) in (float, int) for each in data)
+    spread = None
+    if stats.q1 is not None and stats.q3 is not None and stats.rounds < 2**63:
+        rsd = stats.stddev / stats.mean if stats.mean else None
+        spread = of_quartiles(stats.q1, stats.q3, stats.rounds, rsd)
+    return Record(
+        where=where,
+        suite=module.replace("\\", "/"),
+        name=name,
+        params=_params(benchmark.params or {}, label.removesuffix("]")),
+        value=stats.median,
+        samples=(tuple(shaped(list[Number], data, where)),) if whole else (),
+        spread=spread,
+    )
+
+
+def _params(given: dict[str, Any], label: str) -> Params:
+    """The test's parameters, plus its id unless they spell it out: only the id is unique."""
+    # Other values can change with every run, as a temporary path or an object's address does.
+    params = {
+        key: value
+        for key, value in given.items()
+        if plain(value) and (isinstance(value, int) or str(value) in label)
+    }
+    spelt = "-".join(map(str, params.values()))
+    if label and sorted(spelt.split("-")) != sorted(label.split("-")):
+        params["test id" if "id" in params else "id"] = label
+    return params

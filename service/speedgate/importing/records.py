@@ -1,0 +1,71 @@
+"""What every reader gives: records in the file's own units, in one batch for each run."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Strict
+
+from speedgate.analysis.timing.spread import Spread
+from speedgate.model import Direction, Params, Samples, Status
+
+MAX_RESULTS = 500_000
+MAX_RUN_RESULTS = 100_000
+MAX_RUNS = 50_000
+MAX_PARAMETERS = 100
+
+Number = Annotated[float, Strict()]
+"""A JSON number. Neither true nor "1" is accepted."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Record:
+    """One measurement. Records of the same case and metric in a batch are samples of one result."""
+
+    where: str
+    """The line or the JSON path, for errors."""
+    suite: str
+    name: str
+    params: Params = field(default_factory=dict)
+    metric: str | None = None
+    """If None, the metric is named after the unit."""
+    unit: str = "s"
+    value: float | None = None
+    """Defaults to the median of `samples`. NaN, or no value and no samples, means skipped."""
+    samples: Samples = ()
+    spread: Spread | None = None
+    """The spread that the file states, for a record without samples."""
+    status: Status = Status.OK
+    message: str | None = None
+    direction: Direction | None = None
+    """Set only if the file or the tool's documentation says which is better."""
+    exact: bool = False
+    source: str | None = None
+    counters: dict[str, float] = field(default_factory=dict)
+    baseline: str | None = None
+    """If set, the record measures this baseline and not the candidate."""
+    speedup: float | None = None
+    """The candidate's speedup over this baseline, if the file states it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """Where and when a run was measured. None means that the file does not say."""
+
+    tool: str
+    testbed: str | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+    branch: str | None = None
+    commit: str | None = None
+    dirty: bool = False
+    date: datetime | None = None
+    """The commit's date."""
+    measured: datetime | None = None
+    base: str | None = None
+    base_date: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    origin: Provenance
+    records: list[Record]

@@ -1,0 +1,133 @@
+"""Ask git, without ever changing a user's repository."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from speedgate.measure.processes.process import without_secrets
+from speedgate.model import Refused
+
+QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+DEEPEN = (
+    "This clone is shallow: check out with `fetch-depth: 0` (GitHub Actions) or `GIT_DEPTH: 0` "
+    "(GitLab CI), or run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`."
+)
+
+
+def run(folder: Path, *arguments: str, env: Mapping[str, str] | None = None) -> str:
+    """Run git and return its output. Raise Refused with its message if it fails."""
+    # Inside a git hook, these variables would point every command at the user's own index.
+    inherited = {
+        name: value
+        for name, value in without_secrets().items()  # Git may run a user's filters and hooks.
+        if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    }
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(folder), *arguments],
+            env=inherited | QUIET | dict(env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise Refused("git is not installed") from None
+    if done.returncode:
+        raise Refused(f"git failed: {done.stderr.decode(errors='replace').strip()}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def ask(folder: Path, *arguments: str) -> str | None:
+    """Git's output, or None where it has no answer."""
+    try:
+        return run(folder, *arguments)
+    except Refused:
+        return None
+
+
+def top(folder: Path) -> Path | None:
+    """The root of the working tree that holds `folder`."""
+    found = ask(folder, "rev-parse", "--show-toplevel")
+    return Path(found) if found else None
+
+
+def commit_of(folder: Path, ref: str) -> str | None:
+    if "\0" in ref:
+        return None
+    return ask(folder, "rev-parse", "--verify", "-q", "--end-of-options", f"{ref}^{{commit}}")
+
+
+def resolve(folder: Path, ref: str) -> str:
+    """The commit that a ref names; CI checkouts often have a branch only as origin's."""
+    commit = commit_of(folder, ref) or commit_of(folder, f"refs/remotes/origin/{ref}")
+    if commit is None:
+        cure = DEEPEN if is_shallow(folder) else "Check its spelling, or `git fetch` it."
+        raise Refused(f"the repository has no commit {ref!r}. {cure}")
+    return commit
+
+
+def merge_base(folder: Path, base: str, head: str) -> str:
+    """The commit at which `head` left `base`."""
+    commit = ask(folder, "merge-base", resolve(folder, base), resolve(folder, head))
+    if commit is None:
+        cure = DEEPEN if is_shallow(folder) else "Name a base that shares its history."
+        raise Refused(f"{base} and {head} have no merge base. {cure}")
+    return commit
+
+
+def is_shallow(folder: Path) -> bool:
+    return ask(folder, "rev-parse", "--is-shallow-repository") == "true"
+
+
+def subject_of(folder: Path, commit: str) -> str:
+    return _log(folder, commit, "%s")
+
+
+def _log(folder: Path, commit: str, format: str) -> str:
+    text = run(folder, "log", "-1", "--no-show-signature", f"--format={format}", commit, "--")
+    return os.fsencode(text).decode(errors="replace")
+
+
+def date_of(folder: Path, commit: str) -> datetime:
+    return datetime.fromtimestamp(int(_log(folder, commit, "%ct")), UTC)
+
+
+def dates_of(folder: Path, ids: Sequence[str]) -> dict[str, datetime]:
+    """The dates of those commit ids, whole or abbreviated, that the repository has."""
+    log = ("log", "--no-walk", "--ignore-missing", "--no-show-signature", "--format=%H %ct")
+    dates: dict[str, datetime] = {}
+    for start in range(0, len(ids), 500):
+        some = ids[start : start + 500]
+        with contextlib.suppress(Refused):
+            # A partial clone would otherwise ask its remote for each commit that it lacks.
+            for line in run(folder, *log, *some, "--", env={"GIT_NO_LAZY_FETCH": "1"}).splitlines():
+                whole, seconds = line.split()
+                date = datetime.fromtimestamp(int(seconds), UTC)
+                dates |= {each: date for each in some if whole.startswith(each)}
+    return dates
+
+
+def tracks(file: Path) -> bool:
+    return bool(ask(file.parent, "--literal-pathspecs", "ls-files", "--", file.name))
+
+
+def has_changes(folder: Path) -> bool:
+    """Whether a tracked file differs from HEAD."""
+    return bool(ask(folder, "status", "--porcelain", "--untracked-files=no"))
+
+
+def has_new_files(folder: Path) -> bool:
+    """Whether there is a file that is neither tracked nor ignored."""
+    return bool(
+        ask(
+            folder,
+            "ls-files",
+            "--others",
+            "--exclude-standard",
+            "--directory",
+            "--no-empty-directory",
+        )
+    )

@@ -1,0 +1,61 @@
+"""A project at a glance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from speedgate.alerts.queries import alerts
+from speedgate.alerts.schemas import AlertFilter
+from speedgate.db import Database
+from speedgate.model import Alert, AlertState, Run, RunStatus
+from speedgate.overview.model import PoolStatus, WorkerStatus
+from speedgate.overview.schemas import OverviewQuery
+from speedgate.overview.standings import Standings, read_standings
+from speedgate.overview.workers import known_workers, pools
+from speedgate.runs.queries import runs
+from speedgate.runs.schemas import RunFilter
+from speedgate.runs.service import explained
+
+ALERTS = 10
+RUNS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Activity:
+    """The part of the overview that is quick to read. It changes whenever the rest does."""
+
+    alerts: tuple[Alert, ...]
+    """The newest open alerts on any branch, each with its worst series."""
+    more_alerts: bool
+    runs: tuple[Run, ...]
+    """The newest, and any older ones that are being measured; without their results."""
+    pools: tuple[PoolStatus, ...]
+    workers: tuple[WorkerStatus, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overview(Activity, Standings):
+    """Open alerts, each suite's standing on the base branch, recent runs and the workers."""
+
+
+def read_activity(database: Database) -> Activity:
+    with database.read() as connection:
+        newest = runs.newest(connection, RunFilter(limit=RUNS))
+        running = {id for id, _, status in runs.backlog(connection) if status is RunStatus.RUNNING}
+        older = sorted(running - {run.id for run in newest}, reverse=True)[:RUNS]
+        shown = [*newest, *filter(None, (runs.get(connection, each) for each in older))]
+        found = alerts.newest(
+            connection, AlertFilter(limit=ALERTS + 1, state=AlertState.OPEN), most=1
+        )
+        workers = known_workers(connection)
+        return Activity(
+            alerts=tuple(found[:ALERTS]),
+            more_alerts=len(found) > ALERTS,
+            runs=tuple(explained(connection, shown)),
+            pools=tuple(pools(connection, workers)),
+            workers=tuple(workers),
+        )
+
+
+def read_overview(database: Database, asked: OverviewQuery, usual: Sequence[str]) -> Overview:
+    standings = read_standings(database, asked, usual)
+    return Overview(**vars(standings), **vars(read_activity(database)))

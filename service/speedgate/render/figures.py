@@ -1,0 +1,85 @@
+"""Write numbers with three significant digits."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from speedgate.model import BYTES, SECONDS
+
+MULTIPLES = {
+    SECONDS: (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)),
+    BYTES: (("GiB", 2.0**30), ("MiB", 2.0**20), ("KiB", 2.0**10), ("bytes", 1.0)),
+    f"{BYTES}/s": (("GB/s", 1e9), ("MB/s", 1e6), ("kB/s", 1e3), ("bytes/s", 1.0)),
+}
+
+
+def digits(value: float | None) -> str:
+    if value is None:
+        return ""
+    rounded = float(f"{value:.3g}")
+    if not 1e-4 <= abs(rounded) < 1e9:
+        return f"{rounded:g}"
+    return f"{rounded:,.{max(0, 2 - math.floor(math.log10(abs(rounded))))}f}"
+
+
+def times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{digits(ratio)}×"
+
+
+def percent(fraction: float | None, sign: str = "") -> str:
+    if fraction is None:
+        return ""
+    if fraction >= 100:
+        return ">10,000%"
+    decimals = 1 if abs(fraction) < 0.9995 else 0
+    return f"{fraction * 100:{sign}z,.{decimals}f}%"
+
+
+def change(fraction: float | None) -> str:
+    """A change between two known values. None means that the first was zero."""
+    return "from 0" if fraction is None else percent(fraction, "+")
+
+
+def span(low: str, high: str) -> str:
+    """An interval. It uses "to" when a dash could be misread as a minus sign."""
+    return f"{low} to {high}" if low.startswith("-") else f"{low}–{high}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The multiple of a unit in which a column is written."""
+
+    name: str
+    size: float
+
+    @classmethod
+    def fitting(cls, values: Iterable[float | None], unit: str = SECONDS) -> "Scale":
+        """The largest multiple in which the smallest value is at least 0.1."""
+        multiples = MULTIPLES.get(unit, ((unit, 1.0),))
+        least = min((abs(value) for value in values if value), default=1.0)
+        return cls(*next((each for each in multiples if least >= each[1] / 10), multiples[-1]))
+
+    def show(self, value: float | None, *, exact: bool = False) -> str:
+        """An `exact` count keeps all its digits, unless it is written in a multiple."""
+        if value is None:
+            return ""
+        whole = exact and self.size == 1 and value == round(value) and abs(value) < 1e15
+        return f"{value:,.0f}" if whole else digits(value / self.size)
+
+    def heading(self, title: str) -> str:
+        return f"{title} ({self.name})" if self.name not in ("", title) else title
+
+
+def scale_of(values: Iterable[float | None], unit: str) -> Scale:
+    """The largest multiple in which the smallest value is at least 1."""
+    return Scale.fitting((value and value / 10 for value in values), unit)
+
+
+def amount(value: float, unit: str = SECONDS) -> str:
+    """One value with its unit."""
+    scale = scale_of([value], unit)
+    return f"{scale.show(value)} {scale.name}".rstrip()

@@ -1,1 +1,0 @@
-"""One table model, the documents built from it, and their renderings."""

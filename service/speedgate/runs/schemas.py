@@ -1,0 +1,210 @@
+"""What requests about runs may hold. None can contain code or a path."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+
+from speedgate.model import (
+    DEFAULT_BRANCH,
+    DEFAULT_POOL,
+    Direction,
+    Preset,
+    Quantity,
+    Refused,
+    Request,
+    Result,
+    Run,
+    RunStatus,
+    Standing,
+    Status,
+)
+from speedgate.model.metrics import EXTRA_METRICS, metric_named
+from speedgate.model.validation import Name, Strict, Threshold, blank_is_unset
+
+
+def check_pool(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
+        raise Refused(
+            "a pool's name is up to 64 letters, digits, dots, dashes and underscores", "pool"
+        )
+    return name
+
+
+def check_key(key: str | None) -> str | None:
+    if key and not re.fullmatch(r"[!-~]([ -~]{0,248}[!-~])?", key):
+        raise Refused(
+            "an idempotency key is up to 250 printable ASCII characters", "Idempotency-Key"
+        )
+    return key or None
+
+
+def _check_ref(ref: str) -> str:
+    if ref.startswith("-") or re.search(r"[\s:]|\.\.|@\{", ref):
+        raise ValueError("give a branch, a tag or a commit id")
+    return ref
+
+
+Ref = Annotated[Name, AfterValidator(_check_ref)]
+
+
+class Submission(Strict):
+    """What to measure. With a repository, its head is measured against its base."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"suites": ["symbolic"]}]})
+
+    suites: list[Name] = Field(default=[], max_length=100)
+    preset: Preset = Preset.QUICK
+    filter: Name | None = Field(default=None, description="Only cases whose id contains this text")
+    profile: bool = Field(default=False, description="Record where each variant's time goes")
+    metrics: list[Name] = Field(
+        default=[], max_length=20, description=f"To measure beside time: {', '.join(EXTRA_METRICS)}"
+    )
+    memory: bool = Field(default=False, description="The same as the metric peak_memory")
+    pool: str = DEFAULT_POOL
+    repository: Name | None = Field(default=None, description="As registered on a worker")
+    head: Ref | None = None
+    base: Ref | None = Field(default=None, description="Resolves to the merge base. Default: main")
+    threshold: Threshold | None = Field(
+        default=None, description="What to sample for. Default: the repository's policy"
+    )
+
+    def request(self) -> Request:
+        plain = Request(
+            suites=tuple(self.suites),
+            preset=self.preset,
+            filter=self.filter,
+            profile=self.profile,
+            metrics=tuple(metric_named(name).name for name in self.metrics),
+            memory=self.memory,
+            pool=check_pool(self.pool),
+        )
+        if self.repository is not None:
+            if self.head is None:
+                raise Refused("name the branch or commit of the repository to measure", "head")
+            return replace(
+                plain,
+                paired=True,
+                repository=self.repository,
+                threshold=self.threshold,
+                head_ref=self.head,
+                base_ref=self.base or DEFAULT_BRANCH,
+            )
+        for name in ("head", "base", "threshold"):
+            if getattr(self, name) is not None:
+                raise Refused("it applies to a comparison: name a repository too", name)
+        if not self.suites:
+            raise Refused("name at least 1 suite; GET /api/v1/suites lists them", "suites")
+        return plain
+
+
+PLACE = {"branch", "commit", "base", "date", "testbed"}
+"""The labels that give a run its place in history."""
+
+
+class Labels(Strict):
+    """What the caller says about an imported file. It overrides what the file says."""
+
+    branch: Name | None = None
+    commit: Name | None = None
+    base: Name | None = None
+    date: datetime | None = Field(
+        default=None, description="ISO 8601; in UTC unless it names a zone"
+    )
+    testbed: Name | None = None
+    suite: Name | None = None
+    unit: Name | None = Field(default=None, description="For values that have none")
+    direction: Direction | None = Field(
+        default=None, description="Which values are better, if the file and its units don't say"
+    )
+    decimal: Literal["point", "comma"] | None = Field(
+        default=None, description="A table's decimal mark"
+    )
+    date_order: Literal["dmy", "mdy"] | None = Field(
+        default=None, description="Whether a table's dates have the day or the month first"
+    )
+
+    _blank = blank_is_unset("*")
+
+    @field_validator("date")
+    @classmethod
+    def _zoned(cls, date: datetime | None) -> datetime | None:
+        if date and not 1 < date.year < 9999:
+            raise ValueError("the year is out of range")
+        return date.replace(tzinfo=UTC) if date and not date.tzinfo else date
+
+    def applied(self, run: Run) -> Run:
+        """Apply the labels to one of speedgate's own runs."""
+        if self.suite:
+            raise Refused("--suite is for other tools' files: speedgate's runs keep their suites")
+        given = self.model_dump(include=PLACE, exclude_none=True)
+        if self.base not in (None, run.base):
+            given["base_date"] = None
+        return replace(run, **given)
+
+
+class RunFilter(Strict):
+    limit: int = Field(default=50, ge=1, le=500)
+    before: int | None = Field(default=None, ge=1, description="Only runs with a lower id")
+    branch: Name | None = None
+    status: RunStatus | None = None
+
+
+PAGE_SIZE = 100
+
+PageNumber = Annotated[int, Field(ge=1, le=1_000_000)]
+Order = Literal["case", "-case", "value", "-value", "rsd", "-rsd", "speedup", "-speedup"]
+
+
+def natural(result: Quantity) -> list[tuple[str, int, str]]:
+    """A sort key that puts n=200 before n=1000."""
+    parts = re.findall(r"([^0-9]*)0*([0-9]*)", result.title.casefold())
+    return [(text, len(number), number) for text, number in parts]
+
+
+def search(q: str | None) -> Callable[[str], bool]:
+    """Whether a text has every word of `q`, in any letter case."""
+    words = set((q or "").casefold().split())
+    return lambda text: all(map(text.casefold().__contains__, words))
+
+
+KEYS: dict[str, Callable[[Result], Any]] = {
+    "case": natural,
+    "value": lambda result: result.value,
+    "rsd": lambda result: result.rsd,
+    "speedup": lambda result: result.headline and result.headline.speedup,
+}
+
+
+class ResultFilter(BaseModel):
+    q: Name | None = Field(default=None, description="Words that the case's id must all contain")
+    suite: str | None = None
+    metric: str | None = None
+    status: Status | None = None
+    standing: Standing | None = Field(default=None, description="Against the fastest baseline")
+    sort: Order | None = Field(default=None, description="With -, descending. Default: as measured")
+
+    _blank = blank_is_unset("q", "suite", "metric", "status", "standing", "sort")
+
+    @property
+    def filters(self) -> dict[str, str]:
+        """The fields of a result that must have a given value."""
+        return self.model_dump(include={"suite", "metric", "status", "standing"}, exclude_none=True)
+
+    def of(self, results: Iterable[Result]) -> list[Result]:
+        """Filter and sort results. Those without the sorted value always come last."""
+        chosen = list(results)
+        for name, wanted in self.filters.items():
+            chosen = [each for each in chosen if getattr(each, name) == wanted]
+        if self.q:
+            matches = search(self.q)
+            chosen = [each for each in chosen if matches(each.title)]
+        if self.sort is None:
+            return chosen
+        keyed = [(KEYS[self.sort.removeprefix("-")](each), each) for each in chosen]
+        ranked = [pair for pair in keyed if pair[0] is not None]
+        ranked.sort(key=lambda pair: pair[0], reverse=self.sort.startswith("-"))
+        return [each for _, each in ranked] + [each for key, each in keyed if key is None]

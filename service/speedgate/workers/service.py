@@ -1,0 +1,110 @@
+"""Queue runs of the suites that workers can measure."""
+
+import hashlib
+from dataclasses import replace
+
+from speedgate.db import Connection, Database, take_turns
+from speedgate.jobs import Queue
+from speedgate.model import (
+    DEFAULT_POOL,
+    Conflict,
+    Overloaded,
+    Refused,
+    Request,
+    Run,
+    RunStatus,
+    threshold_text,
+    unknown,
+)
+from speedgate.runs.queries import runs, workers
+from speedgate.runs.schemas import Submission
+from speedgate.runs.service import load, read_summary
+from speedgate.workers.suites import list_suites
+
+
+def submit(database: Database, queue: Queue, request: Request, key: str | None = None) -> Run:
+    """Queue a run. The same request with the same `key` returns the run queued before."""
+    check_offered(database, request)
+    pool = request.pool or DEFAULT_POOL
+    request = replace(request, suites=tuple(dict.fromkeys(request.suites)), pool=pool)
+    key = key and hashlib.sha256(repr((key, request)).encode()).hexdigest()
+    with database.write() as connection:
+        take_turns(connection, "submit")
+        run = Run(**vars(request), status=RunStatus.QUEUED)
+        run_id, new = runs.insert(connection, run, key=key)
+        if new:
+            _check_room(connection, queue.limit)
+            queue.enqueue(connection, run_id, pool)
+        return load(connection, run_id)
+
+
+def check_offered(database: Database, request: Request) -> None:
+    pool = request.pool or DEFAULT_POOL
+    if request.repository is None:
+        _check_suites(database, pool, request.suites)
+    else:  # A repository's suites are unknown until it has been fetched.
+        _check_repository(database, pool, request.repository)
+
+
+def _check_room(connection: Connection, limit: int | None) -> None:
+    queued = sum(status is RunStatus.QUEUED for _, _, status in runs.backlog(connection))
+    if limit is not None and queued > limit:
+        raise Overloaded(
+            f"the queue is full, with {limit} waiting: try again later, cancel a run, "
+            "or raise SPEEDGATE_MAX_QUEUE"
+        )
+
+
+def _check_suites(database: Database, pool: str, wanted: tuple[str, ...]) -> None:
+    names = [suite.name for suite in list_suites(database, pool)]
+    for name in wanted:
+        if name not in names:
+            raise Refused(
+                f"in the pool {pool}, {unknown('suite', name, names)} A request names suites, "
+                "never files: register yours with `speedgate worker --suite FILE.py`.",
+                "suites",
+            )
+
+
+def _check_repository(database: Database, pool: str, name: str) -> None:
+    with database.read() as connection:
+        names = {
+            n for each in workers.every(connection) if each.pool == pool for n in each.repositories
+        }
+    if name not in names:
+        raise Refused(
+            f"in the pool {pool}, {unknown('repository', name, names)} A request names one, and "
+            "never a URL: register it with `speedgate worker --repository NAME=URL`.",
+            "repository",
+        )
+
+
+def rerun(database: Database, queue: Queue, run_id: int, key: str | None = None) -> Run:
+    """Queue a run's request again. It measures today's code, since a branch may have moved."""
+    return submit(database, queue, repeated(database, read_summary(database, run_id)), key)
+
+
+def repeated(database: Database, run: Run) -> Request:
+    """The request that repeats a run. Raise Conflict if it cannot be repeated here."""
+    try:
+        request = _submission(run).request()
+        check_offered(database, request)
+    except Refused as error:
+        raise Conflict(f"run {run.id} cannot be run again here: {error}") from None
+    return request
+
+
+def _submission(run: Run) -> Submission:
+    """Rebuild a run's submission, and validate it: an uploaded run may hold anything."""
+    if run.tool:
+        raise Refused(f"it was imported from {run.tool}. Run that tool again, and import its file.")
+    if run.paired and not run.repository:
+        raise Refused("it compared two revisions of a checkout. Repeat `speedgate compare` there.")
+    if run.overrides:
+        raise Refused("a queued run cannot --set parameters. Repeat `speedgate run`.")
+    names = ("suites", "preset", "filter", "profile", "metrics")
+    asked = {name: getattr(run, name) for name in names} | {"pool": run.pool or DEFAULT_POOL}
+    if run.repository:
+        asked |= {"repository": run.repository, "head": run.head_ref, "base": run.base_ref}
+        asked |= {"threshold": None if run.threshold is None else threshold_text(run.threshold)}
+    return Submission.read(asked)

@@ -1,0 +1,39 @@
+"""List the suites and the repositories that can be queued."""
+
+import functools
+
+from speedgate.db import Database
+from speedgate.measure.kinds.files import builtin_suites
+from speedgate.model import Suite
+from speedgate.operation import operation
+from speedgate.runs.queries import workers
+
+
+@operation("GET", "/suites")
+def list_suites(database: Database, pool: str | None = None) -> list[Suite]:
+    """The built-in suites, then those that workers registered."""
+    with database.read() as connection:
+        known = [each for each in workers.every(connection) if pool in (None, each.pool)]
+    builtin = _builtin()
+    registered = {name: text for each in known for name, text in each.suites.items()}
+    return [
+        Suite(
+            name=name,
+            description=description,
+            builtin=name in builtin,
+            pools=tuple(sorted({w.pool for w in known if w.alive and name in builtin | w.suites})),
+        )
+        for name, description in (builtin | registered).items()
+    ]
+
+
+@functools.cache
+def _builtin() -> dict[str, str]:
+    """The built-in suites, with the descriptions from their docstrings."""
+    return {suite.name: suite.description for suite in builtin_suites()}
+
+
+def list_repositories(database: Database) -> list[str]:
+    """The names that workers registered."""
+    with database.read() as connection:
+        return sorted({name for each in workers.every(connection) for name in each.repositories})

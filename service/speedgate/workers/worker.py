@@ -1,0 +1,155 @@
+"""Serve a pool: advertise suites, send heartbeats and measure the runs in its queue."""
+
+import contextlib
+import functools
+import logging
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TypeVar
+
+from speedgate import jobs
+from speedgate.db import Database
+from speedgate.measure import paired
+from speedgate.measure import service as measuring
+from speedgate.measure.job import Cancelled, Job, fail_abandoned
+from speedgate.measure.kinds.files import SuiteFile, builtin_suites
+from speedgate.measure.processes.lock import machine_lock
+from speedgate.measure.revisions import provenance
+from speedgate.model import BUILTIN_NAMES, Refused, Result, Run, Unavailable, now
+from speedgate.render.text import printable
+from speedgate.runs.queries import claims, workers
+from speedgate.runs.tables import progress_line
+from speedgate.settings import Settings
+from speedgate.workers import background, handover
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ProgressLog:
+    run_id: int
+
+    def doing(self, activity: str, done: int = 0, total: int | None = None) -> None:
+        log.debug("%s", printable(activity))
+
+    def measured(self, result: Result) -> None:
+        facts = {"run": self.run_id, "case": result.case_id, "status": result.status}
+        log.info("  %s", printable(progress_line(result)), extra={"facts": facts})
+
+
+@dataclass(frozen=True)
+class WorkerConfig:
+    """What a worker serves beside the built-in suites, and where."""
+
+    pool: str
+    suites: Sequence[SuiteFile]
+    repositories: Mapping[str, str]
+    """URLs or paths by name. The worker runs whatever code they hold."""
+
+
+class Worker:
+    def __init__(self, database: Database, settings: Settings, config: WorkerConfig) -> None:
+        self._own = [suite for suite in config.suites if not suite.builtin]
+        for suite in self._own:
+            if suite.name in BUILTIN_NAMES:
+                raise Refused(f"{suite.name} is the name of a built-in suite: rename {suite.path}")
+        self._database, self._settings, self._pool = database, settings, config.pool
+        self._suites = {suite.name: suite for suite in (*builtin_suites(), *self._own)}
+        self._repositories = config.repositories
+        self._stopping = threading.Event()
+        self._busy = threading.Lock()
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        """Serve the pool in the background. An interrupted run resumes at the next start."""
+        database, settings = self._database, self._settings
+        with contextlib.ExitStack() as stack:
+            identity = stack.enter_context(background.identity(settings, self._pool))
+            suites = {suite.name: suite.description for suite in self._own}
+            me = workers.WorkerRecord(
+                identity, self._pool, suites, list(self._repositories), seen=None
+            )
+            queue = stack.enter_context(contextlib.closing(jobs.Queue(database.url)))
+            stack.enter_context(self._heartbeats(me))
+            stack.enter_context(background.monitoring_workers(database, queue, settings))
+            job = functools.partial(self._job, me, queue)
+            duties = (
+                jobs.Measurements(self._pool, identity, job),
+                background.tasks(database, settings),
+            )
+            stack.enter_context(jobs.serving(database.url, identity, *duties))
+            try:
+                yield
+            finally:
+                self._stopping.set()
+                with self._busy:  # Wait for the job to end its processes.
+                    pass
+
+    def _job(
+        self,
+        me: workers.WorkerRecord,
+        queue: jobs.Queue,
+        run_id: int,
+        attempt: int,
+        step: jobs.Step,
+    ) -> None:
+        job = Job(
+            self._database, self._settings, run_id, ProgressLog(run_id), self._stopping, attempt
+        )
+        claim = job.patiently(lambda: self._claim(run_id))
+        if claim is None or claim.attempt != attempt:
+            return
+        job.database = self._database.within(claim.project)
+        facts = {"facts": {"run": run_id, "project": claim.project, "worker": me.id}}
+        with job.ending():
+            if not job.patiently(lambda: handover.take(job.database, queue, me, claim)):
+                raise Cancelled
+            holder = f"a speedgate worker measuring run {run_id}"
+            with self._busy, machine_lock(self._settings.lock, holder, job.tell, job.poll):
+                job.poll()
+                job.patiently(lambda: fail_abandoned(self._database, self._settings))
+                log.info("Run %s: started", run_id, extra=facts)
+                self._measure(job, job.read(), step)
+        log.info("Run %s: %s", run_id, job.read().status, extra=facts)
+
+    def _claim(self, run_id: int) -> claims.Claim | None:
+        with self._database.read() as connection:
+            return claims.get(connection, run_id)
+
+    def _measure(self, job: Job, run: Run, step: jobs.Step) -> None:
+        if run.repository is None:
+            suites = [self._offered("suite", self._suites, name) for name in run.suites]
+            measuring.measure(job, suites, provenance.revision(suites), step)
+        else:
+            url = self._offered("repository", self._repositories, run.repository)
+            paired.compare_fetched(job, run, url, list(self._suites.values()), step)
+
+    def _offered(self, kind: str, offered: Mapping[str, T], name: str) -> T:
+        if name not in offered:
+            raise Refused(
+                f"no worker of the pool {self._pool} has the {kind} {name}, or none has all that "
+                f"the run needs: start one with --{kind}"
+            )
+        return offered[name]
+
+    @contextlib.contextmanager
+    def _heartbeats(self, me: workers.WorkerRecord) -> Iterator[None]:
+        def save(seen: datetime | None) -> None:
+            with self._database.write() as connection:
+                workers.save(connection, replace(me, seen=seen))
+
+        def beat() -> None:
+            save(now())
+            (self._settings.folder("workers") / "heartbeat").touch()  # For health checks.
+
+        beat()
+        try:
+            with background.repeating("send a heartbeat", beat, self._settings):
+                yield
+        finally:
+            with contextlib.suppress(Unavailable):
+                save(None)
