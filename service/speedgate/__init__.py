@@ -1,7 +1,7 @@
 """Write benchmarks for speedgate.
 
-The names in `__all__` are this package's Python interface. Its subpackages implement the
-command line and the service, and may change in any release.
+The names in `__all__`, and `analysis.change_points`, are this package's Python interface. The rest
+implements the command line and the service, and may change in any release.
 """
 
 from speedgate._benchmark import FullOnly, Skip, Variants, benchmark

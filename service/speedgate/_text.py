@@ -14,11 +14,11 @@ GZIP = b"\x1f\x8b"
 
 
 def encoding_of(data: bytes) -> str:
-    """Python's name for the encoding. ASCII, and data that is not text, count as UTF-8."""
+    """Python's name for the encoding. ASCII counts as UTF-8, since more may follow."""
     found = chardet.detect(
         data, max_bytes=len(data) + 1, include_encodings=ENCODINGS, compat_names=False
     )["encoding"]
-    return "utf-8" if found is None or found == "ascii" else found
+    return "utf-8" if found == "ascii" else found or "cp1252"
 
 
 def decode(data: bytes) -> str:

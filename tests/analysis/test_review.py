@@ -46,7 +46,7 @@ class Watch:
     def look(self):
         dossier = SeriesState(
             series=SERIES,
-            readings=self.readings[-self.window :],
+            points=self.readings[-self.window :],
             whole=len(self.readings) < self.window,
             origin=self.origin,
             pinned=self.pinned,

@@ -294,6 +294,7 @@ def test_dynamos_accuracy_and_bare_speedups():
         (b"[" * 202 + b"]" * 202, "limit of 200"),
         ({"commit_hash": "a", "results": {"t": {"params": [["1", "2"]] * 60}}}, "100,000 results"),
         (b"PK\x03\x04", "save the sheet as CSV"),
+        ("name,value,unit\ncafé,1,s\n# ".encode() + b"\xff", "UTF-8 with invalid bytes"),
         (as_bytes(files.PYTEST)[:-40], "the file ends .* at line"),
         ('{"name": "a", "value": 1}\n{"name": \n', "at line 2"),
         ("window.BENCHMARK_DATA = \n{entries: run()}", "at line 2 column 2"),
@@ -383,3 +384,8 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(name):
         else:
             assert runs_of(serialization.write_export(found), Labels()) == found
     assert 0 < refused < TRIALS
+
+
+def test_a_coloured_log_in_windows_1252_keeps_its_units():
+    (run,) = runs("\x1b[32mBenchmarkA\x1b[0m 1 2 µs/op\n".encode("cp1252"))
+    assert [each.value for each in run.results] == [pytest.approx(2e-6)]

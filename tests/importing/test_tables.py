@@ -131,6 +131,7 @@ def dates(*texts, **labels):
         "2024-03-25 15:30+01:00",
         "2024/3/25 14:30",
         "25.03.2024 14:30:00",
+        "25/Mar/2024:15:30:00 +0100",
         "25/03/24 14:30 UTC",
         "3/25/2024 2:30 PM",
         "25-Mar-2024 14:30",
@@ -213,7 +214,9 @@ def test_a_table_in_doubt_is_refused_with_its_line(text, says):
         runs(text)
 
 
-@pytest.mark.parametrize("date", ["March 2024", "5 March", "1.2.3", "2024-03-25 14:30 CST"])
+@pytest.mark.parametrize(
+    "date", ["March 2024", "5 March", "20241305", "240305", "1.2.3", "2024-03-25 14:30 CST"]
+)
 def test_a_date_that_would_have_to_be_guessed_is_refused(date):
     with pytest.raises(Refused, match="is not a date"):
         read_bytes(f"name,value,unit,date\na,1,s,{date}".encode(), Labels())
@@ -223,3 +226,8 @@ def test_a_file_that_is_not_utf_8_is_read_as_windows_1252_with_a_note():
     file = read_bytes("name,value,unit\ncafé,1,µs".encode("cp1252"), Labels())
     assert [each.name for each in file.drafts[0].results] == ["café"]
     assert file.notes == ["read as Windows-1252. If names look wrong, save it as UTF-8"]
+
+
+def test_a_date_that_begins_with_its_year_has_the_month_next_wherever_the_time_stands():
+    file = read_bytes(b"name,value,unit,date\na,1,s,14:03 2024/03/05", Labels())
+    assert file.plain_runs()[0].date == datetime(2024, 3, 5, 14, 3, tzinfo=UTC)

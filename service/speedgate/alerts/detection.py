@@ -138,7 +138,7 @@ def _states(
         if latest := values.latest(connection, series.id, branch, limit):
             yield SeriesState(
                 series=series,
-                readings=latest,
+                points=latest,
                 whole=len(latest) < limit,
                 origin=_in_runs(connection, series.id, origins.get(series.id, []), latest),
                 pinned=_in_runs(connection, series.id, pins.get(series.id, []), latest),

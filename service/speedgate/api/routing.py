@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar, cast
 
-from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi import APIRouter, Body, Depends, Header, Path, Query, Request, Response
 
 from speedgate.db import Database
 from speedgate.jobs import Queue
@@ -69,6 +69,8 @@ def expose(router: APIRouter, served: Operation[Any, Any]) -> None:
             each = each.replace(annotation=Annotated[each.annotation, Path(alias="id")])
         elif served.method != "POST":
             each = each.replace(annotation=Annotated[each.annotation, Query()])
+        elif not hasattr(each.annotation, "model_fields"):
+            each = each.replace(annotation=Annotated[each.annotation, Body(embed=True)])
         parameters.append(each)
 
     @functools.wraps(served.function)

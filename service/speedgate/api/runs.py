@@ -18,7 +18,7 @@ from speedgate.api.routing import (
     link_next,
     route,
 )
-from speedgate.model import Explanation, Run, StoredResult, Suite
+from speedgate.model import Explanation, Run, StoredResult
 from speedgate.model.validation import Strict
 from speedgate.profiles import service as profiles
 from speedgate.profiles.schemas import ProfileQuery
@@ -32,6 +32,7 @@ from speedgate.workers import suites
 from speedgate.workers.service import rerun, submit
 
 router = APIRouter(tags=["runs"])
+expose(router, suites.list_suites)
 expose(router, runs.read_run)
 expose(router, runs.cancel_run)
 
@@ -43,12 +44,6 @@ class ResultsPage(ResultFilter, Strict):
 
 class ReportQuery(ResultFilter):
     format: Literal["markdown", "md", "csv"] = "markdown"
-
-
-@route(router, suites.list_suites)
-def list_suites(database: DatabaseIn) -> list[Suite]:
-    """The suites that a run may name."""
-    return suites.list_suites(database)
 
 
 @router.post("/runs", status_code=202)

@@ -70,7 +70,7 @@ def _faults(record: ExportRecord) -> Iterator[str]:
         record.renumbered(dict.fromkeys(range(len(record.runs)), 0).__getitem__)
     except KeyError:
         yield f"it names a run beyond the {len(record.runs)} that it lists, which count from 0"
-    yield from _moment_faults(*(mark.created for mark in record.runs))
+    yield from _moment_faults(*(reference.created for reference in record.runs))
     match record:
         case ReportRecord():
             yield from _moment_faults(record.created)

@@ -101,7 +101,7 @@ def _check(file: IO[bytes], labels: Labels) -> bool:
             series.update(hash((each.quantity_key, item.testbed)) for each in item.results)
             continue
         needs_admin = archive_of([], [item], labels, needs_admin=needs_admin).needs_admin
-        if any(mark.digest not in digests for mark in item.runs):
+        if any(reference.digest not in digests for reference in item.runs):
             raise Refused(f"{where}: it concerns a run that was changed or taken out")
         for each, testbed in item.series_named():
             if hash((each.quantity_key, testbed)) not in series:
@@ -132,11 +132,11 @@ def _items(file: IO[bytes]) -> Iterator[tuple[int, Run | ExportRecord, str]]:
         try:
             value = parse_json(text)
             if section == "runs":
-                (run,) = serialization.read_runs(serialization.ENVELOPE | {"runs": [value]})
+                (value,) = serialization.read_runs(serialization.ENVELOPE | {"runs": [value]})
         except Refused as error:
             why = re.sub(r"\bruns\.0(\.|: )|line 1 ", "", str(error))
             raise Refused(f"{where}: {why.replace('the file ends', 'it ends')}") from None
-        item = run if section == "runs" else read_record(section, value, f"{where}: {section}")
+        item = value if section == "runs" else read_record(section, value, f"{where}: {section}")
         yield len(text), item, where
 
 

@@ -34,30 +34,35 @@ def store_archive(database: Database, archive: Archive) -> Imported:
         imported = add_runs(connection, archive.runs, examined=archive.records is not None)
         if archive.records:
             take_turns(connection, "alerts")
-            ids = _find(connection, {mark for each in archive.records for mark in each.runs})
+            ids = _find(
+                connection, {reference for each in archive.records for reference in each.runs}
+            )
             for record in archive.records:
-                _store(connection, record, [ids[mark] for mark in record.runs])
+                _store(connection, record, [ids[reference] for reference in record.runs])
         return imported
 
 
 def _find(connection: Connection, references: set[RunReference]) -> dict[RunReference, int]:
-    known = imports.ids(connection, [mark.digest for mark in references])
-    return {mark: known.get(mark.digest) or _search(connection, mark) for mark in references}
+    known = imports.ids(connection, [reference.digest for reference in references])
+    return {
+        reference: known.get(reference.digest) or _search(connection, reference)
+        for reference in references
+    }
 
 
-def _search(connection: Connection, mark: RunReference) -> int:
+def _search(connection: Connection, reference: RunReference) -> int:
     """Find a run whose digest is not stored: it was measured here, or has a shorter commit id."""
-    candidates = runs.created_at(connection, mark.created)
-    if mark.commit:
-        spellings = imports.commit_dates(connection, [mark.commit]).keys() - {mark.commit}
+    candidates = runs.created_at(connection, reference.created)
+    if reference.commit:
+        spellings = imports.commit_dates(connection, [reference.commit]).keys() - {reference.commit}
         candidates += runs.at_commits(connection, spellings)
     for candidate in candidates:
-        run = replace(load(connection, candidate.id), commit=mark.commit)
-        if run.status.over and RunReference.of(run).digest == mark.digest:
+        run = replace(load(connection, candidate.id), commit=reference.commit)
+        if run.status.over and RunReference.of(run).digest == reference.digest:
             return run.id
     raise Refused(
-        f"a record concerns the run of {mark.created:%Y-%m-%d %H:%M:%S}, which is neither in the "
-        "file nor stored: was it changed or taken out?"
+        f"a record concerns the run of {reference.created:%Y-%m-%d %H:%M:%S}, which is neither "
+        "in the file nor stored: was it changed or taken out?"
     )
 
 

@@ -21,7 +21,7 @@ UNSERVED_SECONDS = 600
 
 
 class Backend(Protocol):
-    """`call` runs any operation. The other methods differ by more than where they run."""
+    """`call` runs any operation. The other methods need separate local and remote code."""
 
     def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
 

@@ -54,24 +54,24 @@ class Sides:
     """Both sides are the same paired runs, whose base and head were measured interleaved."""
 
 
-def resolve(connection: Connection, base_name: str, head_name: str, bed: str | None) -> Sides:
-    """Find both sides' runs on the testbed `bed`, or else on one that both sides have."""
-    head = _select(connection, "head", head_name, bed)
+def resolve(connection: Connection, base_name: str, head_name: str, testbed: str | None) -> Sides:
+    """Find both sides' runs on the testbed `testbed`, or else on one that both sides have."""
+    head = _select(connection, "head", head_name, testbed)
     try:
-        base = _select(connection, "base", base_name, bed)
+        base = _select(connection, "base", base_name, testbed)
     except NotFound:
         # A paired run's base need not have a run of its own.
         kind, commit = _spelt(base_name)
-        if kind in (None, SideKind.COMMIT) and (pairs := _pairs(head, commit, bed)):
+        if kind in (None, SideKind.COMMIT) and (pairs := _pairs(head, commit, testbed)):
             return replace(pairs, base=SideRuns(base_name, SideKind.COMMIT, pairs.head.runs))
         raise
-    if bed is None and not _shared(base, head):
+    if testbed is None and not _shared(base, head):
         base = _caught_up(connection, base, head)
-    if bed is None and not _shared(base, head):
+    if testbed is None and not _shared(base, head):
         head = _caught_up(connection, head, base)
     shared = _shared(base, head)
-    bed = bed or next(iter(shared), None)
-    base, head = (each.on(bed or each.runs[0].testbed) for each in (base, head))
+    testbed = testbed or next(iter(shared), None)
+    base, head = (each.on(testbed or each.runs[0].testbed) for each in (base, head))
     twice = base.kind is head.kind is SideKind.RUN and base.runs == head.runs
     paired = twice and all(each.paired for each in head.runs)
     at_base = (each.paired and same_commit(base.runs[0].commit, each.base) for each in head.runs)

@@ -18,7 +18,11 @@ from speedgate.runs.service import load
 def add_runs(
     connection: Connection, incoming: Sequence[Run], *, examined: bool = False
 ) -> Imported:
-    """Store runs. If already `examined` for alerts, they are pending only in a known series."""
+    """Store runs.
+
+    An export's runs are already `examined` for alerts. They are examined again only if they add to
+    a series that has been examined here.
+    """
     take_turns(connection, "import")  # Concurrent imports could otherwise deadlock.
     commits = _Commits(connection, incoming)
     placed = [commits.placed(run) for run in incoming]

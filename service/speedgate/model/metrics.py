@@ -23,9 +23,9 @@ class Metric:
     name: str
     unit: str
     description: str
-    floor: float = 0.0
-    """A value or a difference below this means nothing."""
-    floor_text: str = ""
+    floor: float
+    """Positive. A smaller value is raised to it, and a smaller difference means nothing."""
+    floor_text: str
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables for the processes that measure it."""
 

@@ -13,7 +13,7 @@ from speedgate.overview.standings import Standings, read_standings
 from speedgate.overview.workers import known_workers, pools
 from speedgate.runs.queries import runs
 from speedgate.runs.schemas import RunFilter
-from speedgate.runs.service import explained
+from speedgate.runs.service import with_unserved
 
 ALERTS = 10
 RUNS = 10
@@ -50,7 +50,7 @@ def read_activity(database: Database) -> Activity:
         return Activity(
             alerts=tuple(found[:ALERTS]),
             more_alerts=len(found) > ALERTS,
-            runs=tuple(explained(connection, shown)),
+            runs=tuple(with_unserved(connection, shown)),
             pools=tuple(pools(connection, workers)),
             workers=tuple(workers),
         )

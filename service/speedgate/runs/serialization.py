@@ -40,7 +40,7 @@ LATER_FIELDS: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Export:
+class _Export:
     format: Literal["speedgate"]
     version: Literal[1]
     runs: tuple[Run, ...]
@@ -89,7 +89,7 @@ def upload_groups(runs: Sequence[Run]) -> list[list[Run]]:
 def digest(run: Run) -> str:
     """A digest that recognises a repeated upload. It ignores the run's id and its samples."""
     if run.tool:
-        return _digest_of_reading(run)
+        return _digest_of_import(run)
     document = to_json(replace(run.without_samples(), id=0))
     if set(run.metrics) <= {PEAK_MEMORY.name}:  # Older digests have only `memory`.
         del document["metrics"]
@@ -100,7 +100,7 @@ def digest(run: Run) -> str:
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
 
 
-def _digest_of_reading(run: Run) -> str:
+def _digest_of_import(run: Run) -> str:
     """The digest of another tool's file. It does not depend on who imports the file, or when."""
     moments = (run.started, run.finished, None if run.commit or run.dated_by_clock else run.date)
     results = sorted(
@@ -141,7 +141,7 @@ def read_runs(document: Any) -> list[Run]:
             raise Refused("it lists runs without their results: save each with `show RUN --json`")
         parts = [ENVELOPE | {"runs": parts}]
     try:
-        runs = [run for part in parts for run in from_json(Export, part).runs]
+        runs = [run for part in parts for run in from_json(_Export, part).runs]
     except ValidationError as error:
         raise Refused(sentence(problems(error.errors()))) from None
     if fault := next((f"runs.{i}: {why}" for i, run in enumerate(runs) for why in faults(run)), ""):

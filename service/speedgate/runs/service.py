@@ -20,12 +20,12 @@ def read_run(database: Database, run_id: int, *, samples: bool = False) -> Run:
 def read_summary(database: Database, run_id: int) -> Run:
     """A run without its results."""
     with database.read() as connection:
-        return explained(connection, [find(connection, run_id)])[0]
+        return with_unserved(connection, [find(connection, run_id)])[0]
 
 
 def load(connection: Connection, run_id: int, *, samples: bool = False) -> Run:
     """A run with its results."""
-    (run,) = explained(connection, [find(connection, run_id)])
+    (run,) = with_unserved(connection, [find(connection, run_id)])
     return replace(run, results=results.of_run(connection, run_id, samples=samples))
 
 
@@ -41,7 +41,7 @@ def find(connection: Connection, run_id: int) -> Run:
 def list_runs(database: Database, wanted: RunFilter) -> list[Run]:
     """Newest first, without their results."""
     with database.read() as connection:
-        return explained(connection, runs.newest(connection, wanted))
+        return with_unserved(connection, runs.newest(connection, wanted))
 
 
 def tally_results(database: Database, of: Sequence[Run]) -> Mapping[int, Mapping[Status, int]]:
@@ -70,7 +70,7 @@ def cancel_run(database: Database, run_id: int) -> Run:
     return run
 
 
-def explained(connection: Connection, found: list[Run]) -> list[Run]:
+def with_unserved(connection: Connection, found: list[Run]) -> list[Run]:
     """Mark the runs that no live worker can take, and say which worker to start."""
     waiting = {run.id for run in found if run.pool and not run.status.over}
     if not waiting:

@@ -19,7 +19,7 @@ from speedgate.model import (
 from speedgate.runs.queries import runs, workers
 from speedgate.runs.schemas import Submission
 from speedgate.runs.service import load, read_summary
-from speedgate.workers.suites import list_suites
+from speedgate.workers.suites import suites_of
 
 
 def submit(database: Database, queue: Queue, request: Request, key: str | None = None) -> Run:
@@ -56,7 +56,7 @@ def _check_room(connection: Connection, limit: int | None) -> None:
 
 
 def _check_suites(database: Database, pool: str, wanted: tuple[str, ...]) -> None:
-    names = [suite.name for suite in list_suites(database, pool)]
+    names = [suite.name for suite in suites_of(database, pool)]
     for name in wanted:
         if name not in names:
             raise Refused(

@@ -10,7 +10,12 @@ from speedgate.runs.queries import workers
 
 
 @operation("GET", "/suites")
-def list_suites(database: Database, pool: str | None = None) -> list[Suite]:
+def list_suites(database: Database) -> list[Suite]:
+    """The suites that a run may name."""
+    return suites_of(database, None)
+
+
+def suites_of(database: Database, pool: str | None) -> list[Suite]:
     """The built-in suites, then those that workers registered."""
     with database.read() as connection:
         known = [each for each in workers.every(connection) if pool in (None, each.pool)]

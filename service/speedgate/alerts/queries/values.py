@@ -49,11 +49,11 @@ def named(connection: Connection, series_ids: Collection[int]) -> list[Series]:
 
 def latest(connection: Connection, series_id: int, branch: str, limit: int) -> list[SeriesValue]:
     """Oldest first."""
-    return _readings(connection, LATEST, series=series_id, branch=branch, limit=limit)
+    return _read(connection, LATEST, series=series_id, branch=branch, limit=limit)
 
 
 def in_runs(connection: Connection, series_id: int, run_ids: Collection[int]) -> list[SeriesValue]:
-    return _readings(connection, IN_RUNS, series=series_id, runs=list(run_ids))
+    return _read(connection, IN_RUNS, series=series_id, runs=list(run_ids))
 
 
 def places(
@@ -133,7 +133,7 @@ def unpin(connection: Connection, run_ids: Collection[int]) -> None:
     connection.execute(pin.delete().where(database.among(pin.c.run_id, run_ids)))
 
 
-def _readings(connection: Connection, query: sa.Executable, **values: Any) -> list[SeriesValue]:
+def _read(connection: Connection, query: sa.Executable, **values: Any) -> list[SeriesValue]:
     found: dict[int, SeriesValue] = {}
     for row in connection.execute(query, values).all():
         run_id, date, value, higher, source, yardstick, commit, name, speedup = row

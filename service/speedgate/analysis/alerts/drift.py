@@ -121,11 +121,11 @@ class Drift:
 
     def _shift(self, rise: float) -> Shift:
         scaled, calm = self._scaled, smoothed(self._excess)
-        noise, readings = scaled.noise(len(scaled)), scaled.readings[self._start :]
+        noise, points = scaled.noise(len(scaled)), scaled.points[self._start :]
         low = np.flatnonzero(calm[:-1] <= noise)
         onset = int(low[-1]) + 1 if len(low) else 0
-        good = readings[onset - 1] if onset else self._reference[-1]
-        bad = readings[onset + int((calm[onset:] >= min(rise - noise, calm[-1])).argmax())]
+        good = points[onset - 1] if onset else self._reference[-1]
+        bad = points[onset + int((calm[onset:] >= min(rise - noise, calm[-1])).argmax())]
         return scaled.shift(self._before, self._before + rise, good.landmark, bad.landmark)
 
     def _stepped(self, height: float, since: SeriesValue | Landmark) -> Values:
@@ -139,4 +139,4 @@ class Drift:
     def _first_after(self, mark: SeriesValue | Landmark) -> int:
         if mark.run in self._scaled.index:
             return self._scaled.index[mark.run] + 1
-        return sum(not follows(each, mark) for each in self._scaled.readings)
+        return sum(not follows(each, mark) for each in self._scaled.points)

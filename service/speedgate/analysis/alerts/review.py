@@ -28,9 +28,9 @@ class SeriesState:
     """What is known about a series on a branch. Its values and shifts are oldest first."""
 
     series: Series
-    readings: Sequence[SeriesValue]
+    points: Sequence[SeriesValue]
     whole: bool
-    """`readings` goes back to the start of the series."""
+    """`points` goes back to the start of the series."""
     origin: Sequence[SeriesValue] = ()
     """Its first level, as the last review found it."""
     pinned: Sequence[SeriesValue] = ()
@@ -48,9 +48,9 @@ class Review:
 def review(state: SeriesState, threshold: float) -> Review:
     others = [each.value for each in (*state.origin, *state.pinned)]
     others += [value for each in state.parts for value in (each.shift.before, each.shift.after)]
-    before_step = state.readings[-1].value - state.series.floor
+    before_step = state.points[-1].value - state.series.floor
     threshold = max(threshold, state.series.resolution(before_step))
-    scaled = ScaledSeries(state.series, state.readings, others, threshold)
+    scaled = ScaledSeries(state.series, state.points, others, threshold)
     # Values from before a change of source are not comparable, so those alerts stay as they are.
     known = [each for each in state.parts if each.shift.source == scaled.latest.source]
     parts = [_ended(each, Ending.VANISHED) for each in known if scaled.size(each.shift) <= 0]
@@ -159,7 +159,7 @@ def _origin(
             return state.origin
     start = max(starts, default=0)
     count = scaled.enough(start, scaled.least(float(scaled.heights[start])))
-    return scaled.readings[start : start + min(count, max((len(scaled) - start) // 3, SHORTEST))]
+    return scaled.points[start : start + min(count, max((len(scaled) - start) // 3, SHORTEST))]
 
 
 def _drifts(
@@ -182,7 +182,7 @@ def _drifts(
 
 
 def _shift(scaled: ScaledSeries, rise: Worsening) -> Shift:
-    good, bad = scaled.readings[rise.good].landmark, scaled.readings[rise.bad].landmark
+    good, bad = scaled.points[rise.good].landmark, scaled.points[rise.bad].landmark
     shift = scaled.shift(rise.before, rise.after, good, bad)
     return replace(shift, ended=Ending.RECOVERED if rise.undone else None)
 

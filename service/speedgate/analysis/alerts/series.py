@@ -63,26 +63,26 @@ class ScaledSeries:
     def __init__(
         self,
         series: Series,
-        readings: Sequence[SeriesValue],
+        points: Sequence[SeriesValue],
         others: Iterable[float],
         threshold: float,
     ) -> None:
         """`others` are values from elsewhere, such as a pin's, that must fit on the same scale."""
         firsts: dict[str | int, int] = {}
-        for index, each in enumerate(readings):
+        for index, each in enumerate(points):
             firsts.setdefault(each.commit or each.run, index)
-        ordered = sorted(readings, key=lambda each: firsts[each.commit or each.run])
+        ordered = sorted(points, key=lambda each: firsts[each.commit or each.run])
         self.series, self.latest, self._threshold = series, ordered[-1], threshold
-        self.readings = [each for each in ordered if each.source == self.latest.source]
-        self.index = {each.run: index for index, each in enumerate(self.readings)}
-        values = [*(each.value for each in self.readings), *others]
+        self.points = [each for each in ordered if each.source == self.latest.source]
+        self.index = {each.run: index for index, each in enumerate(self.points)}
+        values = [*(each.value for each in self.points), *others]
         self._sign = 1 if self.latest.direction is Direction.LOWER else -1
         self._unit = None if min(values) > 0 else max(map(abs, values)) or 1.0
-        self.heights = np.array([self.height(each.value) for each in self.readings])
-        self.losses = np.array([self.loss(each) for each in self.readings])
+        self.heights = np.array([self.height(each.value) for each in self.points])
+        self.losses = np.array([self.loss(each) for each in self.points])
 
     def __len__(self) -> int:
-        return len(self.readings)
+        return len(self.points)
 
     def height(self, value: float) -> float:
         return self._sign * (math.log(value) if self._unit is None else value / self._unit)
@@ -93,9 +93,9 @@ class ScaledSeries:
         # Round, so that a count stays whole. Adding 0.0 turns -0.0 into 0.0.
         return float(f"{value:.14g}") + 0.0
 
-    def loss(self, reading: SeriesValue) -> float:
+    def loss(self, point: SeriesValue) -> float:
         """The speedup as a height, or NaN. Unlike the value, it is unmoved by a slower machine."""
-        speedup = reading.speedups.get(next(iter(self.latest.speedups), None), 0)
+        speedup = point.speedups.get(next(iter(self.latest.speedups), None), 0)
         return -math.log(speedup) if speedup > 0 else math.nan
 
     def size(self, shift: Shift) -> float:

@@ -38,7 +38,7 @@ class Levels:
     def __init__(self, scaled: ScaledSeries, starts: Iterable[int]) -> None:
         """Change points are searched for separately after each index in `starts`."""
         self._scaled, self._bounds = scaled, [0]
-        values = [each.value for each in scaled.readings]
+        values = [each.value for each in scaled.points]
         for start, end in itertools.pairwise([0, *sorted(set(starts)), len(scaled)]):
             self._bounds += [*(start + cut for cut in change_points(values[start:end])), end]
         cuts = self._bounds[1:-1]
@@ -82,8 +82,8 @@ class Levels:
         misfits = np.cumsum([0, *(costs[:, 0] - costs[:, 1])])
         suspects = first + np.flatnonzero(misfits <= misfits.min() + PLAUSIBLE)
         good, bad = int(suspects[0]) - 1, int(suspects[-1])
-        commit, loss = scaled.readings[good].commit, level(scaled.losses[earlier])
-        rerun = commit is not None and commit == scaled.readings[bad].commit
+        commit, loss = scaled.points[good].commit, level(scaled.losses[earlier])
+        rerun = commit is not None and commit == scaled.points[bad].commit
         machine = level(scaled.losses[later]) - loss < scaled.slack(before, after)
         left = max(wall for wall in self._walls if wall < cut)
         right = min(wall for wall in self._walls if wall > cut)

@@ -1,4 +1,4 @@
-"""Decide each row's verdict and the run's outcome. Every verdict is decided here."""
+"""Decide each row's verdict and the run's outcome."""
 
 import math
 import statistics
@@ -16,7 +16,9 @@ from speedgate.model import Cause, Outcome, Policy, Row, Status, Verdict, thresh
 FALSE_ALARMS = 0.01
 """The chance, for a whole run, that unchanged code is called significantly slower."""
 BLAME = 0.05
+"""The error rate in deciding whether a proven loss of speedup is the candidate's."""
 POWER = 0.8
+"""A change is detectable if it is caught with this probability."""
 LUCKY = 0.15
 """A latest run this much faster than its history may be luck or a real gain."""
 SENSITIVITY = 1.25

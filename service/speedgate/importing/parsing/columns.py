@@ -97,7 +97,7 @@ def _text(value: Any, key: str) -> str:
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, float) and key not in HEADINGS["name"] and THOUSANDS.fullmatch(f"{value}"):
-        # Add a zero, or 1.234 could be read as 1,234 in a table with decimal commas.
+        # Write 1.234 as 1.2340, which cannot be mistaken for a thousand and more.
         return f"{value}0"
     return "" if value is None else json.dumps(value)
 

@@ -1,4 +1,4 @@
-"""Dates as people and tools write them, in UTC unless they name a zone."""
+"""Dates as people and tools write them, in UTC unless they give an offset."""
 
 import contextlib
 import re
@@ -10,6 +10,12 @@ from dateutil import parser
 from speedgate.model import Refused
 
 YEAR_LAST = re.compile(r"(?<![\d:./_-])(\d{1,2})([-/. ]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
+REWRITES = (
+    (r"(utc|gmt)(?=[-+])", ""),  # dateutil reads GMT+2 as -02:00.
+    (r"(:\d\d.*[-+][\d:]+)\s+\(?[a-z]{3,5}\)?$", r"\1"),  # +0100 CET
+    (r"\b(tue|wed|thu)[a-z]*", ""),  # It knows only some abbreviations of these.
+    (r"(?<=\d{4}):", " "),  # 05/Mar/2030:14:03
+)
 EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
@@ -88,17 +94,16 @@ def _parse(text: str, order: str) -> datetime:
 
 
 def _spelt(text: str, order: str) -> datetime:
-    """Parse any other form, such as "3 March 2030, 4 pm". Refuse what dateutil would guess."""
-    # dateutil reads GMT+2 as -02:00, and knows only some abbreviations of weekdays.
-    text = re.sub(r"(?i)(utc|gmt)(?=[-+])|\b(tues|thurs?)\b", "", text)
-    text = re.sub(r"(?i)(:\d\d.*[-+][\d:]+)\s+\(?[a-z]{3,5}\)?$", r"\1", text)  # +0100 CET
+    """Parse any other form, such as "3 March 2030, 4 pm". It must state day, month and year."""
+    for pattern, replacement in REWRITES:
+        text = re.sub(pattern, replacement, text, flags=re.I)
     year_last = YEAR_LAST.search(text)
-    day_first = order == "dmy" and not re.match(r"\D*\d{4}\D", text)
+    day_first = order == "dmy" and year_last is not None
     date, again = (
         parser.parse(text, default=default, dayfirst=day_first, tzinfos=_zone)
         for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))
     )
-    incomplete = date != again or f"{date:%y}" not in text
+    incomplete = date != again or f"{date:%y}" not in text or text.isdecimal()
     swapped = year_last and date.day != int(year_last[1 if day_first else 3])
     if incomplete or swapped:
         raise ValueError(text)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import pydantic_core
 from pydantic import ValidationError
 
-from speedgate._text import decode, encoding_of, unzipped
+from speedgate._text import encoding_of, unzipped
 from speedgate.model import Refused
 from speedgate.model.validation import problems, sentence
 from speedgate.runs import serialization
@@ -38,13 +38,10 @@ class Unrecognised(Refused):
 class Source:
     def __init__(self, data: bytes, labels: Labels, beside: Beside | None = None) -> None:
         self.labels, self.beside = labels, beside
-        data = _decompress(data)
-        self.text = _text(data)
+        self.notes: list[str] = []
+        self.text = _text(_decompress(data), self.notes)
         self.json: Any = _documents(self.text) if LOOKS_LIKE_JSON.match(self.text) else None
         """The parsed JSON, or None for other text. JSON Lines give one list."""
-        self.notes: list[str] = []
-        if encoding_of(data) == "cp1252":
-            self.notes.append("read as Windows-1252. If names look wrong, save it as UTF-8")
 
     def has(self, *keys: str) -> bool:
         """Whether it is a JSON object with these keys."""
@@ -135,13 +132,18 @@ def _decompress(data: bytes) -> bytes:
     return data
 
 
-def _text(data: bytes) -> str:
+def _text(data: bytes, notes: list[str]) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Unrecognised("it is a workbook or a zip archive: save the sheet as CSV, or unpack it")
-    text = decode(data)
+    encoding = encoding_of(data)
+    text = data.decode(encoding, errors="replace")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise Unrecognised(f"line {line} holds a NUL character, so this is not a text file")
+    if encoding == "cp1252" and not data.isascii():
+        if not data.decode(errors="ignore").isascii():  # Its names would start new series.
+            raise Refused("it is UTF-8 with invalid bytes in it: write or copy it again")
+        notes.append("read as Windows-1252. If names look wrong, save it as UTF-8")
     if not text or text.isspace():
         raise Unrecognised("it is empty")
     text = re.sub(r"\r\r?\n|\r", "\n", text)
