@@ -10,7 +10,7 @@ import argparse
 import re
 from dataclasses import replace
 
-from speedgate.measure.kinds.files import find_suites
+from speedgate.measure.kinds.discovery import find_suites
 from speedgate.measure.kinds.single import SuiteMeasurement
 from speedgate.measure.processes.lock import machine_lock
 from speedgate.measure.processes.turns import BUDGETS

@@ -10,7 +10,8 @@ import typer.main
 
 from speedgate.app import create_app
 from speedgate.cli import app
-from speedgate.gate.policy import ConfigDocument, RuleDocument, read_config
+from speedgate.gate.config import ConfigDocument, read_config
+from speedgate.gate.policy import RuleDocument
 from speedgate.settings import Settings
 from tests.support import only_sqlite
 

@@ -1,6 +1,7 @@
 import pytest
 
-from speedgate.child.loading import import_suite, list_cases
+from speedgate.child.kinds.own import list_cases
+from speedgate.child.loading import import_suite
 
 
 @pytest.fixture

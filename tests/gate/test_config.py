@@ -1,6 +1,7 @@
 import pytest
 
-from speedgate.gate.policy import PolicyDocument, find_config, write_policy
+from speedgate.gate.config import find_config
+from speedgate.gate.policy import PolicyDocument, write_policy
 from speedgate.model import Policy, Refused, Rule
 from speedgate.model.gate import parse_threshold
 

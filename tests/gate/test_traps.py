@@ -7,8 +7,8 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
+from speedgate.gate.config import ConfigDocument
 from speedgate.gate.junit import junit
-from speedgate.gate.policy import ConfigDocument
 from speedgate.gate.service import preview
 from speedgate.gate.tables import gate_document
 from speedgate.model import Policy, Refused

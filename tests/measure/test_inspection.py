@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from speedgate.measure.kinds.files import SuiteFile
 from speedgate.measure.kinds.single import SuiteMeasurement
+from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.processes import metrics
 from speedgate.measure.processes.pool import ProcessPool
 from speedgate.measure.processes.profiling import ProfilingProcess, profile
@@ -96,7 +96,7 @@ def untouched(library):
 def suite_of(folder, body):
     path = folder / "suite.py"
     path.write_text(IMPORTS + textwrap.dedent(body))
-    return SuiteFile(path)
+    return SuiteSpec(path)
 
 
 class Subject:

@@ -8,7 +8,7 @@ import speedgate_kernels
 from speedgate import Skip
 from speedgate._benchmark import PARAMETERS
 from speedgate.child.checking import OutputMismatch
-from speedgate.child.loading import list_cases
+from speedgate.child.kinds.own import list_cases
 from speedgate.child.trial import Trial
 from speedgate.suites import kernels
 from speedgate.suites._graphs import load_graph, mini_batch, power_law

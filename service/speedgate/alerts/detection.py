@@ -15,7 +15,7 @@ from speedgate.analysis.alerts.review import SeriesState, TrackedShift, review
 from speedgate.analysis.alerts.series import SeriesValue
 from speedgate.analysis.verdicts.acceptances import foresees
 from speedgate.db import Connection, Database, take_turns
-from speedgate.gate.commands import case_options
+from speedgate.gate.commands import case_options, suite_option
 from speedgate.gate.queries import acceptances
 from speedgate.model import (
     TIME,
@@ -222,7 +222,7 @@ def _bisect(connection: Connection, alert: Alert, threshold: float) -> str | Non
                 "bisect",
                 *(abbreviated(each, for_command=True) for each in commits),
             ]
-            words += ["--suite", run.files[shift.suite], *case_options(run, shift)]
+            words += [*suite_option(run, shift), *case_options(run, shift)]
             if threshold < Policy.threshold:
                 words += ["--threshold", threshold_text(threshold)]
             return shlex.join(words)

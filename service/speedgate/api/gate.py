@@ -8,8 +8,9 @@ from pydantic import BeforeValidator, TypeAdapter
 from speedgate.api.routing import DatabaseIn, expose, route
 from speedgate.gate import acceptances
 from speedgate.gate import service as gate
+from speedgate.gate.config import ConfigDocument
 from speedgate.gate.junit import junit
-from speedgate.gate.policy import ConfigDocument, PolicyDocument, read_toml
+from speedgate.gate.policy import PolicyDocument, read_toml
 from speedgate.gate.tables import gate_document
 from speedgate.model import Policy, Refused, Report
 from speedgate.model.validation import Name, Speedup, Strict, Threshold

@@ -53,11 +53,11 @@ def _resident(call: Call) -> int:
         filling = _fill_pools()
         getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)(0)
         Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
-        before = _status("VmRSS")
+        before = process_status("VmRSS")
     except OSError:
         return 0
     output = call.run()
-    risen = _status("VmHWM") - before
+    risen = process_status("VmHWM") - before
     del output, filling
     return risen
 
@@ -65,13 +65,13 @@ def _resident(call: Call) -> int:
 def _fill_pools() -> object:
     """Use up the free space in Python's allocator, so that new objects show in the resident set."""
     filling: list[list[bytes]] = []
-    start = _status("VmRSS")
-    while _status("VmRSS") - start < 2**20 and len(filling) < MAX_FILLINGS:
+    start = process_status("VmRSS")
+    while process_status("VmRSS") - start < 2**20 and len(filling) < MAX_FILLINGS:
         filling.append([bytes(400) for _ in range(1000)])
     return filling
 
 
-def _status(field: str) -> int:
+def process_status(field: str) -> int:
     found = re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text("latin-1"))
     if found is None:
         raise OSError(f"the kernel does not report {field}")

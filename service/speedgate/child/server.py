@@ -4,40 +4,36 @@ from __future__ import annotations
 
 import faulthandler
 import gc
+import importlib
 import json
 import os
 import platform
 import random
 import sys
 import threading
-import traceback
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from speedgate._benchmark import Skip
 from speedgate.child import cores
+from speedgate.child.cases import MAX_CASES, LoadedCase, SuiteRequest
 from speedgate.child.checking import OutputMismatch
-from speedgate.child.loading import LoadedCase, import_suite, list_cases
+from speedgate.child.errors import describe_error
 from speedgate.child.revision import RevisionFinder
 from speedgate.child.trial import Trial
-
-HARNESS = str(Path(__file__).parent)
 
 
 class Session:
     """Each public method is a command."""
 
-    def __init__(self) -> None:
+    def __init__(self, incoming: IO[str], outgoing: IO[str]) -> None:
+        self._incoming, self._outgoing = incoming, outgoing
         self._cases: dict[str, LoadedCase] = {}
         self._trial: Trial | None = None
         self._finder: RevisionFinder | None = None
-        self._target, self._full = "", False
+        self._target = ""
         self._folder, self._threads = Path.cwd(), 1
         self._ballast = _fragment_heap()
-
-    def isolate(self, tree: str, others: list[str], shared: list[str]) -> None:
-        self._finder = RevisionFinder(tree, others, shared)
-        self._finder.install()
 
     def imports(self) -> tuple[bool, list[str]]:
         """Whether any module came from the revision, and the packages that did not."""
@@ -45,25 +41,26 @@ class Session:
         return self._finder.used, self._finder.installed
 
     def load(
-        self, target: str, roots: list[str], full: bool, overrides: dict[str, list[str]]
-    ) -> list[dict[str, Any]]:
+        self, kind: str, suite: dict[str, Any], roots: list[str], revision: dict[str, Any] | None
+    ) -> None:
+        """Unless it fails, this answers through `_serve_cases` and never returns."""
+        loader = importlib.import_module(f"speedgate.child.kinds.{kind}")
+        if revision is not None:
+            self._finder = RevisionFinder(**revision)
+            self._finder.install()
         sys.path[:0] = roots
-        self._target, self._full = target, full
-        self._cases = list_cases(import_suite(target), full, overrides)
-        # Without this, each collection between cases would walk all of torch.
-        gc.collect()
-        gc.freeze()
-        self._folder, self._threads = Path.cwd(), threading.active_count()
-        return [
-            {"label": label, "name": case.name, "params": case.params, "source": case.source}
-            for label, case in self._cases.items()
-        ]
+        self._target = suite["target"]
+        loader.load(SuiteRequest(**suite), self._serve_cases)
 
-    def set_up(self, label: str) -> list[str]:
-        if label not in self._cases:
-            raise LookupError(f"this process lists no case {label}: are its parameters random?")
-        self._trial = Trial(self._cases[label].build(), self._full)
-        return self._trial.names
+    def set_up(self, case: str) -> bool:
+        """This answers through `_measure`. What it returns is the answer to `release`."""
+        if case not in self._cases:
+            raise LookupError(f"this process lists no case {case}: are its parameters random?")
+        try:
+            self._cases[case].run(self._measure)
+        finally:
+            clean = self.release()
+        return clean
 
     def first_call(self, variant: str) -> dict[str, float]:
         return self._current.first_call(variant)
@@ -88,9 +85,12 @@ class Session:
         return profiling.take_turn(profiler, lambda: self._current.prepare(variant), self._target)
 
     def peak_memory(self, variant: str) -> int:
-        from speedgate.child import memory
+        return self._current.peak_memory(variant)
 
-        return memory.peak(lambda: self._current.prepare(variant))
+    def figure(self, case: str) -> tuple[float, str | None] | None:
+        """The value and unit of a case that reports its own. None if it is to be timed."""
+        value = self._current.figure()
+        return None if value is None else (value, self._cases[case].unit)
 
     def computes(self) -> bool:
         return self._current.computes
@@ -116,6 +116,38 @@ class Session:
         assert self._trial is not None
         return self._trial
 
+    def _serve_cases(self, cases: list[LoadedCase], errors: dict[str, str]) -> None:
+        if len(cases) > MAX_CASES:
+            raise ValueError(f"the suite is past the limit of {MAX_CASES:,} cases")
+        for case in cases:
+            if self._cases.setdefault(case.case_id, case) is not case:
+                raise ValueError(f"two cases are called {case.case_id}: rename one")
+        # Without this, each collection between cases would walk all of torch.
+        gc.collect()
+        gc.freeze()
+        self._folder, self._threads = Path.cwd(), threading.active_count()
+        listed = [{key: value for key, value in vars(c).items() if key != "run"} for c in cases]
+        self._reply("ok", [listed, errors])
+        self._serve()
+
+    def _measure(self, trial: Trial) -> None:
+        self._trial = trial
+        self._reply("ok", trial.names)
+        self._serve(until="release")
+
+    def _serve(self, until: str | None = None) -> None:
+        """Answer commands. The command `until` ends that, and the caller must answer it."""
+        for line in self._incoming:
+            command, arguments = json.loads(line)
+            if command == until:
+                return
+            self._reply(*_answer(self, command, arguments))
+        os._exit(0)
+
+    def _reply(self, status: str, value: Any) -> None:
+        self._outgoing.write(json.dumps((status, value)) + "\n")
+        self._outgoing.flush()
+
 
 def _fragment_heap() -> list[bytes]:
     """Leave random holes in the heap.
@@ -134,12 +166,7 @@ def serve(requests: int, replies: int) -> None:
     faulthandler.enable()
     for pipe in (requests, replies):
         os.set_inheritable(pipe, False)
-    session = Session()
-    with os.fdopen(requests) as incoming, os.fdopen(replies, "w") as outgoing:
-        for line in incoming:
-            command, arguments = json.loads(line)
-            outgoing.write(json.dumps(_answer(session, command, arguments)) + "\n")
-            outgoing.flush()
+    Session(os.fdopen(requests), os.fdopen(replies, "w"))._serve()
 
 
 def _answer(session: Session, command: str, arguments: dict[str, Any]) -> tuple[str, Any]:
@@ -150,17 +177,4 @@ def _answer(session: Session, command: str, arguments: dict[str, Any]) -> tuple[
     except OutputMismatch as mismatch:
         return "incorrect", str(mismatch)
     except BaseException as error:  # A benchmark may call sys.exit().
-        return "failed", _describe(error)
-
-
-def _describe(error: BaseException) -> str:
-    """The error on the first line, then the user's frames."""
-    lines = traceback.format_exception_only(type(error), error)
-    if isinstance(error, SyntaxError):
-        lines.insert(0, lines.pop())
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((HARNESS, "<frozen"))
-    ]
-    return "".join(lines + traceback.format_list(frames[-8:])).rstrip()
+        return "failed", describe_error(error)

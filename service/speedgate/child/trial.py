@@ -100,10 +100,22 @@ class Trial:
         if name == YARDSTICK:
             return self._time(_yardstick, None, loops)
         cpu, wall = process_time(), perf_counter()
-        seconds = self._time(self._calls[name], self._variants.setup, loops)
+        seconds = self._seconds(name, loops)
         self._cpu_seconds += process_time() - cpu
         self._wall_seconds += perf_counter() - wall
         return seconds
+
+    def figure(self) -> float | None:
+        """The value of a case that reports its own. None if it is to be timed."""
+        return None
+
+    def peak_memory(self, name: str) -> int:
+        from speedgate.child import memory  # Imported late, so that timing processes start quickly.
+
+        return memory.peak(lambda: self.prepare(name))
+
+    def _seconds(self, name: str, loops: int) -> float:
+        return self._time(self._calls[name], self._variants.setup, loops)
 
     @staticmethod
     def _time(call: Callable[..., Any], setup: Callable[[], Any] | None, loops: int) -> float:

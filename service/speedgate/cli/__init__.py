@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from speedgate.cli import access, alerts, archive, gate, imports, measure, runs, serve
+from speedgate.cli import access, alerts, archive, compare, gate, imports, run, runs, serve
 from speedgate.cli.options import expanded
 from speedgate.model import Refused
 from speedgate.render.text import printable
@@ -21,10 +21,10 @@ ERROR = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
-    measure.run,
-    measure.compare,
-    measure.selftest,
-    measure.bisect,
+    run.run,
+    compare.compare,
+    compare.selftest,
+    compare.bisect,
     serve.serve,
     serve.worker,
     runs.submit,

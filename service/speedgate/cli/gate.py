@@ -35,7 +35,7 @@ def gate(
 
     Exit codes: 0 pass, 1 regression, 2 error, 3 broken, 4 inconclusive.
     """
-    from speedgate.cli.policies import load_config, policy_of
+    from speedgate.cli.checkout import load_config, policy_of
     from speedgate.cli.publishing import publish
     from speedgate.gate import service
     from speedgate.runs.schemas import Labels

@@ -38,6 +38,12 @@ Testbed = Annotated[
 Branch = Annotated[str | None, Option(metavar="NAME", help="Label the run with this branch.")]
 BASE_HELP = "Compare with the base branch's runs up to this commit."
 BaseCommit = Annotated[str | None, Option("--base", metavar="COMMIT", help=BASE_HELP)]
+Commits = Annotated[
+    str | None, Option(metavar="A..B", help="Measure each first-parent commit after A, up to B.")
+]
+Steps = Annotated[
+    int | None, Option(metavar="N", min=1, help="Measure only N of them, evenly spaced.")
+]
 Pool = Annotated[str, Option(metavar="NAME", help="The queue that workers serve.")]
 Deadline = Annotated[
     float | None,

@@ -31,6 +31,8 @@ def submit(
         str | None, Option(metavar="REF", help="The repository's commit to judge.")
     ] = None,
     base: Annotated[str | None, Option(metavar="REF", help="Its base. Default: main.")] = None,
+    commits: options.Commits = None,
+    steps: options.Steps = None,
     threshold: Annotated[
         str | None, Option(metavar="PERCENT", help="Sample until this slowdown can be told.")
     ] = None,
@@ -52,7 +54,7 @@ def submit(
     given = {"suites": suites or [], "preset": preset, "filter": filter or None, "pool": pool}
     given |= {"repository": repository, "head": head, "base": base, "threshold": threshold}
     backend = connect(server)
-    submission = Submission.read(given | extras.fields())
+    submission = Submission.read(given | {"commits": commits, "steps": steps} | extras.fields())
     run = backend.submit(submission, check_key(idempotency_key))
     if not waiting:
         output.print_run(run, as_json, backend)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Suites = Annotated[
     list[str] | None,
-    Option("--suite", metavar="PATH", help="Register a suite file under its name. Repeatable."),
+    Option("--suite", metavar="PATH", help="Register a suite's file or folder. Repeatable."),
 ]
 Repositories = Annotated[
     list[str] | None,
@@ -66,7 +66,8 @@ def worker(
 
 
 def _config(pool: str, suites: list[str] | None, repositories: list[str] | None) -> WorkerConfig:
-    from speedgate.measure.kinds.files import find_suites
+    from speedgate.importing.result_file import read_results
+    from speedgate.measure.kinds.discovery import find_suites
     from speedgate.runs.schemas import check_pool
     from speedgate.workers.worker import WorkerConfig
 
@@ -77,4 +78,4 @@ def _config(pool: str, suites: list[str] | None, repositories: list[str] | None)
             raise Refused("--repository takes NAME=URL, as in mylib=https://example.com/mylib.git")
         folder = Path(url).expanduser()
         urls[name] = str(folder.resolve()) if folder.exists() else url
-    return WorkerConfig(check_pool(pool), find_suites(suites or []), urls)
+    return WorkerConfig(check_pool(pool), find_suites(suites or []), urls, read_results)

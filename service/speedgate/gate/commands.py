@@ -23,8 +23,7 @@ def reproduce_command(run: Run, result: Result, base: str | None, policy: Policy
     """A command that measures one case again, paired if the run has two sides to pair."""
     if run.tool:
         return None
-    suite = run.files.get(result.suite, result.suite)
-    words = ["speedgate", "run", suite]
+    words = ["speedgate", "run", *filter(None, [run.files.get(result.suite, result.suite)])]
     two_sides = base and run.commit and (base != run.commit or run.dirty)
     if run.paired or (two_sides and result.suite in run.files):
         # Omit the head to measure the reader's checkout: in CI it may be a merge that nobody else
@@ -35,15 +34,21 @@ def reproduce_command(run: Run, result: Result, base: str | None, policy: Policy
             for each in (base, run.commit if base and named else None)
             if each
         ]
-        words = ["speedgate", "compare", *commits, "--suite", suite, *run.options]
+        words = ["speedgate", "compare", *commits, *suite_option(run, result)]
         if policy.threshold != Policy.threshold:
             words += ["--threshold", threshold_text(policy.threshold)]
     return shlex.join(words + case_options(run, result))
 
 
+def suite_option(run: Run, case: Quantity) -> list[str]:
+    """Nothing for a case of --command or --harness, which the run's own options repeat."""
+    argument = run.files.get(case.suite, case.suite)
+    return ["--suite", argument] if argument else []
+
+
 def case_options(run: Run, case: Quantity) -> list[str]:
     """The options that make a command measure one case as this run did."""
-    words = [] if case.name == WHOLE_SUITE else ["-k", case.case_id]
+    words = [*run.options, *([] if case.name == WHOLE_SUITE else ["-k", case.case_id])]
     if case.metric in run.metrics:
         words += ["--memory"] if case.metric == PEAK_MEMORY.name else ["--metric", case.metric]
     if run.preset is not Preset.QUICK:

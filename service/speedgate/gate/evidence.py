@@ -155,12 +155,13 @@ def _dropped(run: Run, history: BranchHistory, references: Sequence[Run]) -> lis
             each
             for each in candidates
             if (each.preset, each.overrides) == (run.preset, run.overrides)
-            if each.filter in (None, run.filter) and suite in each.suites
+            if each.filter in (None, run.filter) and suite in (*each.suites, *each.files)
         )
         return next(alike, None)
 
+    wanted = dict.fromkeys((*run.suites, *run.files))
     unimported = {each.suite for each in run.results if each.name == WHOLE_SUITE}
-    lasts = {suite: last_of(references, suite) for suite in run.suites if suite not in unimported}
+    lasts = {suite: last_of(references, suite) for suite in wanted if suite not in unimported}
     if None in lasts.values():
         recent = history.recent_runs(RECENT_RUNS)
         lasts = {suite: last or last_of(recent, suite) for suite, last in lasts.items()}

@@ -11,7 +11,6 @@ from datetime import datetime
 from speedgate._benchmark import CANDIDATE
 from speedgate.analysis.timing.spread import Spread, of_samples
 from speedgate.importing.parsing.source import Source, limit
-from speedgate.importing.parsing.units import Unit, implied_direction, unit_of
 from speedgate.importing.records import (
     MAX_RESULTS,
     MAX_RUN_RESULTS,
@@ -34,6 +33,7 @@ from speedgate.model import (
     is_commit_id,
     now,
 )
+from speedgate.model.units import Unit, implied_direction, unit_of
 from speedgate.runs import serialization
 from speedgate.runs.schemas import Labels
 

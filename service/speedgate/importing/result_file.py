@@ -7,7 +7,7 @@ from speedgate.importing.assembly import Draft, drafts
 from speedgate.importing.parsing.columns import why_not
 from speedgate.importing.parsing.source import Beside, Source, Unrecognised
 from speedgate.importing.readers import READERS
-from speedgate.model import Refused, Run
+from speedgate.model import Refused, Result, Run
 from speedgate.runs import serialization
 from speedgate.runs.schemas import Labels
 
@@ -55,3 +55,8 @@ def read_bytes(data: bytes, labels: Labels, beside: Beside | None = None) -> Res
 
 def read_file(file: IO[bytes], labels: Labels, beside: Beside | None = None) -> ResultFile:
     return read_bytes(file.read(serialization.MAX_BYTES + 1), labels, beside)
+
+
+def read_results(data: bytes) -> list[Result]:
+    """The results in what a benchmark program has printed."""
+    return [result for run in read_bytes(data, Labels()).plain_runs() for result in run.results]

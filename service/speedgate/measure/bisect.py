@@ -10,13 +10,12 @@ from speedgate.analysis.verdicts import judging
 from speedgate.analysis.verdicts.evidence import from_pairs
 from speedgate.measure.checkout import Checkout
 from speedgate.measure.job import ProgressListener
-from speedgate.measure.kinds.paired import PairedMeasurement
 from speedgate.measure.model import Bisection, Probe
-from speedgate.measure.paired import stopping_rule
+from speedgate.measure.paired import measurement_of, stopping_rule
 from speedgate.measure.processes.lock import machine_lock
 from speedgate.measure.revisions import git
 from speedgate.measure.service import select
-from speedgate.model import WHOLE_SUITE, Policy, Refused, Result, Row, Verdict, abbreviated
+from speedgate.model import TIME, WHOLE_SUITE, Policy, Refused, Result, Row, Verdict, abbreviated
 
 
 def bisect(
@@ -67,10 +66,10 @@ class _CommitTester:
         setup = checkout.setup(good, bad, lambda: None)
         listed = {}
         for suite in checkout.suites:
-            with contextlib.closing(PairedMeasurement(setup, suite)) as measurement:
+            with contextlib.closing(measurement_of(setup, suite)) as measurement:
                 listed[suite] = measurement.cases()
         self.case = _the_one([case for cases in listed.values() for case in cases], checkout)
-        self._suite = next(suite for suite in listed if suite.name == self.case.suite)
+        self._suite = next(suite for suite, cases in listed.items() if self.case in cases)
 
     def probe(self, base: str, head: str, threshold: float) -> Probe:
         subject = git.subject_of(self._checkout.top, head)
@@ -92,9 +91,7 @@ class _CommitTester:
     def _row(self, base: str, head: str, policy: Policy) -> Row:
         checkout = self._checkout
         setup = checkout.setup(base, head, lambda: None)
-        with contextlib.closing(
-            PairedMeasurement(setup, self._suite, checkout.budget)
-        ) as measurement:
+        with contextlib.closing(measurement_of(setup, self._suite, checkout.budget)) as measurement:
             rule = stopping_rule(checkout.request, policy, cases=1)
             (result,) = measurement.measure([self.case], rule, lambda _: None)
         assert result.base is not None
@@ -106,7 +103,7 @@ def _the_one(cases: Sequence[Result], checkout: Checkout) -> Result:
     for failure in (case for case in chosen if case.name == WHOLE_SUITE):
         raise Refused(f"the suite {failure.suite} must run at both ends, but {failure.message}")
     exact = [case for case in chosen if checkout.request.filter in (case.case_id, case.label)]
-    if len(exact or chosen) > 1:
-        names = ", ".join(case.case_id for case in chosen[:5])
-        raise Refused(f"-k selects {len(chosen)} cases, and bisect needs one: {names}")
-    return (exact or chosen)[0]
+    chosen = exact or chosen
+    if len(ids := list(dict.fromkeys(case.case_id for case in chosen))) > 1:
+        raise Refused(f"-k selects {len(ids)} cases, and bisect needs one: {', '.join(ids[:5])}")
+    return min(chosen, key=lambda case: case.metric != TIME)

@@ -8,27 +8,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from speedgate.measure.kinds.files import SuiteFile, find_suites
+from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.processes.pair import PairedSetup
+from speedgate.measure.processes.pool import Location
 from speedgate.measure.processes.process import Poll, without_secrets
 from speedgate.measure.revisions import ci, git, provenance
 from speedgate.measure.revisions.trees import BuildRecipe, TreeCache
-from speedgate.model import (
-    BUILTIN_NAMES,
-    DEFAULT_BRANCH,
-    DETACHED,
-    Policy,
-    Refused,
-    Request,
-    Revision,
-)
+from speedgate.model import DEFAULT_BRANCH, DETACHED, Policy, Refused, Request, Revision
 from speedgate.settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
 class Checkout:
     top: Path
-    suites: Sequence[SuiteFile]
+    suites: Sequence[SuiteSpec]
     request: Request
     policy: Policy
     recipe: BuildRecipe
@@ -72,6 +65,11 @@ class Checkout:
             raise Refused(f"{base} already contains {head}: give the older revision first")
         return replace(provenance.between(self.top, fork, commit, branch), dirty=dirty)
 
+    def location(self, commit: str | None, poll: Poll) -> Location:
+        """Lay out and build one commit; None stands for the working tree."""
+        trees = TreeCache(self.top, self.settings.folder("trees"), self.recipe, poll)
+        return Location.of(trees.side(commit, self.python or sys.executable), [self.top])
+
     def setup(self, base: str | None, head: str | None, poll: Poll) -> PairedSetup:
         """Lay out and build two commits; None stands for the working tree."""
         trees = TreeCache(self.top, self.settings.folder("trees"), self.recipe, poll)
@@ -88,24 +86,12 @@ class Checkout:
 
 def repository_of(suites: Sequence[str]) -> Path:
     """The repository of the current folder, or else the one that holds the first suite."""
-    folders = [Path.cwd(), *(Path(suite).resolve().parent for suite in suites[:1])]
-    top = next(filter(None, map(git.top, folders)), None)
+    paths = [Path.cwd(), *(Path(suite).resolve() for suite in suites[:1])]
+    top = next(filter(None, (git.top(p if p.is_dir() else p.parent) for p in paths)), None)
     if top is None:
+        git.explain_absence(Path.cwd())
         raise Refused("this is not a git repository: run the command inside the one to measure")
     return top
-
-
-def suites_in(top: Path, named: Sequence[str], configured: Sequence[str]) -> list[SuiteFile]:
-    """The suites that a command names, or else the configured ones."""
-
-    def located(name: str) -> str:
-        # A report's commands give paths from the repository's root, and must work in any folder.
-        here = named and (Path(name).exists() or not (top / name).exists())
-        return name if name in BUILTIN_NAMES or here else str(top / name)
-
-    if not (named or configured):
-        raise Refused("name a suite with --suite FILE.py, or under `suites` in speedgate.toml")
-    return find_suites([located(name) for name in named or configured])
 
 
 def interpreter(option: str, given: str | None) -> str | None:

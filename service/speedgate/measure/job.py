@@ -100,7 +100,7 @@ class Job:
             runs.update(connection, self.run_id, **values)
             return find(connection, self.run_id)
 
-        run = self._write(change)
+        run = self.write(change)
         self._done = run.done
         return run
 
@@ -130,7 +130,7 @@ class Job:
             runs.update(connection, run.id, done=run.done + 1, **environments)
             results.add(connection, run, case)
 
-        self._write(add)
+        self.write(add)
         self._done += 1
         for result in case:
             self.listener.measured(result)
@@ -147,9 +147,9 @@ class Job:
             pending.mark(connection, [self.run_id])
 
         with contextlib.suppress(Cancelled):
-            self._write(finish)
+            self.write(finish)
 
-    def _write(self, change: Callable[[Connection], T]) -> T:
+    def write(self, change: Callable[[Connection], T]) -> T:
         """Write, unless the run has ended or moved to another worker. All writes come here."""
 
         def once() -> T:

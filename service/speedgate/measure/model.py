@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from speedgate.model import Case
+from speedgate.model import Quantity
 
 
 @dataclass(frozen=True, kw_only=True)
-class CaseNoise(Case):
+class CaseNoise(Quantity):
     threshold: float
     false_alarms: int
     noise: float

@@ -5,38 +5,29 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from speedgate.analysis.verdicts.stopping import StoppingRule
 from speedgate.db import Database
 from speedgate.gate import service as gate
-from speedgate.gate.policy import ConfigDocument, config_in
 from speedgate.measure import service
 from speedgate.measure.checkout import Checkout
+from speedgate.measure.fetched import Fetched
 from speedgate.measure.job import Job, ProgressListener, local_job
-from speedgate.measure.kinds.files import SuiteFile
-from speedgate.measure.kinds.paired import PAIRED_BUDGETS, PairedMeasurement
+from speedgate.measure.kinds.harness import PairedHarnessMeasurement
+from speedgate.measure.kinds.paired import PairedMeasurement
+from speedgate.measure.kinds.paired_case import PAIRED_BUDGETS
+from speedgate.measure.kinds.spec import Kind, SuiteSpec
 from speedgate.measure.processes.pair import PairedSetup
 from speedgate.measure.revisions import git, provenance
-from speedgate.measure.revisions.mirrors import Mirror
-from speedgate.measure.revisions.trees import BuildRecipe, TreeCache
-from speedgate.model import (
-    BASE,
-    DETACHED,
-    HEAD,
-    Policy,
-    Refused,
-    Request,
-    Result,
-    Run,
-    RunStatus,
-    unknown,
-)
+from speedgate.model import BASE, HEAD, Policy, Request, Result, Run, RunStatus
 from speedgate.runs.service import read_run
 
 if TYPE_CHECKING:  # A light install lacks DBOS.
     from speedgate.jobs import Step
+
+
+Paired = PairedMeasurement | PairedHarnessMeasurement
 
 
 def compare_here(
@@ -57,59 +48,35 @@ def compare_here(
     return read_run(database, job.run_id, samples=True)
 
 
-def compare_fetched(
-    job: Job, run: Run, url: str, registered: Sequence[SuiteFile], step: "Step"
-) -> None:
-    """Fetch the run's two commits and compare them, as head's own configuration says."""
-    assert run.head_ref is not None
+def compare_fetched(job: Job, run: Run, fetched: Fetched, step: "Step") -> None:
+    """Compare the run's two commits, as head's own configuration says."""
     assert run.base_ref is not None
-    job.tell(f"fetching {run.repository}")
-    mirror = Mirror(job.settings.folder("mirrors"), url, job.poll)
-    # A resumed run keeps its commits, wherever the refs have moved.
-    head = run.commit or mirror.commit_of(run.head_ref)
+    mirror, head, suites = fetched.mirror, fetched.head, fetched.suites
     base = run.base or git.merge_base(mirror.path, mirror.commit_of(run.base_ref), head)
-    cache = job.settings.folder("trees")
-    source = TreeCache(mirror.path, cache, BuildRecipe(), job.poll).side(head).tree
-    config = config_in(source) or ConfigDocument()
-    declared = [SuiteFile(source / path) for path in config.suites]
-    known = {suite.name: suite for suite in (*registered, *declared)}
-    for name in set(run.suites) - known.keys():
-        raise Refused(f"{unknown('suite', name, known)} List it under `suites` in speedgate.toml.")
-    suites = [known[name] for name in run.suites] or declared
-    if not suites:
-        raise Refused(
-            "name a suite, or list some under `suites` in the repository's speedgate.toml"
-        )
-
     job.tell("preparing both revisions")
-    trees = TreeCache(mirror.path, cache, BuildRecipe.of(config.build, config.paths), job.poll)
-    tops = {
-        git.top(suite.path.parent) for suite in suites if suite in registered and not suite.builtin
-    }
     setup = PairedSetup(
-        head=trees.side(head),
-        base=trees.side(base),
-        checkouts=[source, *filter(None, tops)],
+        head=fetched.trees.side(head),
+        base=fetched.trees.side(base),
+        checkouts=fetched.checkouts,
         request=run,
         timeout=job.settings.timeout,
         poll=job.poll,
     )
-    branch = run.head_ref if mirror.has_branch(run.head_ref) else DETACHED
-    service.begin(job, suites, provenance.between(mirror.path, base, head, branch))
-    policy = config.policy()
+    service.begin(job, suites, provenance.between(mirror.path, base, head, fetched.branch))
+    policy = fetched.config.policy()
     if run.threshold is not None:
         policy = replace(policy, threshold=run.threshold)
-    files = {Path(path).stem: path for path in config.suites}
-    job.update(
-        threshold=policy.threshold,
-        suites=[suite.name for suite in suites],
-        files=job.read().files | files,
-    )
+    job.update(threshold=policy.threshold, suites=[suite.name for suite in suites])
     measure(job, setup, suites, policy, step)
     job.tell("judging")
     finished = replace(job.read(), status=RunStatus.FINISHED)
     report = job.patiently(lambda: gate.judge(job.database, finished, policy))
     job.end(RunStatus.FINISHED, report=report)
+
+
+def measurement_of(setup: PairedSetup, suite: SuiteSpec, budget: float | None = None) -> Paired:
+    kind = PairedHarnessMeasurement if suite.kind is Kind.HARNESS else PairedMeasurement
+    return kind(setup, suite, budget)
 
 
 def stopping_rule(request: Request, policy: Policy, cases: int) -> Callable[[Result], StoppingRule]:
@@ -123,13 +90,13 @@ def stopping_rule(request: Request, policy: Policy, cases: int) -> Callable[[Res
 def measure(
     job: Job,
     setup: PairedSetup,
-    suites: Sequence[SuiteFile],
+    suites: Sequence[SuiteSpec],
     policy: Policy,
     step: "Step",
     budget: float | None = None,
 ) -> None:
     """Measure the cases that the run lacks. A round covers a suite, so each suite is one step."""
-    measurements = [PairedMeasurement(setup, suite, budget) for suite in suites]
+    measurements = [measurement_of(setup, suite, budget) for suite in suites]
     with service.planned(job, suites, measurements) as (todo, total):
         rule = stopping_rule(setup.request, policy, total)
         while todo:
@@ -137,7 +104,7 @@ def measure(
 
 
 def _measure_suite(
-    job: Job, todo: deque[tuple[PairedMeasurement, Result]], rule: Callable[[Result], StoppingRule]
+    job: Job, todo: deque[tuple[Paired, Result]], rule: Callable[[Result], StoppingRule]
 ) -> bool:
     measurement, cases = todo[0][0], []
     while todo and todo[0][0] is measurement:

@@ -12,9 +12,8 @@ from speedgate.analysis.verdicts import judging
 from speedgate.analysis.verdicts.evidence import from_pairs
 from speedgate.measure.checkout import Checkout
 from speedgate.measure.job import ProgressListener
-from speedgate.measure.kinds.paired import PairedMeasurement
 from speedgate.measure.model import CaseNoise, SelfTest
-from speedgate.measure.paired import stopping_rule
+from speedgate.measure.paired import measurement_of, stopping_rule
 from speedgate.measure.processes.lock import machine_lock
 from speedgate.measure.processes.pair import PairedSetup
 from speedgate.measure.service import chosen_cases
@@ -38,9 +37,11 @@ def selftest(checkout: Checkout, trials: int, listener: ProgressListener) -> Sel
             ]
             slower = [row for row in judging.judge(evidence, checkout.policy)[0] if row.blocks]
             alarms += bool(slower)
-            blamed.update(row.key for row in slower)
+            blamed.update(row.quantity_key for row in slower)
             for each in evidence:
-                pairs[each.result.key] += each.result.base.log_ratios if each.result.base else ()
+                pairs[each.result.quantity_key] += (
+                    each.result.base.log_ratios if each.result.base else ()
+                )
         seconds = (time.monotonic() - start) / trials
 
     rule, rng = stopping_rule(checkout.request, checkout.policy, len(timed)), random.Random(0)
@@ -53,22 +54,22 @@ def selftest(checkout: Checkout, trials: int, listener: ProgressListener) -> Sel
         seconds=seconds,
         cases=tuple(
             CaseNoise(
-                **case.case_fields,
+                **case.quantity_fields,
                 threshold=checkout.policy.threshold_for(case),
-                false_alarms=blamed[case.key],
-                noise=statistics.stdev(pairs[case.key]),
+                false_alarms=blamed[case.quantity_key],
+                noise=statistics.stdev(pairs[case.quantity_key]),
                 detectable=rule(case).detectable(
-                    pairs[case.key], statistics.median(affordable), rng
+                    pairs[case.quantity_key], statistics.median(affordable), rng
                 ),
             )
-            for case in sorted(timed, key=lambda case: case.case_id)
+            for case in sorted(timed, key=lambda case: case.title)
         ),
     )
 
 
 def _compare(checkout: Checkout, setup: PairedSetup) -> tuple[list[Result], float]:
     """One comparison as `compare` makes it, and the pairs that its budget would allow."""
-    measurements = [PairedMeasurement(setup, suite, checkout.budget) for suite in checkout.suites]
+    measurements = [measurement_of(setup, suite, checkout.budget) for suite in checkout.suites]
     with chosen_cases(checkout.request, checkout.suites, measurements, lambda _: None) as chosen:
         rule = stopping_rule(checkout.request, checkout.policy, len(chosen))
         results = [

@@ -2,16 +2,20 @@
 
 import contextlib
 import functools
-from collections import deque
+import sys
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from speedgate.db import Database
+from speedgate.measure.checkout import Checkout
 from speedgate.measure.job import Job, ProgressListener, local_job
-from speedgate.measure.kinds.files import SuiteFile
+from speedgate.measure.kinds.harness import HarnessMeasurement
 from speedgate.measure.kinds.single import SuiteMeasurement
-from speedgate.measure.revisions import ci, git, provenance
+from speedgate.measure.kinds.spec import Kind, SuiteSpec
+from speedgate.measure.processes.pool import Location
+from speedgate.measure.revisions import ci, provenance
 from speedgate.model import (
     WHOLE_SUITE,
     Refused,
@@ -20,13 +24,11 @@ from speedgate.model import (
     Revision,
     Run,
     RunStatus,
-    Status,
     now,
     unknown,
 )
 from speedgate.runs.schemas import Labels
 from speedgate.runs.service import read_run
-from speedgate.settings import Settings
 
 if TYPE_CHECKING:  # A light install lacks DBOS.
     from speedgate.jobs import Step
@@ -36,67 +38,69 @@ KEPT_SUITES = 4
 
 
 class Measurement(Protocol):
-    """What `SuiteMeasurement` and `PairedMeasurement` have in common."""
+    """What the measurements of every kind of suite, paired or not, have in common."""
 
     def cases(self) -> list[Result]: ...
     def close(self) -> None: ...
 
 
+Single = SuiteMeasurement | HarnessMeasurement
 R = TypeVar("R", bound=Measurement)
 
 
 def run_here(
-    database: Database,
-    settings: Settings,
-    request: Request,
-    suites: Sequence[SuiteFile],
-    listener: ProgressListener,
-    labels: Labels,
+    database: Database, checkout: Checkout, listener: ProgressListener, labels: Labels
 ) -> Run:
+    """Measure the working tree: in place, or in a built copy if it needs a build."""
     told = ci.detect()
     told = replace(told, branch=labels.branch or told.branch)
     told = replace(told, bases=(labels.base,)) if labels.base else told
-    with local_job(database, settings, request, listener) as job:
-        measure(job, suites, provenance.revision(suites, told), lambda work: work())
+    with local_job(database, checkout.settings, checkout.request, listener) as job:
+        revision = provenance.revision(checkout.suites, told)
+        location = Location(python=checkout.python or sys.executable)
+        if checkout.recipe.build:
+            location = checkout.location(None, job.poll)
+        measure(job, checkout.suites, revision, lambda work: work(), location)
     return read_run(database, job.run_id, samples=True)
 
 
-def measure(job: Job, suites: Sequence[SuiteFile], revision: Revision, step: "Step") -> None:
+def measure(
+    job: Job, suites: Sequence[SuiteSpec], revision: Revision, step: "Step", location: Location
+) -> None:
     """Measure the cases that the run lacks, each in one `step`."""
-    run = begin(job, suites, revision)
-    measurements = [SuiteMeasurement(each, run, job.settings.timeout, job.poll) for each in suites]
+    run, timeout = begin(job, suites, revision), job.settings.timeout
+    measurements: list[Single] = [
+        HarnessMeasurement(suite, run, timeout, job.poll, location)
+        if suite.kind is Kind.HARNESS
+        else SuiteMeasurement(suite, run, timeout, job.poll, location=location)
+        for suite in suites
+    ]
     with contextlib.ExitStack() as stack:
         for measurement in measurements[:KEPT_SUITES]:
             stack.callback(measurement.close)
-            measurement.spawn(1)
+            measurement.start()
         todo, _ = stack.enter_context(planned(job, suites, measurements))
+        for measurement in measurements:
+            measurement.narrow([case for owner, case in todo if owner is measurement])
         # A step takes whichever case is next, so replaying recorded steps skips nothing.
         while todo:
-            step(functools.partial(_measure_next, job, run, todo))
-    # If the checkout moved meanwhile, later processes may have imported other code.
-    after = provenance.revision(suites)
-    job.update(dirty=run.dirty or after.dirty or after.commit not in (None, run.commit))
+            step(functools.partial(_measure_next, job, todo))
+    if location.built is None:
+        # If the checkout moved meanwhile, later processes may have imported other code.
+        after = provenance.revision(suites)
+        job.update(dirty=run.dirty or after.dirty or after.commit not in (None, run.commit))
 
 
-def _measure_next(job: Job, request: Request, todo: deque[tuple[SuiteMeasurement, Result]]) -> bool:
+def _measure_next(job: Job, todo: deque[tuple[Single, Result]]) -> bool:
     measurement, case = todo.popleft()
     job.tell(f"measuring {case.case_id}")
-    timing = measurement.measure(case) if case.status is Status.OK else case
-    right = timing.status is Status.OK
-    if right and request.profile:
-        job.tell(f"profiling {case.case_id}")
-        timing = measurement.profile(timing)
-    results = [timing]
-    for metric in request.extra_metrics if right else ():
-        job.tell(f"measuring the {metric.description} of {case.case_id}")
-        results.append(measurement.measure_metric(metric, timing))
-    job.record(results, measurement.versions)
+    job.record(measurement.results(case, job.tell), measurement.versions)
     if not todo or todo[0][0] is not measurement:
         measurement.close()
     return True
 
 
-def begin(job: Job, suites: Sequence[SuiteFile], revision: Revision) -> Run:
+def begin(job: Job, suites: Sequence[SuiteSpec], revision: Revision) -> Run:
     """Record the run's commit and machine. For a resumed run, check that they are unchanged."""
     run = job.read()
     testbed = job.settings.testbed or provenance.testbed()
@@ -107,34 +111,32 @@ def begin(job: Job, suites: Sequence[SuiteFile], revision: Revision) -> Run:
             started=now(),
             testbed=testbed,
             environment=provenance.machine(),
-            files={suite.name: _within_repository(suite) for suite in suites if not suite.builtin},
+            files={suite.name: suite.argument for suite in suites if not suite.builtin},
         )
     if (run.commit, run.dirty, run.testbed) != (revision.commit, revision.dirty, testbed):
         raise Refused("the code or the machine changed while it was interrupted: submit it again")
     return run
 
 
-def _within_repository(suite: SuiteFile) -> str:
-    top = git.top(suite.path.parent)
-    return str(suite.path.relative_to(top) if top else suite.path)
-
-
 @contextlib.contextmanager
 def planned(
-    job: Job, suites: Sequence[SuiteFile], measurements: Sequence[R]
+    job: Job, suites: Sequence[SuiteSpec], measurements: Sequence[R]
 ) -> Iterator[tuple[deque[tuple[R, Result]], int]]:
     """The cases that the run has yet to measure, and how many it has in all."""
     run = job.read()
     with chosen_cases(run, suites, measurements, job.tell) as chosen:
-        job.update(total=len(chosen))
-        done = {result.key for result in run.results}
-        yield deque((owner, case) for owner, case in chosen if case.key not in done), len(chosen)
+        # Another tool's cases keep that tool's names for their suites.
+        specs = dict(zip(map(id, measurements), suites, strict=True))
+        files = {c.suite: specs[id(m)].argument for m, c in chosen if not specs[id(m)].builtin}
+        job.update(total=len(chosen), files=run.files | files)
+        done = {result.quantity_key for result in run.results}
+        yield deque(each for each in chosen if each[1].quantity_key not in done), len(chosen)
 
 
 @contextlib.contextmanager
 def chosen_cases(
     request: Request,
-    suites: Sequence[SuiteFile],
+    suites: Sequence[SuiteSpec],
     measurements: Sequence[R],
     tell: Callable[[str], None],
 ) -> Iterator[list[tuple[R, Result]]]:
@@ -148,12 +150,24 @@ def chosen_cases(
             if index >= KEPT_SUITES:
                 measurement.close()
         keys = {case.key for case in select([case for _, case in listed], request)}
-        yield [(measurement, case) for measurement, case in listed if case.key in keys]
+        chosen = [(measurement, case) for measurement, case in listed if case.key in keys]
+        for title, count in Counter(case.title for _, case in chosen).items():
+            if count > 1:
+                raise Refused(f"{count} suites have the case {title}: measure them separately")
+        yield chosen
 
 
 def select(cases: Sequence[Result], request: Request) -> list[Result]:
     """The cases that match the filter. A filter or --set that matches nothing is an error."""
-    chosen = [case for case in cases if case.matches(request.filter) or case.name == WHOLE_SUITE]
+    matching = [case for case in cases if case.matches(request.filter)]
+    # A suite that failed to load may hold the wanted case. So may one faulty file of a folder,
+    # unless the filter has matched elsewhere.
+    chosen = [
+        case
+        for case in cases
+        if case.matches(request.filter)
+        or (case.name == WHOLE_SUITE and not (case.params and matching))
+    ]
     if all(case.name != WHOLE_SUITE for case in cases):
         known = {key for case in cases for key in case.params}
         for key in request.overrides.keys() - known:

@@ -18,7 +18,7 @@ def selftest_document(test: SelfTest) -> Document:
         advice = "Do not require the check yet: give the blamed cases a rule, or use --preset full."
     elif worst.detectable > 2 * worst.threshold:
         advice = (
-            f"{worst.case_id} is too noisy for its threshold: a larger --budget or --preset full "
+            f"{worst.title} is too noisy for its threshold: a larger --budget or --preset full "
             "will see more."
         )
     elif test.at_most > TRUSTED:
@@ -28,7 +28,7 @@ def selftest_document(test: SelfTest) -> Document:
     figures = ("threshold", "noise of a pair", "false alarms", "detectable")
     rows = [
         (
-            case.case_id,
+            case.title,
             percent(case.threshold),
             percent(case.noise),
             Cell(str(case.false_alarms), Tone.BAD if case.false_alarms else Tone.PLAIN),

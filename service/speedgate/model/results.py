@@ -145,6 +145,8 @@ class Base:
     message: str | None = None
     log_ratios: tuple[float, ...] = ()
     """log(head time / base time), one for each pair of processes."""
+    value: float | None = None
+    """The base's median. It is kept only if a side had a value that gives no ratio, such as 0."""
     output_differs: bool = False
     """Each side's output is repeatable, and the two outputs differ."""
 

@@ -73,7 +73,7 @@ class Request:
     head_ref: str | None = None
     base_ref: str | None = None
     options: tuple[str, ...] = ()
-    """Other options of `compare`, which the command that reproduces a row must repeat."""
+    """The other options that the command that reproduces a row must repeat."""
 
     def __post_init__(self) -> None:
         names = (*self.metrics, PEAK_MEMORY.name) if self.memory else self.metrics
@@ -118,7 +118,7 @@ class Run(Request, Revision):
     base_environment: dict[str, str] = field(default_factory=dict)
     """The same versions for the base side of a paired run."""
     files: dict[str, str] = field(default_factory=dict)
-    """Each user suite's path within its repository, for the commands that reproduce a row."""
+    """How a command names each of a user's suites: usually by its path in the repository."""
     created: datetime = field(default_factory=now)
     started: datetime | None = None
     finished: datetime | None = None

@@ -48,6 +48,17 @@ def _check_ref(ref: str) -> str:
     return ref
 
 
+def commit_range(text: str) -> tuple[str, str]:
+    """The two ends of A..B. As in git, a missing B is HEAD."""
+    first, dots, last = text.partition("..")
+    try:
+        if not (first and dots) or last.startswith("."):
+            raise ValueError
+        return _check_ref(first), _check_ref(last or "HEAD")
+    except ValueError:
+        raise Refused(f"write a range such as v1.0..main, not {text!r}", "commits") from None
+
+
 Ref = Annotated[Name, AfterValidator(_check_ref)]
 
 
@@ -68,6 +79,10 @@ class Submission(Strict):
     repository: Name | None = Field(default=None, description="As registered on a worker")
     head: Ref | None = None
     base: Ref | None = Field(default=None, description="Resolves to the merge base. Default: main")
+    commits: Name | None = Field(
+        default=None, description="A..B: measure each of these commits, not head against base"
+    )
+    steps: int | None = Field(default=None, ge=1, description="Only so many of `commits`")
     threshold: Threshold | None = Field(
         default=None, description="What to sample for. Default: the repository's policy"
     )
@@ -82,6 +97,16 @@ class Submission(Strict):
             memory=self.memory,
             pool=check_pool(self.pool),
         )
+        if self.steps is not None and self.commits is None:
+            raise Refused("it says how many of `commits` to measure: give those too", "steps")
+        if self.repository is not None and self.commits is not None:
+            if self.head or self.base or self.threshold is not None:
+                raise Refused("give either commits, or a head to compare with its base", "commits")
+            first, last = commit_range(self.commits)
+            options = () if self.steps is None else ("--steps", str(self.steps))
+            return replace(
+                plain, repository=self.repository, base_ref=first, head_ref=last, options=options
+            )
         if self.repository is not None:
             if self.head is None:
                 raise Refused("name the branch or commit of the repository to measure", "head")
@@ -93,9 +118,9 @@ class Submission(Strict):
                 head_ref=self.head,
                 base_ref=self.base or DEFAULT_BRANCH,
             )
-        for name in ("head", "base", "threshold"):
+        for name in ("head", "base", "threshold", "commits"):
             if getattr(self, name) is not None:
-                raise Refused("it applies to a comparison: name a repository too", name)
+                raise Refused("it applies to a worker's repository: name one too", name)
         if not self.suites:
             raise Refused("name at least 1 suite; GET /api/v1/suites lists them", "suites")
         return plain
@@ -150,6 +175,7 @@ class RunFilter(Strict):
     limit: int = Field(default=50, ge=1, le=500)
     before: int | None = Field(default=None, ge=1, description="Only runs with a lower id")
     branch: Name | None = None
+    commit: Name | None = Field(default=None, description="The whole id")
     status: RunStatus | None = None
 
 

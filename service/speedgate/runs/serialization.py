@@ -93,6 +93,9 @@ def digest(run: Run) -> str:
     document = to_json(replace(run.without_samples(), id=0))
     if set(run.metrics) <= {PEAK_MEMORY.name}:  # Older digests have only `memory`.
         del document["metrics"]
+    for base in (each["base"] for each in document["results"]):
+        if base and base["value"] is None:  # Older digests lack the field.
+            del base["value"]
     for part in (document, *document["results"]):
         for name, default in LATER_FIELDS.items():
             if name in part and part[name] == default:

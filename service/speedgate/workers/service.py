@@ -100,6 +100,8 @@ def _submission(run: Run) -> Submission:
         raise Refused(f"it was imported from {run.tool}. Run that tool again, and import its file.")
     if run.paired and not run.repository:
         raise Refused("it compared two revisions of a checkout. Repeat `speedgate compare` there.")
+    if run.repository and not run.paired:
+        raise Refused("it measured one commit of a range. Submit the range again.")
     if run.overrides:
         raise Refused("a queued run cannot --set parameters. Repeat `speedgate run`.")
     names = ("suites", "preset", "filter", "profile", "metrics")

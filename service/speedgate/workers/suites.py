@@ -3,7 +3,7 @@
 import functools
 
 from speedgate.db import Database
-from speedgate.measure.kinds.files import builtin_suites
+from speedgate.measure.kinds.discovery import builtin_suites
 from speedgate.model import Suite
 from speedgate.operation import operation
 from speedgate.runs.queries import workers

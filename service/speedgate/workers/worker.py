@@ -13,16 +13,19 @@ from speedgate import jobs
 from speedgate.db import Database
 from speedgate.measure import paired
 from speedgate.measure import service as measuring
+from speedgate.measure.fetched import Fetched
 from speedgate.measure.job import Cancelled, Job, fail_abandoned
-from speedgate.measure.kinds.files import SuiteFile, builtin_suites
+from speedgate.measure.kinds.discovery import builtin_suites
+from speedgate.measure.kinds.spec import ReadResults, SuiteSpec
 from speedgate.measure.processes.lock import machine_lock
+from speedgate.measure.processes.pool import IN_PLACE
 from speedgate.measure.revisions import provenance
 from speedgate.model import BUILTIN_NAMES, Refused, Result, Run, Unavailable, now
 from speedgate.render.text import printable
 from speedgate.runs.queries import claims, workers
 from speedgate.runs.tables import progress_line
 from speedgate.settings import Settings
-from speedgate.workers import background, handover
+from speedgate.workers import background, handover, ranges
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +49,10 @@ class WorkerConfig:
     """What a worker serves beside the built-in suites, and where."""
 
     pool: str
-    suites: Sequence[SuiteFile]
+    suites: Sequence[SuiteSpec]
     repositories: Mapping[str, str]
     """URLs or paths by name. The worker runs whatever code they hold."""
+    read: ReadResults
 
 
 class Worker:
@@ -59,7 +63,7 @@ class Worker:
                 raise Refused(f"{suite.name} is the name of a built-in suite: rename {suite.path}")
         self._database, self._settings, self._pool = database, settings, config.pool
         self._suites = {suite.name: suite for suite in (*builtin_suites(), *self._own)}
-        self._repositories = config.repositories
+        self._repositories, self._read = config.repositories, config.read
         self._stopping = threading.Event()
         self._busy = threading.Lock()
 
@@ -113,20 +117,24 @@ class Worker:
                 job.poll()
                 job.patiently(lambda: fail_abandoned(self._database, self._settings))
                 log.info("Run %s: started", run_id, extra=facts)
-                self._measure(job, job.read(), step)
+                self._measure(job, job.read(), queue, step)
         log.info("Run %s: %s", run_id, job.read().status, extra=facts)
 
     def _claim(self, run_id: int) -> claims.Claim | None:
         with self._database.read() as connection:
             return claims.get(connection, run_id)
 
-    def _measure(self, job: Job, run: Run, step: jobs.Step) -> None:
+    def _measure(self, job: Job, run: Run, queue: jobs.Queue, step: jobs.Step) -> None:
         if run.repository is None:
             suites = [self._offered("suite", self._suites, name) for name in run.suites]
-            measuring.measure(job, suites, provenance.revision(suites), step)
+            measuring.measure(job, suites, provenance.revision(suites), step, IN_PLACE)
+            return
+        url = self._offered("repository", self._repositories, run.repository)
+        fetched = Fetched(job, run, url, list(self._suites.values()), self._read)
+        if run.paired:
+            paired.compare_fetched(job, run, fetched, step)
         else:
-            url = self._offered("repository", self._repositories, run.repository)
-            paired.compare_fetched(job, run, url, list(self._suites.values()), step)
+            ranges.measure_commit(job, run, fetched, queue, step)
 
     def _offered(self, kind: str, offered: Mapping[str, T], name: str) -> T:
         if name not in offered:

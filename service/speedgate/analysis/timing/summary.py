@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from speedgate._benchmark import CANDIDATE
 from speedgate.analysis.timing import estimates
+from speedgate.analysis.timing.spread import of_samples
 from speedgate.model import Baseline, Result, Samples
 
 
@@ -38,6 +39,10 @@ def summarise(
 
 
 def with_times(result: Result, candidate: Samples) -> Result:
+    if min(map(min, candidate)) <= 0:  # A count, say, which has no logarithm.
+        value, spread = of_samples(candidate)
+        low, high = spread.around(value)
+        return replace(result, value=value, low=low, high=high, rsd=spread.rsd)
     low, high = estimates.time_interval(candidate)
     value, rsd = estimates.median(candidate), estimates.rsd(candidate)
     return replace(result, value=value, low=low, high=high, rsd=rsd)

@@ -89,7 +89,7 @@ def from_pairs(head: Result, base: Base) -> Evidence:
     return Evidence(
         result=head,
         # Derived from the ratio, which is free of the machine's drift. Base's own median is not.
-        base=head.value / bounded_exp(ratio.mean),
+        base=head.value / bounded_exp(ratio.mean) if base.value is None else base.value,
         own=Change(replace(ratio, mean=ratio.mean * worse(head.direction))),
         looks=LOOKS,
         caution="returns another value than the base does: check that it is still right"

@@ -8,8 +8,8 @@ from typing import Any
 from speedgate.importing.parsing.grid import Grid, GridRow, find_grid, key_of, openings
 from speedgate.importing.parsing.numbers import is_number
 from speedgate.importing.parsing.source import MAX_LINES, Source, limit
-from speedgate.importing.parsing.units import split_unit, unit_of
 from speedgate.model import Refused
+from speedgate.model.units import split_unit, unit_of
 
 HEADINGS = {
     "name": ("name", "benchmark", "benchmark_name", "test", "test_name", "case"),

@@ -1,10 +1,10 @@
 """Read the names, parameters and machine descriptions in other tools' files."""
 
-import math
 import re
 from collections.abc import Mapping
 from typing import Any
 
+from speedgate.child.naming import scalar
 from speedgate.model import Params
 
 PERSONAL = re.compile(r"host|node|machine|user|author|committer|mail|token|secret|passw", re.I)
@@ -33,23 +33,6 @@ def facts(found: Mapping[str, Any]) -> dict[str, str]:
         if isinstance(value, str | int | float) and value != ""
         if not PERSONAL.search(key) and not re.search(r"\w@[\w-]+\.[a-z]", str(value)[:300])
     }
-
-
-def scalar(text: str) -> int | float | str:
-    """Convert a parameter to a number, if the number is written exactly like the text."""
-    if not re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]{1,15})?", text):
-        return text
-    number = float(text) if "." in text else int(text)
-    return number if str(number) == text else text
-
-
-def plain(value: object) -> bool:
-    """Whether a JSON value can be a parameter."""
-    if isinstance(value, float):
-        return math.isfinite(value)
-    if isinstance(value, int):
-        return abs(value) < 2**63
-    return value is None or (isinstance(value, str) and len(value) <= 200)
 
 
 def split_name(name: str, sign: str, *, numbered: bool = False) -> tuple[str, Params]:

@@ -3,7 +3,7 @@
 import re
 
 from speedgate.analysis.timing.spread import Spread
-from speedgate.importing.parsing.units import unit_of
+from speedgate.model.units import unit_of
 
 RANGE = re.compile(
     r"(?:±|\+/?-|(?P<deviation>std\.? ?dev:?))? ?"

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from speedgate.analysis.timing.spread import of_quartiles
+from speedgate.child.naming import asv_values
 from speedgate.importing.parsing.dates import moment
-from speedgate.importing.parsing.names import facts, scalar, testbed
+from speedgate.importing.parsing.names import facts, testbed
 from speedgate.importing.parsing.source import Source, limit, shaped
 from speedgate.importing.records import (
     MAX_PARAMETERS,
@@ -24,7 +25,6 @@ from speedgate.model import Params, Refused, Status
 from speedgate.runs.schemas import Labels
 
 TOOL = "asv"
-WORDS = {"True": True, "False": False, "None": None}
 MACHINE = ("arch", "cpu", "num_cpu", "os", "ram")
 
 
@@ -139,7 +139,7 @@ def _row(name: str, file: AsvFile) -> AsvRow:
 
 
 def _records(suite: str, name: str, row: AsvRow, definition: AsvBenchmark) -> Iterator[Record]:
-    where, axes = f"results.{name}", [_axis(values) for values in row.params or ()]
+    where, axes = f"results.{name}", [asv_values(values) for values in row.params or ()]
     combinations = list(itertools.product(*axes))
     if row.result is not None and len(row.result) != len(combinations):
         raise Refused(
@@ -167,19 +167,6 @@ def _records(suite: str, name: str, row: AsvRow, definition: AsvBenchmark) -> It
 
 def _at(column: list[Any] | None, index: int) -> Any:
     return column[index] if column and index < len(column) else None
-
-
-def _axis(reprs: list[str]) -> list[bool | int | float | str | None]:
-    """Parse one parameter's values from their reprs, keeping two that read the same distinct."""
-    texts = [re.sub(r" at 0x[0-9a-fA-F]+", "", text)[:200] for text in reprs]
-    values: list[bool | int | float | str | None] = []
-    seen = set()
-    for place, text in enumerate(texts, 1):
-        quoted = re.fullmatch(r"u?(['\"])(.*)\1", text, re.S)
-        value = quoted[2] if quoted else WORDS.get(text, scalar(text))
-        values.append(f"{value} ({place})" if repr(value) in seen else value)
-        seen.add(repr(value))
-    return values
 
 
 def _unit(name: str) -> str:

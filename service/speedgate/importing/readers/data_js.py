@@ -9,9 +9,9 @@ from speedgate.importing.parsing.names import split_name
 from speedgate.importing.parsing.numbers import Numbers
 from speedgate.importing.parsing.ranges import spread_of
 from speedgate.importing.parsing.source import Source, parse_json, shaped
-from speedgate.importing.parsing.units import unit_of
 from speedgate.importing.records import Batch, Number, Provenance, Record
 from speedgate.model import Direction
+from speedgate.model.units import unit_of
 
 TOOL = "github-action-benchmark"
 ASSIGNMENT = re.compile(r"\s*window\.BENCHMARK_DATA\s*=")

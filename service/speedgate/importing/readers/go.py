@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from speedgate.child.naming import scalar
 from speedgate.importing.parsing.dates import moment
-from speedgate.importing.parsing.names import facts, scalar, split_name, testbed
+from speedgate.importing.parsing.names import facts, split_name, testbed
 from speedgate.importing.parsing.source import MAX_LINES, Source, limit
-from speedgate.importing.parsing.units import split_unit, unit_of
 from speedgate.importing.records import MAX_RESULTS, Batch, Provenance, Record
 from speedgate.model import Direction, Refused, Status
+from speedgate.model.units import split_unit, unit_of
 
 TOOL = "go"
 NAME = r"Benchmark(?![a-z])\S*"

@@ -10,14 +10,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from speedgate.analysis.timing.spread import of_one_process
+from speedgate.child.naming import plain
 from speedgate.importing.parsing.dates import moment
 from speedgate.importing.parsing.grid import find_grid
-from speedgate.importing.parsing.names import facts, plain, split_name, testbed
+from speedgate.importing.parsing.names import facts, split_name, testbed
 from speedgate.importing.parsing.numbers import Numbers, is_number
 from speedgate.importing.parsing.source import Source, shaped
-from speedgate.importing.parsing.units import implied_direction, split_unit, unit_of
 from speedgate.importing.records import Batch, Number, Provenance, Record
 from speedgate.model import TIME, Direction, Refused, Status
+from speedgate.model.units import implied_direction, split_unit, unit_of
 
 TOOL = "google-benchmark"
 BOOKKEEPING = {

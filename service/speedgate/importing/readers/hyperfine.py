@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from speedgate.analysis.timing.spread import Spread
-from speedgate.importing.parsing.names import scalar
+from speedgate.child.naming import scalar
 from speedgate.importing.parsing.source import Source, shaped
 from speedgate.importing.records import Batch, Number, Provenance, Record
 from speedgate.model import BYTES, Status

@@ -3,9 +3,9 @@
 from speedgate.importing.parsing.grid import Grid, openings, read_rows
 from speedgate.importing.parsing.numbers import Numbers, is_number
 from speedgate.importing.parsing.source import Source
-from speedgate.importing.parsing.units import split_unit, unit_of
 from speedgate.importing.records import Batch, Provenance, Record
 from speedgate.model import Refused
+from speedgate.model.units import split_unit, unit_of
 
 COLUMNS = ("name", "metric", "value", "tolerance")
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from speedgate.analysis.timing.spread import of_quartiles
+from speedgate.child.naming import pytest_params
 from speedgate.importing.parsing.dates import moment
-from speedgate.importing.parsing.names import facts, plain, testbed
+from speedgate.importing.parsing.names import facts, testbed
 from speedgate.importing.parsing.source import Source, shaped
 from speedgate.importing.records import Batch, Number, Provenance, Record
-from speedgate.model import Params
 
 TOOL = "pytest-benchmark"
 
@@ -96,22 +96,8 @@ def _record(where: str, benchmark: PytestBenchmark) -> Record:
         where=where,
         suite=module.replace("\\", "/"),
         name=name,
-        params=_params(benchmark.params or {}, label.removesuffix("]")),
+        params=pytest_params(benchmark.params or {}, label.removesuffix("]")),
         value=stats.median,
         samples=(tuple(shaped(list[Number], data, where)),) if whole else (),
         spread=spread,
     )
-
-
-def _params(given: dict[str, Any], label: str) -> Params:
-    """The test's parameters, plus its id unless they spell it out: only the id is unique."""
-    # Other values can change with every run, as a temporary path or an object's address does.
-    params = {
-        key: value
-        for key, value in given.items()
-        if plain(value) and (isinstance(value, int) or str(value) in label)
-    }
-    spelt = "-".join(map(str, params.values()))
-    if label and sorted(spelt.split("-")) != sorted(label.split("-")):
-        params["test id" if "id" in params else "id"] = label
-    return params

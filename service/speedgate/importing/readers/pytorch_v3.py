@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from speedgate.child.naming import plain
 from speedgate.importing.parsing.dates import moment
-from speedgate.importing.parsing.names import facts, plain, testbed
+from speedgate.importing.parsing.names import facts, testbed
 from speedgate.importing.parsing.source import Source, parse_json, shaped
-from speedgate.importing.parsing.units import split_unit
 from speedgate.importing.records import MAX_PARAMETERS, Batch, Number, Provenance, Record
 from speedgate.model import TIME, Params, Refused, Status
+from speedgate.model.units import split_unit
 
 TOOL = "pytorch"
 INCIDENTAL = re.compile(

@@ -6,16 +6,16 @@ from dataclasses import replace
 from datetime import datetime
 
 from speedgate._benchmark import CANDIDATE
+from speedgate.child.naming import plain, scalar
 from speedgate.importing.parsing.columns import find_table
 from speedgate.importing.parsing.dates import date_column
 from speedgate.importing.parsing.grid import GridRow
-from speedgate.importing.parsing.names import plain, scalar
 from speedgate.importing.parsing.numbers import ABSENT, Numbers, is_number
 from speedgate.importing.parsing.ranges import spread_of
 from speedgate.importing.parsing.source import MAX_LINES, Source, limit, parse_json
-from speedgate.importing.parsing.units import split_unit, unit_of
 from speedgate.importing.records import Batch, Provenance, Record
 from speedgate.model import SECONDS, TIME, Direction, Params, Refused, Status
+from speedgate.model.units import split_unit, unit_of
 
 SUITE = "benchmarks"
 DIRECTIONS = dict.fromkeys(("lower", "low", "smaller", "less", "down", "min"), Direction.LOWER) | (

@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from speedgate._benchmark import CANDIDATE
-from speedgate.measure.kinds.files import SuiteFile
+from speedgate.measure.kinds.single import can_inspect
 from speedgate.measure.processes import metrics
 from speedgate.measure.processes.pair import PairedSetup, ProcessPair
+from speedgate.measure.processes.pool import Loader
 from speedgate.measure.processes.process import CaseError
 from speedgate.measure.processes.profiling import ProfilingProcess, profile
 from speedgate.measure.processes.turns import variants_of
@@ -23,21 +24,21 @@ PAIRS = 4
 
 
 def inspect_both(
-    setup: PairedSetup, suite: SuiteFile, timings: Sequence[Result], tell: Callable[[str], None]
+    setup: PairedSetup, loader: Loader, timings: Sequence[Result], tell: Callable[[str], None]
 ) -> list[list[Result]]:
     """Each case's results: its timing, with any profiles, and then its extra metrics."""
     results = {each.key: [each] for each in timings}
-    right = [each for each in timings if each.status is Status.OK]
-    if setup.request.profile:
-        with contextlib.closing(ProcessPair(setup, suite, random.Random())) as pair:
+    suite, right = loader.suite, list(filter(can_inspect, timings))
+    if setup.request.profile and not suite.is_program:
+        with contextlib.closing(ProcessPair(setup, loader, random.Random())) as pair:
             for case in right:
                 tell(f"profiling {case.case_id}")
                 results[case.key] = [_profiled(pair, case)]
-    for metric in setup.request.extra_metrics if right else ():
+    for metric in suite.extra_metrics(setup.request) if right else ():
         tell(f"measuring the {metric.description} of {suite.name}")
         samples = _MetricSamples(metric, right)
         for _ in range(PAIRS):
-            pair = ProcessPair(setup, suite, random.Random(), metric.environment)
+            pair = ProcessPair(setup, loader, random.Random(), metric.environment)
             with contextlib.closing(pair):
                 samples.add(pair, setup.poll)
         for case in right:

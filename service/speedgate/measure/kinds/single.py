@@ -1,16 +1,17 @@
 """Measure a suite's cases in a few fresh processes."""
 
+import contextlib
 import functools
 import random
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from speedgate._benchmark import YARDSTICK
 from speedgate.analysis.timing.estimates import median
 from speedgate.analysis.timing.summary import summarise
-from speedgate.measure.kinds.files import SuiteFile
+from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.processes import metrics
-from speedgate.measure.processes.pool import ProcessPool
+from speedgate.measure.processes.pool import IN_PLACE, Loader, Location, ProcessPool
 from speedgate.measure.processes.process import CaseError, ChildProcess, Poll
 from speedgate.measure.processes.profiling import ProfilingProcess, profile
 from speedgate.measure.processes.turns import (
@@ -18,10 +19,10 @@ from speedgate.measure.processes.turns import (
     SamplingBudget,
     VariantTimer,
     describe,
-    interleave,
+    take_samples,
     variants_of,
 )
-from speedgate.model import WHOLE_SUITE, Request, Result, Samples, Status
+from speedgate.model import TIME, WHOLE_SUITE, Request, Result, Samples, Status
 from speedgate.model.metrics import Metric
 
 METRIC_PROCESSES = 3
@@ -42,7 +43,7 @@ class CaseSamples:
 
     def check(self, child: ChildProcess, case: Result) -> list[VariantTimer]:
         """Set the case up in `child` and check it; the candidate's timer comes first."""
-        names: list[str] = child.call("the set-up", "set_up", label=case.label)
+        names = child.set_up(case)
         if self.counters and set(names) != self.counters.keys():
             raise CaseError(Status.FAILED, "the baselines differ from process to process", child)
         # Alternate the order between processes. Called first, a wrong candidate could change the
@@ -57,10 +58,10 @@ class CaseSamples:
     def sample(self, child: ChildProcess, case: Result, seconds: float, rng: random.Random) -> None:
         """Check and time the case in one more process."""
         timers = self.check(child, case)
-        wanted = self.with_yardstick and len(timers) == 1
+        wanted = self.with_yardstick and len(timers) == 1 and case.metric == TIME
         yardstick = [VariantTimer(child, YARDSTICK)] if wanted else []
-        interleave(timers + yardstick, seconds, rng)
-        if yardstick and child.call("the check", "computes"):
+        take_samples(case, timers + yardstick, seconds, rng)
+        if yardstick and yardstick[0].samples and child.call("the check", "computes"):
             self.yardsticks += (tuple(yardstick[0].samples),)
         child.call("the check", "check_again")
         for timer in timers:
@@ -73,11 +74,16 @@ class CaseSamples:
         return summarise(noted, self.samples, self.counters)
 
 
+def can_inspect(result: Result) -> bool:
+    """Whether a result is a valid timing, which can be given profiles and extra metrics."""
+    return result.status is Status.OK and result.metric == TIME
+
+
 def unmeasured(case: Result, error: CaseError) -> Result:
     return replace(case, status=error.status, message=str(error))
 
 
-def unimportable(suite: SuiteFile, error: CaseError) -> Result:
+def unimportable(suite: SuiteSpec, error: CaseError) -> Result:
     return Result(suite=suite.name, name=WHOLE_SUITE, status=error.status, message=str(error))
 
 
@@ -86,22 +92,43 @@ class SuiteMeasurement:
 
     def __init__(
         self,
-        suite: SuiteFile,
+        suite: SuiteSpec,
         request: Request,
         timeout: float | None,
         poll: Poll,
         budget: SamplingBudget | None = None,
+        location: Location = IN_PLACE,
     ) -> None:
-        self._suite, self._poll = suite, poll
+        self._suite, self._request, self._poll = suite, request, poll
         self._budget = budget or BUDGETS[request.preset]
-        pool = functools.partial(ProcessPool, suite, request, timeout or self._budget.timeout, poll)
+        self._loader = Loader(suite, request, timeout or self._budget.timeout, poll)
+        pool = functools.partial(ProcessPool, self._loader, location)
         self._timers, self._profilers = pool(), pool()
-        self._meters = {metric.name: pool(metric.environment) for metric in request.extra_metrics}
+        self._meters = {m.name: pool(m.environment) for m in suite.extra_metrics(request)}
         self._rng = random.Random()
         self.versions: Mapping[str, str] = {}
 
-    def spawn(self, count: int) -> None:
-        self._timers.spawn(count)
+    def start(self) -> None:
+        """Begin to load the suite, without waiting for that."""
+        with contextlib.suppress(CaseError):  # `cases` will report it.
+            self._timers.spawn(1)
+
+    def narrow(self, cases: Sequence[Result]) -> None:
+        self._loader.narrow(cases)
+
+    def results(self, case: Result, tell: Callable[[str], None]) -> list[Result]:
+        """A case's timing, with any profiles, and then its extra metrics."""
+        timing = self.measure(case) if case.status is Status.OK else case
+        if not can_inspect(timing):
+            return [timing]
+        if self._request.profile and not self._suite.is_program:
+            tell(f"profiling {case.case_id}")
+            timing = self.profile(timing)
+        results = [timing]
+        for metric in self._suite.extra_metrics(self._request):
+            tell(f"measuring the {metric.description} of {case.case_id}")
+            results.append(self.measure_metric(metric, timing))
+        return results
 
     def cases(self) -> list[Result]:
         """List the cases; or give one result that says why the suite cannot be imported."""

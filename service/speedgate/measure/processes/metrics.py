@@ -19,7 +19,7 @@ def sample(
     """Each variant's value in one process."""
     values = {}
     with child.releasing():
-        child.call("the set-up", "set_up", label=case.label)
+        child.set_up(case)
         for variant in variants:
             doing = f"measuring the {metric.description} of {describe(variant)}"
             value = child.call(doing, metric.name, variant=variant)

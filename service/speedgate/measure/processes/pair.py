@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from speedgate.measure.kinds.files import SUITE_FOLDERS, SuiteFile
-from speedgate.measure.processes.pool import IMPORT_SECONDS, begin_loading, finish_loading
+from speedgate.measure.kinds.spec import SuiteSpec
+from speedgate.measure.processes.pool import Loader, Location
 from speedgate.measure.processes.process import CaseError, ChildProcess, Poll
 from speedgate.measure.processes.turns import BUDGETS
 from speedgate.measure.revisions.trees import BuiltTree
@@ -32,18 +32,25 @@ class PairedSetup:
     timeout: float | None
     poll: Poll
 
+    def location(self, side: str) -> Location:
+        return Location.of(self.head if side == HEAD else self.base, self.checkouts)
+
+    def loader(self, suite: SuiteSpec) -> Loader:
+        timeout = self.timeout or BUDGETS[self.request.preset].timeout
+        return Loader(suite, self.request, timeout, self.poll)
+
 
 class ProcessPair:
     def __init__(
-        self, setup: PairedSetup, suite: SuiteFile, rng: random.Random, env: Mapping[str, str] = {}
+        self, setup: PairedSetup, loader: Loader, rng: random.Random, env: Mapping[str, str] = {}
     ) -> None:
-        self._setup, self._suite, self._rng, self._env = setup, suite, rng, env
+        self._setup, self._loader, self._rng, self._env = setup, loader, rng, env
         self._sides = {HEAD: setup.head, BASE: setup.base}
         self.children: dict[str, ChildProcess] = {}
         self.cases: dict[str, list[Result]] = {HEAD: [], BASE: []}
         self.start_up = 0.0
         """The seconds that the latest pair took to import the suite."""
-        self._labels: dict[str, set[str]] = {}
+        self._ids: dict[str, set[str]] = {}
         self.errors = {
             name: CaseError(Status.FAILED, side.failure)
             for name, side in self._sides.items()
@@ -59,14 +66,14 @@ class ProcessPair:
         start = time.monotonic()
         # Give both sides one hash seed, so that set and dict order adds no noise to their ratio.
         seed = os.environ.get("PYTHONHASHSEED") or str(self._rng.randrange(1, 2**32))
+        env = {**self._env, "PYTHONHASHSEED": seed}
         names = [name for name in self.shuffled() if name not in self.errors]
         for name in names:
-            self.children[name] = self._start(self._sides[name], seed)
+            self.children[name] = self._loader.start(self._setup.location(name), env)
         for name in names:
             try:
-                self.children[name].receive("starting Python", at_least=IMPORT_SECONDS)
-                self.cases[name] = finish_loading(self.children[name], self._suite)
-                self._labels[name] = {case.label for case in self.cases[name]}
+                self.cases[name] = self._loader.finish(self.children[name])
+                self._ids[name] = {case.case_id for case in self.cases[name]}
             except CaseError as error:
                 self.errors[name] = error
                 self.children.pop(name).close()
@@ -79,13 +86,21 @@ class ProcessPair:
             raise self.errors[side]
         return self.children[side]
 
-    def lists(self, side: str, case: Result) -> bool:
-        return case.label in self._labels[side]
+    def lacks(self, side: str, case: Result) -> CaseError | None:
+        """Why one side cannot run a case, if it cannot."""
+        if side in self.errors or case.case_id in self._ids[side]:
+            return self.errors.get(side)
+        file = self._loader.file_of(case)
+        for failure in self.cases[side]:
+            if failure.message and failure.params["file"] == file:
+                return CaseError(failure.status, failure.message)
+        return CaseError(Status.SKIPPED, "this revision lists no such case")
 
     def doubt(self) -> str | None:
         """A warning if both sides may have run the same code. Call it after a set-up."""
         head, base = self._setup.head, self._setup.base
-        if head.python != base.python or not (HEAD in self.children and self.children[HEAD].alive):
+        alive = HEAD in self.children and self.children[HEAD].alive
+        if head.python != base.python or self._loader.suite.is_program or not alive:
             return None
         used, installed = self.children[HEAD].call("listing the libraries", "imports")
         for name in installed:
@@ -105,38 +120,3 @@ class ProcessPair:
     def close(self) -> None:
         while self.children:
             self.children.popitem()[1].close()
-
-    def _start(self, side: BuiltTree, seed: str) -> ChildProcess:
-        setup, folder = self._setup, self._suite.path.parent
-        checkout = next((each for each in setup.checkouts if folder.is_relative_to(each)), None)
-        within = folder.relative_to(checkout).parts if checkout else ()
-        shared = [
-            checkout.joinpath(*within[: depth + 1])
-            for depth, part in enumerate(within)
-            if checkout and part.lower() in SUITE_FOLDERS
-        ][:1]
-        roots = side.roots  # First, so that what the build installed hides the sources.
-        for root in [] if self._suite.builtin else self._suite.roots:
-            own = (
-                checkout
-                and root.is_relative_to(checkout)
-                and not any(map(root.is_relative_to, shared))
-            )
-            roots.append(side.tree / root.relative_to(checkout) if checkout and own else root)
-        paths = [*map(str, side.roots), *filter(None, [os.environ.get("PYTHONPATH")])]
-        child = ChildProcess(
-            timeout=setup.timeout or BUDGETS[setup.request.preset].timeout,
-            poll=setup.poll,
-            python=side.python,
-            cwd=side.tree,
-            env={
-                **self._env,
-                "PYTHONHASHSEED": seed,
-                "PYTHONPATH": os.pathsep.join(paths),
-                "PYTHONDONTWRITEBYTECODE": "",  # Cache bytecode: every round imports this tree.
-            },
-        )
-        others = [str(each) for each in setup.checkouts]
-        child.send("isolate", tree=str(side.tree), others=others, shared=list(map(str, shared)))
-        begin_loading(child, self._suite, setup.request, roots)
-        return child

@@ -1,67 +1,167 @@
-"""Start measuring processes, and have them import a suite."""
+"""Start measuring processes, and have them load a suite."""
 
-from collections.abc import Mapping, Sequence
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from speedgate.measure.kinds.files import SuiteFile
+from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.processes.process import CaseError, ChildProcess, Poll
 from speedgate.measure.revisions import git
-from speedgate.model import Preset, Request, Result, Status
+from speedgate.measure.revisions.trees import TARGET, BuiltTree
+from speedgate.model import WHOLE_SUITE, Direction, Preset, Request, Result, Status
+from speedgate.model.units import implied_direction, unit_of
 
 IMPORT_SECONDS = 60
 """Importing torch from a cold disk is slow, however short the cases' timeout is."""
 
 
-def begin_loading(
-    child: ChildProcess, suite: SuiteFile, request: Request, roots: Sequence[Path]
-) -> None:
-    child.send(
-        "load",
-        target=suite.target,
-        roots=[str(root) for root in roots],
-        full=request.preset is Preset.FULL,
-        overrides=request.overrides,
+@dataclass(frozen=True)
+class Location:
+    """Where the code under test comes from: a built revision, or else the checkout as it is."""
+
+    built: BuiltTree | None = None
+    checkouts: Sequence[Path] = ()
+    """The folders that suites are read from. A built revision imports no other code from them."""
+    python: str = sys.executable
+
+    @classmethod
+    def of(cls, built: BuiltTree, checkouts: Sequence[Path]) -> "Location":
+        return cls(built, checkouts, built.python)
+
+    def folder(self, suite: SuiteSpec) -> Path | None:
+        """The working directory; None for our own."""
+        return self.built.tree if self.built else suite.path if suite.is_program else None
+
+    def environment(self) -> dict[str, str]:
+        env = {"PYTHON": self.python}
+        if self.python != sys.executable:
+            env["PATH"] = f"{Path(self.python).parent}{os.pathsep}{os.environ.get('PATH', '')}"
+        if self.built:
+            paths = [*map(str, self.built.roots), *filter(None, [os.environ.get("PYTHONPATH")])]
+            env["PYTHONPATH"] = os.pathsep.join(paths)
+            env["PYTHONDONTWRITEBYTECODE"] = ""  # Cache bytecode: every round imports this tree.
+            env["SPEEDGATE_TARGET"] = str(self.built.tree / TARGET)
+        return env
+
+    def imports(self, suite: SuiteSpec) -> dict[str, Any]:
+        """The arguments of `Session.load` that say where modules come from."""
+        if self.built is None:
+            top = git.top(suite.folder) or Path.cwd()
+            roots = [] if suite.builtin else [top, top / "src", *suite.roots]
+            return {"roots": list(map(str, roots)), "revision": None}
+        checkout = next((each for each in self.checkouts if suite.path.is_relative_to(each)), None)
+        shared = suite.shared(checkout) if checkout else []
+        roots = self.built.roots  # First, so that what the build installed hides the sources.
+        for root in suite.roots:
+            if (
+                checkout
+                and root.is_relative_to(checkout)
+                and not any(map(root.is_relative_to, shared))
+            ):
+                root = self.built.tree / root.relative_to(checkout)
+            roots.append(root)
+        revision = {
+            "tree": str(self.built.tree),
+            "others": list(map(str, self.checkouts)),
+            "shared": list(map(str, shared)),
+        }
+        return {"roots": list(map(str, roots)), "revision": revision}
+
+
+IN_PLACE = Location()
+
+
+@dataclass
+class Loader:
+    """Starts the processes of one suite, and remembers what they have listed."""
+
+    suite: SuiteSpec
+    request: Request
+    timeout: float
+    poll: Poll
+    _files: dict[str, str] = field(default_factory=dict)
+    """The file of each case, by its key."""
+    _needed: set[str] = field(default_factory=set)
+
+    def start(self, location: Location, env: Mapping[str, str]) -> ChildProcess:
+        """Begin loading in a new process. `finish` waits for it."""
+        if location.built and location.built.failure:
+            raise CaseError(Status.FAILED, location.built.failure)
+        suite = self.suite
+        child = ChildProcess(
+            timeout=self.timeout,
+            poll=self.poll,
+            python=location.python,
+            cwd=location.folder(suite),
+            env={**location.environment(), **env},
+        )
+        wanted = {
+            "name": suite.name,
+            "target": suite.target,
+            "files": sorted(self._needed) or list(map(str, suite.files)),
+            "commands": suite.commands,
+            "full": self.request.preset is Preset.FULL,
+            "overrides": self.request.overrides,
+            "scratch": child.scratch,
+        }
+        child.send("load", kind=suite.kind, suite=wanted, **location.imports(suite))
+        return child
+
+    def finish(self, child: ChildProcess) -> list[Result]:
+        """The suite's cases, as results without figures, and a failure for each faulty file."""
+        listed, errors = child.receive("importing the suite", at_least=IMPORT_SECONDS)
+        child.pause()
+        cases = list(map(_case, listed))
+        self._files |= {case.key: each["file"] for case, each in zip(cases, listed, strict=True)}
+        return cases + [
+            Result(
+                suite=self.suite.name,
+                name=WHOLE_SUITE,
+                params={"file": os.path.relpath(file, self.suite.folder)},
+                status=Status.FAILED,
+                message=str(CaseError(Status.FAILED, f"importing it raised {error}")),
+            )
+            for file, error in errors.items()
+        ]
+
+    def file_of(self, case: Result) -> str | None:
+        """The file that holds a case, as the failures of `finish` name it."""
+        file = self._files.get(case.key)
+        return file and os.path.relpath(file, self.suite.folder)
+
+    def narrow(self, cases: Iterable[Result]) -> None:
+        """From now on, load only the files that hold these cases."""
+        self._needed = set(filter(None, (self._files.get(case.key) for case in cases)))
+
+
+def _case(listed: dict[str, Any]) -> Result:
+    unit = unit_of("s" if listed["unit"] is None else listed["unit"])
+    return Result(
+        **{name: listed[name] for name in ("suite", "name", "params", "source")},
+        metric=unit.metric,
+        unit=unit.name,
+        direction=implied_direction(unit.metric, unit) or Direction.LOWER,
+        status=Status.OK,
     )
 
 
-def finish_loading(child: ChildProcess, suite: SuiteFile) -> list[Result]:
-    """The suite's cases, as results that lack only their figures."""
-    listed = child.receive("importing the suite", at_least=IMPORT_SECONDS)
-    child.pause()
-    return [
-        Result(
-            suite=suite.name,
-            name=case["name"],
-            params=case["params"],
-            source=case["source"],
-            status=Status.OK,
-        )
-        for case in listed
-    ]
-
-
 class ProcessPool:
-    """Processes that have imported a suite. They start when needed and serve case after case."""
+    """Processes that have loaded a suite. They start when needed and serve case after case."""
 
-    def __init__(
-        self,
-        suite: SuiteFile,
-        request: Request,
-        timeout: float,
-        poll: Poll,
-        env: Mapping[str, str] = {},
-    ) -> None:
-        self._suite, self._request, self._timeout = suite, request, timeout
-        self._poll, self._env = poll, env
+    def __init__(self, loader: Loader, location: Location, env: Mapping[str, str] = {}) -> None:
+        self._loader, self._location, self._env = loader, location, env
         self.children: list[ChildProcess] = []
-        self._importing: list[ChildProcess] = []
+        self._loading: list[ChildProcess] = []
 
     def ready(self, count: int) -> list[ChildProcess]:
         self.start(count)
         return self.children
 
     def close(self) -> None:
-        self._importing.clear()
+        self._loading.clear()
         while self.children:
             self.children.pop().close()
 
@@ -69,26 +169,17 @@ class ProcessPool:
         """Start processes until there are `count`, without waiting for their imports."""
         self.children = [child for child in self.children if child.alive]
         while len(self.children) < count:
-            child = ChildProcess(timeout=self._timeout, poll=self._poll, env=self._env)
-            self.children.append(child)
-            self._importing.append(child)
-            begin_loading(child, self._suite, self._request, self._roots())
+            self.children.append(child := self._loader.start(self._location, self._env))
+            self._loading.append(child)
 
     def start(self, count: int) -> list[Result]:
-        """Start processes, wait until all have imported the suite, and return its cases."""
-        self.spawn(count)
+        """Start processes, wait until all have loaded the suite, and return its cases."""
         cases: list[Result] = []
         try:
-            while self._importing:
-                cases = finish_loading(self._importing.pop(0), self._suite)
+            self.spawn(count)
+            while self._loading:
+                cases = self._loader.finish(self._loading.pop(0))
         except CaseError:
             self.close()
             raise
         return cases
-
-    def _roots(self) -> list[Path]:
-        """The import paths that let a user's suite find the code it measures."""
-        if self._suite.builtin:
-            return []
-        project = git.top(self._suite.path.parent) or Path.cwd()
-        return [project, project / "src", *self._suite.roots]

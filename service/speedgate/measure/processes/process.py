@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from speedgate.measure.processes import limits
-from speedgate.model import Status
+from speedgate.model import Case, Status
 
 BOOT = Path(__file__).parents[2] / "child" / "boot.py"
 SECRETS = (
@@ -132,6 +133,7 @@ class ChildProcess:
         env: Mapping[str, str] | None = None,
     ) -> None:
         self._timeout, self._poll = timeout, poll
+        self.scratch = tempfile.mkdtemp(prefix="speedgate-")
         their_requests, self._requests = os.pipe()
         self._replies, their_replies = os.pipe()
         theirs = (their_requests, their_replies)
@@ -152,6 +154,11 @@ class ChildProcess:
         """Run a command of `speedgate.child.server.Session`. `doing` describes it in errors."""
         self.send(command, **arguments)
         return self.receive(doing)
+
+    def set_up(self, case: Case) -> list[str]:
+        """Set a case up, and return the names of its variants."""
+        names: list[str] = self.call("the set-up", "set_up", case=case.case_id)
+        return names
 
     def send(self, command: str, **arguments: Any) -> None:
         if self._paused:
@@ -198,15 +205,18 @@ class ChildProcess:
         try:
             yield
         except CaseError:
-            self._release()
+            with contextlib.suppress(CaseError):  # The first error is the cause.
+                self._release()
             raise
         self._release()
 
     def _release(self) -> None:
         if self.alive:
-            clean = self.call("freeing the inputs", "release")
+            try:  # A test's asserts run now, so this can fail too.
+                clean = self.call("the tear-down", "release")
+            finally:
+                self.pause()
             self._group.forget_output()
-            self.pause()
             if not clean:
                 self.close()
 
@@ -216,6 +226,7 @@ class ChildProcess:
             self._group.close()
             os.close(self._requests)
             os.close(self._replies)
+            shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _died(self, doing: str) -> CaseError:
         try:

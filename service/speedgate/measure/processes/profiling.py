@@ -44,7 +44,7 @@ class ProfilingProcess:
             try:
                 self._child = self._ready()
                 self._releases.enter_context(self._child.releasing())
-                self._child.call("the set-up", "set_up", label=self._case.label)
+                self._child.set_up(self._case)
             except CaseError as error:
                 self._error = error
                 raise

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from speedgate._benchmark import CANDIDATE
 from speedgate.measure.processes.process import ChildProcess
 from speedgate.model import Preset, Result
+from speedgate.model.units import unit_of
 
 SHORTEST_TURN = 0.001
 LONGEST_TURN = 0.05
@@ -52,6 +53,19 @@ def describe(variant: str) -> str:
 
 def variants_of(timing: Result) -> list[str]:
     return [CANDIDATE, *(baseline.name for baseline in timing.baselines)]
+
+
+def take_samples(
+    case: Result, timers: Sequence[VariantTimer], budget: float, rng: random.Random
+) -> None:
+    """Time a case in turns; or, if it reports a figure of its own, read that."""
+    for timer in timers:
+        reported = timer.child.call("the benchmark", "figure", case=case.case_id)
+        timer.child.pause()
+        if reported is None:
+            return interleave(timers, budget, rng)
+        timer.samples.append(unit_of(reported[1]).convert(reported[0]))
+    return None
 
 
 def interleave(timers: Sequence[VariantTimer], budget: float, rng: random.Random) -> None:

@@ -54,6 +54,12 @@ def top(folder: Path) -> Path | None:
     return Path(found) if found else None
 
 
+def explain_absence(folder: Path) -> None:
+    """If git refuses to read a repository that is there, raise its own reason and cure."""
+    if any((each / ".git").exists() for each in (folder, *folder.parents)):
+        run(folder, "rev-parse", "--show-toplevel")
+
+
 def commit_of(folder: Path, ref: str) -> str | None:
     if "\0" in ref:
         return None
@@ -110,8 +116,10 @@ def dates_of(folder: Path, ids: Sequence[str]) -> dict[str, datetime]:
     return dates
 
 
-def tracks(file: Path) -> bool:
-    return bool(ask(file.parent, "--literal-pathspecs", "ls-files", "--", file.name))
+def tracks(path: Path) -> bool:
+    """Whether git tracks a file, or anything in a folder."""
+    folder, name = (path, ".") if path.is_dir() else (path.parent, path.name)
+    return bool(ask(folder, "--literal-pathspecs", "ls-files", "--", name))
 
 
 def has_changes(folder: Path) -> bool:

@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import posixpath
 import re
+import tempfile
 from pathlib import Path
 
 from speedgate.measure.processes.process import Poll, run_command
@@ -15,9 +17,12 @@ EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
 class Mirror:
     def __init__(self, folder: Path, url: str, poll: Poll) -> None:
-        self.path = folder / f"{hashlib.sha256(os.fsencode(url)).hexdigest()[:16]}.git"
+        self.path = folder / hashlib.sha256(os.fsencode(url)).hexdigest()[:16]
         self._url, self._poll = url, poll
-        git.run(folder, "init", "--quiet", "--bare", str(self.path))
+        if not (self.path / ".git").exists():
+            # Not bare, which git may be configured to refuse. Nothing is checked out in it.
+            hashing = f"--object-format={self._object_format(folder)}"
+            git.run(folder, "init", "--quiet", hashing, str(self.path))
         if problem := self._fetch(*EVERYTHING):
             raise Refused(f"cannot fetch the repository: git {problem}")
 
@@ -37,9 +42,34 @@ class Mirror:
     def has_branch(self, name: str) -> bool:
         return git.ask(self.path, "show-ref", "--verify", f"refs/heads/{name}") is not None
 
+    def submodule(self, commit: str, path: str, pinned: str) -> "Mirror":
+        """The mirror of a commit's submodule, which has its commit `pinned`."""
+        listed = git.run(self.path, "config", "-z", "--blob", f"{commit}:.gitmodules", "--list")
+        settings = dict(each.partition("\n")[::2] for each in listed.split("\0"))
+        keys = (key for key, value in settings.items() if key.endswith(".path") and value == path)
+        url = settings.get(next(keys, "").removesuffix("path") + "url", "")
+        if url.startswith(("./", "../")):  # Relative to our own URL.
+            start, own = re.findall(r"^([^/]*://[^/]*|[^/]*:|)(.*)", self._url)[0]
+            url = start + posixpath.normpath(f"{own}/{url}")
+        try:
+            mirror = Mirror(self.path.parent, url, self._poll)
+            mirror.commit_of(pinned)
+        except Refused as error:
+            raise Refused(f"the submodule {path}: {error}") from None
+        return mirror
+
+    def _object_format(self, folder: Path) -> str:
+        """A mirror must hash its objects as its origin does."""
+        with tempfile.NamedTemporaryFile() as refs:
+            script = 'git ls-remote -- "$0" > "$1"'
+            if problem := self._git(folder, "/bin/sh", "-c", script, self._url, refs.name):
+                raise Refused(f"cannot fetch the repository: git {problem}")
+            return "sha256" if re.match(rb"[0-9a-f]{64}", refs.read(64)) else "sha1"
+
     def _fetch(self, *refspecs: str) -> str | None:
-        command = ["git", "fetch", "--quiet", "--prune", "--", self._url, *refspecs]
-        problem = run_command(
-            command, self._poll, cwd=self.path, env=git.QUIET, timeout=FETCH_SECONDS
-        )
+        options = ("--quiet", "--prune", "--update-head-ok", "--no-recurse-submodules")
+        return self._git(self.path, "git", "fetch", *options, "--", self._url, *refspecs)
+
+    def _git(self, folder: Path, *command: str) -> str | None:
+        problem = run_command(command, self._poll, cwd=folder, env=git.QUIET, timeout=FETCH_SECONDS)
         return problem and re.sub(r"//[^/@\s]+@", "//", problem)  # The URL may hold a password.

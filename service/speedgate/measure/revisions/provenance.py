@@ -11,13 +11,13 @@ from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
-from speedgate.measure.kinds.files import SuiteFile
+from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.revisions import git
 from speedgate.measure.revisions.ci import CiContext
 from speedgate.model import DEFAULT_BRANCH, DETACHED, Refused, Revision, is_commit_id
 
 
-def revision(suites: Sequence[SuiteFile], told: CiContext | None = None) -> Revision:
+def revision(suites: Sequence[SuiteSpec], told: CiContext | None = None) -> Revision:
     """The revision of the user's suites, or of speedgate itself if all suites are built in.
 
     `told` overrides the checkout's branch and base, but not its commit.
@@ -31,7 +31,9 @@ def revision(suites: Sequence[SuiteFile], told: CiContext | None = None) -> Revi
         )
     else:
         found = checked_out(top)
-        if found.commit and not all(git.tracks(suite.path) for suite in own):
+        if found.commit and not all(
+            git.tracks(path) for suite in own for path in suite.files or [suite.path]
+        ):
             found = replace(found, dirty=True)
         if found.commit and told.bases:
             found = with_base(top, found, told.bases)
@@ -68,9 +70,9 @@ def between(repository: Path, base: str, head: str, branch: str) -> Revision:
     return Revision(branch=branch, commit=head, date=date, base=base, base_date=base_date)
 
 
-def repository(suites: Sequence[SuiteFile]) -> Path | None:
+def repository(suites: Sequence[SuiteSpec]) -> Path | None:
     """The one working tree that holds the code under test, if there is one."""
-    tops = {git.top(suite.path.parent) for suite in suites if not suite.builtin}
+    tops = {git.top(suite.folder) for suite in suites if not suite.builtin}
     if tops:
         return tops.pop() if len(tops) == 1 else None
     # An installed copy may lie in a virtual environment inside somebody else's repository.

@@ -11,13 +11,21 @@ from pathlib import Path
 
 from speedgate.measure.processes.process import Poll, run_command
 from speedgate.measure.revisions import git
+from speedgate.measure.revisions.mirrors import Mirror
 
 KEPT_TREES = 16
 BUILD_SECONDS = 3_600
 TARGET = ".speedgate-target"
 """The folder of a tree that its build command may install into."""
 DEFAULT_PATHS = ("src", ".")
-PLAIN_INDEX = ("core.sparseCheckout=false", "core.splitIndex=false", "core.hooksPath=/dev/null")
+CHECKOUT_SETTINGS = (
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.hooksPath=/dev/null",
+    # A Git LFS file that cannot be downloaded stays a pointer: most benchmarks do not need it.
+    "filter.lfs.required=false",
+    "lfs.skipdownloaderrors=true",
+)
 
 
 @dataclass(frozen=True)
@@ -61,8 +69,11 @@ class BuiltTree:
 class TreeCache:
     """One repository's cached trees. Use it only while holding the machine's lock."""
 
-    def __init__(self, repository: Path, cache: Path, recipe: BuildRecipe, poll: Poll) -> None:
-        self._repository, self._cache, self._recipe, self._poll = repository, cache, recipe, poll
+    def __init__(
+        self, repository: Path | Mirror, cache: Path, recipe: BuildRecipe, poll: Poll
+    ) -> None:
+        self._origin, self._cache, self._recipe, self._poll = repository, cache, recipe, poll
+        self._repository = _folder_of(repository)
 
     def side(self, commit: str | None, python: str = sys.executable, copy: int = 0) -> BuiltTree:
         """Build a commit, or the working tree for None. `copy` numbers equal trees."""
@@ -76,7 +87,7 @@ class TreeCache:
             shutil.rmtree(tree, ignore_errors=True)
             tree.mkdir()
             if commit:
-                export(self._repository, commit, tree)
+                export(self._origin, commit, tree)
             else:
                 self._copy_working_tree(tree)
             failure = self._build(tree, python)
@@ -139,14 +150,27 @@ class TreeCache:
             shutil.rmtree(old, ignore_errors=True)
 
 
-def export(repository: Path, commit: str, into: Path) -> None:
+def _folder_of(repository: Path | Mirror) -> Path:
+    return repository.path if isinstance(repository, Mirror) else repository
+
+
+def export(origin: Path | Mirror, commit: str, into: Path) -> None:
     """Write a commit's files. Not by `git archive`, which honours export-ignore."""
-    options = [f"--work-tree={into}", *(word for each in PLAIN_INDEX for word in ("-c", each))]
+    repository = _folder_of(origin)
+    options = [
+        f"--work-tree={into}",
+        *(word for each in CHECKOUT_SETTINGS for word in ("-c", each)),
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         env = {"GIT_INDEX_FILE": f"{scratch}/index"}
         git.run(repository, *options, "read-tree", commit, env=env)
         git.run(repository, *options, "checkout-index", "--all", "--force", env=env)
     for entry in git.run(repository, "ls-tree", "-rz", commit).split("\0"):
         about, _, name = entry.partition("\t")
-        if about.startswith("160000") and (repository / name / ".git").exists():
-            export(repository / name, about.split()[2], into / name)
+        if not about.startswith("160000"):
+            continue
+        pinned = about.split()[2]
+        if isinstance(origin, Mirror):
+            export(origin.submodule(commit, name, pinned), pinned, into / name)
+        elif (repository / name / ".git").exists():
+            export(repository / name, pinned, into / name)

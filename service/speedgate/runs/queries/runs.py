@@ -79,6 +79,8 @@ def newest(connection: Connection, wanted: RunFilter) -> list[Run]:
     if wanted.before is not None:
         query = query.where(table.c.id < min(wanted.before, LARGEST_ID))
     chosen = [] if status is None else [table.c.status == status]
+    if wanted.commit is not None:
+        chosen.insert(0, table.c.commit == wanted.commit)
     if branch is not None:  # A queued run has no branch yet.
         query = query.where(table.c.status != RunStatus.QUEUED)
         chosen.insert(0 if status is RunStatus.FINISHED else 1, table.c.branch == branch)

@@ -1,0 +1,58 @@
+"""Name parameters the same way whether a suite is measured here or its tool's file is imported."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+
+def scalar(text: str) -> int | float | str:
+    """Convert a parameter to a number, if the number is written exactly like the text."""
+    if not re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]{1,15})?", text):
+        return text
+    number = float(text) if "." in text else int(text)
+    return number if str(number) == text else text
+
+
+def plain(value: object) -> bool:
+    """Whether a JSON value can be a parameter."""
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, int):
+        return abs(value) < 2**63
+    return value is None or (isinstance(value, str) and len(value) <= 200)
+
+
+def pytest_params(given: dict[str, Any], label: str) -> dict[str, Any]:
+    """The test's parameters, plus its id unless they spell it out: only the id is unique."""
+    # Other values can change with every run, as a temporary path or an object's address does.
+    params = {
+        key: value
+        for key, value in given.items()
+        if plain(value) and (isinstance(value, int) or str(value) in label)
+    }
+    spelt = "-".join(map(str, params.values()))
+    if label and sorted(spelt.split("-")) != sorted(label.split("-")):
+        params["test id" if "id" in params else "id"] = label
+    return params
+
+
+ASV_BENCHMARK = re.compile(
+    r"(timeraw|time|mem|peakmem|track)_.|(Timeraw|Time|Mem|PeakMem|Track)[A-Z_]."
+)
+"""How the names of asv's benchmark functions begin."""
+WORDS = {"True": True, "False": False, "None": None}
+
+
+def asv_values(reprs: list[str]) -> list[bool | int | float | str | None]:
+    """Parse one parameter's values from their reprs, keeping two that read the same distinct."""
+    texts = [re.sub(r" at 0x[0-9a-fA-F]+", "", text)[:200] for text in reprs]
+    values: list[bool | int | float | str | None] = []
+    seen = set()
+    for place, text in enumerate(texts, 1):
+        quoted = re.fullmatch(r"u?(['\"])(.*)\1", text, re.S)
+        value = quoted[2] if quoted else WORDS.get(text, scalar(text))
+        values.append(f"{value} ({place})" if repr(value) in seen else value)
+        seen.add(repr(value))
+    return values

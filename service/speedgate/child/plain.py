@@ -1,0 +1,77 @@
+"""A case of another tool: one callable, without baselines to compare its output with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Callable
+
+from speedgate._benchmark import CANDIDATE, Variants
+from speedgate.child.outputs import fingerprint
+from speedgate.child.trial import Trial
+
+SHORTEST_BATCH = 0.001
+
+Clock = Callable[[int], float]
+"""For code that times itself: the seconds per call, over about this many calls."""
+
+
+class PlainTrial(Trial):
+    def __init__(
+        self,
+        call: Callable[..., Any],
+        setup: Callable[[], Any] | None = None,
+        *,
+        clock: Clock | None = None,
+        inner_loops: int = 1,
+    ) -> None:
+        """`inner_loops` says how many times one call does the work that is to be reported."""
+        super().__init__(Variants(candidate=call, setup=setup), full=False)
+        self._clock, self._inner_loops = clock, inner_loops
+        self.counters: Mapping[str, float] = {}
+        self.outputs: list[Any] = []
+        """The latest output, once there is one."""
+
+    def call(self) -> Any:
+        self.outputs = [self.prepare(CANDIDATE).run()]
+        return self.outputs[0]
+
+    def first_call(self, name: str) -> dict[str, float]:
+        if not self.outputs:
+            self.call()
+        return dict(self.counters)
+
+    def fingerprint(self) -> str | None:
+        return fingerprint(self.outputs[0])
+
+    def check(self) -> None:
+        """The suite's own code checks the output, by raising."""
+
+    def check_again(self) -> None:
+        self.call()
+
+    def _seconds(self, name: str, loops: int) -> float:
+        seconds = self._clock(loops) if self._clock else super()._seconds(name, loops)
+        return seconds / self._inner_loops
+
+
+def one_by_one(time_once: Callable[[], float]) -> Clock:
+    return lambda loops: sum(time_once() for _ in range(loops)) / loops
+
+
+def in_batches(time_batch: Callable[[int], float]) -> Clock:
+    """`time_batch` returns the total time of so many calls.
+
+    Its set-up may take far longer than the calls, which would make the harness ask for too few.
+    """
+    least = 0
+
+    def clock(loops: int) -> float:
+        nonlocal least
+        if not least:
+            least = 1
+            while time_batch(least) < SHORTEST_BATCH and least < 2**20:
+                least *= 4
+        loops = max(loops, least)
+        return float(time_batch(loops)) / loops
+
+    return clock

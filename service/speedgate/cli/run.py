@@ -1,0 +1,142 @@
+"""speedgate run"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument
+
+from speedgate.cli import options, output
+from speedgate.cli.checkout import CheckoutOptions, MeasureOptions, checkout_of, load_config
+from speedgate.model import BUILTIN_NAMES, Outcome, Refused, Run, RunStatus, abbreviated
+from speedgate.render.figures import count
+from speedgate.render.text import tell
+from speedgate.runs.tables import runs_document
+
+if TYPE_CHECKING:
+    from speedgate.measure.checkout import Checkout
+    from speedgate.runs.schemas import Labels
+    from speedgate.settings import Settings
+
+
+def run(
+    suites: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[SUITE]...", help="Default: the configured suites, or the built-in ones."
+        ),
+    ] = None,
+    *,
+    given: MeasureOptions,
+    commits: options.Commits = None,
+    steps: options.Steps = None,
+    testbed: options.Testbed = None,
+    branch: options.Branch = None,
+    base: options.BaseCommit = None,
+    extras: options.ExtraOptions,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure suites here, print the speedup table and store the run.
+
+    Exits with 3 if a case is incorrect or fails.
+    """
+    from speedgate.runs.schemas import Labels
+    from speedgate.settings import load_settings
+
+    labels = Labels.read({"branch": branch, "base": base})
+    if commits is None and steps is not None:
+        raise Refused("--steps says how many of --commits to measure: give those too")
+    if commits is not None and base is not None:
+        raise Refused("--base applies to one run, and --commits makes several")
+    settings = load_settings(server=server, timeout=given.timeout, testbed=testbed)
+    checkout = _checkout(suites or [], given, settings, in_history=commits is not None)
+    checkout = replace(checkout, request=replace(checkout.request, **extras.fields()))
+    if commits is None:
+        raise _run_once(checkout, labels, as_json)
+    raise _run_commits(checkout, commits, steps, labels, as_json)
+
+
+def _checkout(
+    named: list[str], given: MeasureOptions, settings: "Settings", *, in_history: bool
+) -> "Checkout":
+    """A run of the working tree needs no repository, and one of named files no configuration."""
+    from speedgate.gate.config import ConfigDocument
+    from speedgate.measure.checkout import Checkout, interpreter
+    from speedgate.measure.kinds.discovery import builtin_suites
+    from speedgate.measure.revisions import git
+    from speedgate.measure.revisions.trees import BuildRecipe
+
+    only_files = named and all(name in BUILTIN_NAMES or Path(name).exists() for name in named)
+    config = ConfigDocument() if only_files else load_config(given.config, Path.cwd())
+    top = git.top(Path.cwd()) or Path.cwd()
+    suites = [] if in_history else given.choose(named, top, config)
+    if in_history or given.build or (suites and config.build):
+        built = checkout_of(CheckoutOptions(**vars(given), suites=named), paired=False)
+        return replace(built, settings=settings)
+    suites = suites or builtin_suites()
+    return Checkout(
+        top=top,
+        suites=suites,
+        request=given.request(suites),
+        policy=config.policy(),
+        recipe=BuildRecipe(),
+        settings=settings,
+        python=interpreter("--python", given.python),
+    )
+
+
+def _run_once(checkout: "Checkout", labels: "Labels", as_json: bool) -> typer.Exit:
+    from speedgate.cli.progress import Progress
+    from speedgate.cli.workspace import workspace
+    from speedgate.measure.service import run_here
+
+    with workspace(checkout.settings) as place:
+        with Progress() as progress:
+            measured = run_here(place.database, checkout, progress, labels)
+        kept = place.keep(measured)
+    if measured.profile and as_json:
+        kept = replace(kept, results=tuple(replace(each, samples={}) for each in measured.results))
+    output.print_run(kept, as_json, place.backend)
+    return output.exit_for(kept)
+
+
+def _run_commits(
+    checkout: "Checkout", span: str, steps: int | None, labels: "Labels", as_json: bool
+) -> typer.Exit:
+    """Old commits may well not build or run, so only a history without any value is a failure."""
+    from speedgate.cli.progress import Progress
+    from speedgate.cli.workspace import workspace
+    from speedgate.measure import backfill
+    from speedgate.runs.schemas import RunFilter, commit_range
+    from speedgate.runs.service import list_runs, read_run
+
+    first, last = commit_range(span)
+    commits = backfill.commits_between(checkout.top, first, last, steps)
+    named = checkout.revision(None, last).branch
+    branch = labels.branch or backfill.branch_of(
+        checkout.top, checkout.policy.base_branch, commits[0], named
+    )
+    runs: list[Run] = []
+    with workspace(checkout.settings) as place:
+        for number, commit in enumerate(commits, 1):
+            earlier = place.backend.call(list_runs, RunFilter(commit=commit, branch=branch))
+            stored = backfill.stored_among(earlier, checkout.request, checkout.settings)
+            state = f"is stored as run {stored.id}" if stored else "is being measured"
+            tell(f"Commit {number} of {len(commits)}, {abbreviated(commit)}, {state}.")
+            if stored:
+                runs.append(place.backend.call(read_run, stored.id))
+                continue
+            revision = backfill.revision_at(checkout.top, commit, branch)
+            with Progress() as progress:
+                measured = backfill.measure_here(place.database, checkout, revision, progress)
+            if measured.status is RunStatus.FAILED:
+                raise Refused(f"at {abbreviated(commit)}: {measured.message}")
+            runs.append(place.keep(measured))
+    runs.sort(key=lambda each: each.date)
+    output.print_either(runs, runs_document(runs), as_json)
+    valued = sum(any(each.value is not None for each in run.results) for run in runs)
+    if valued < len(runs):
+        tell(f"{count(len(runs) - valued, 'commit')} gave no value: `speedgate show RUN` says why.")
+    return typer.Exit(0 if valued else Outcome.BROKEN.exit_code)

@@ -1,0 +1,40 @@
+"""A worker's repository at the commit that a run names, with the suites that it configures."""
+
+from collections.abc import Sequence
+
+from speedgate.gate.config import ConfigDocument, config_in
+from speedgate.measure.job import Job
+from speedgate.measure.kinds.choice import SuiteChooser
+from speedgate.measure.kinds.spec import ReadResults, SuiteSpec
+from speedgate.measure.revisions import git
+from speedgate.measure.revisions.mirrors import Mirror
+from speedgate.measure.revisions.trees import BuildRecipe, TreeCache
+from speedgate.model import DETACHED, Refused, Run, unknown
+
+
+class Fetched:
+    def __init__(
+        self, job: Job, run: Run, url: str, registered: Sequence[SuiteSpec], read: ReadResults
+    ) -> None:
+        assert run.head_ref is not None
+        job.tell(f"fetching {run.repository}")
+        mirror = self.mirror = Mirror(job.settings.folder("mirrors"), url, job.poll)
+        # A resumed comparison keeps its commit, wherever the ref has moved.
+        self.head = (run.paired and run.commit) or mirror.commit_of(run.head_ref)
+        self.branch = run.head_ref if mirror.has_branch(run.head_ref) else DETACHED
+        cache = job.settings.folder("trees")
+        source = TreeCache(mirror, cache, BuildRecipe(), job.poll).side(self.head).tree
+        config = self.config = config_in(source) or ConfigDocument()
+        self.trees = TreeCache(mirror, cache, BuildRecipe.of(config.build, config.paths), job.poll)
+
+        configured = SuiteChooser(source, config, read).configured()
+        known = {suite.name: suite for suite in (*registered, *configured)}
+        for name in set(run.suites) - known.keys():
+            raise Refused(f"{unknown('suite', name, known)} List it in speedgate.toml.")
+        self.suites = [known[name] for name in run.suites] or configured
+        if not self.suites:
+            raise Refused(
+                "name a suite, or list some under `suites` in the repository's speedgate.toml"
+            )
+        own = (suite for suite in self.suites if suite in registered and not suite.builtin)
+        self.checkouts = [source, *filter(None, {git.top(suite.folder) for suite in own})]

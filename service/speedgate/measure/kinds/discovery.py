@@ -1,0 +1,180 @@
+"""Find the suites in files and folders, and tell their kinds, without importing them."""
+
+import ast
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from speedgate._text import decode
+from speedgate.child.naming import ASV_BENCHMARK
+from speedgate.measure.kinds.spec import BUILTIN_FOLDER, SUITE_FOLDERS, Kind, SuiteSpec
+from speedgate.measure.revisions import git
+from speedgate.model import BUILTIN_NAMES, Refused, unknown
+
+ASV_CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
+# The file has comments, so it is not JSON.
+BENCHMARK_DIR = re.compile(r'^(?:(?!//).)*?"benchmark_dir"\s*:\s*"([^"]*)"', re.M)
+TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
+FIXTURES = {"benchmark", "codspeed_benchmark"}
+
+
+def builtin_suites() -> list[SuiteSpec]:
+    return find_suites(BUILTIN_NAMES)
+
+
+def find_suites(names: Sequence[str], root: Path | None = None) -> list[SuiteSpec]:
+    """Resolve the names of built-in suites, and the paths of files and folders.
+
+    `root` is the repository that the paths lie in, if git cannot tell.
+    """
+    return distinct(suite for name in names for suite in _find(name, root))
+
+
+def distinct(suites: Iterable[SuiteSpec]) -> list[SuiteSpec]:
+    """Drop repeats. Different suites of one name are refused if their results would share it."""
+    found: dict[str, SuiteSpec] = {}
+    for suite in suites:
+        other = found.get(suite.name)
+        if other and (other.kind, other.path, other.files) == (suite.kind, suite.path, suite.files):
+            continue
+        if other and suite.kind in (Kind.PYTEST, Kind.ASV, Kind.PYPERF):
+            suite = replace(suite, name=f"{suite.argument} ({suite.kind})")
+        elif other:
+            raise Refused(
+                f"{other.path} and {suite.path} would both be the suite {suite.name}: rename one"
+            )
+        found[suite.name] = suite
+    return list(found.values())
+
+
+def _find(name: str, root: Path | None) -> list[SuiteSpec]:
+    if name in BUILTIN_NAMES:
+        return [SuiteSpec(name, Kind.OWN, BUILTIN_FOLDER / f"{name}.py", name)]
+    given = Path(name).expanduser()
+    path = given.resolve()
+    if not path.exists():
+        if given.suffix or len(given.parts) > 1:
+            raise Refused(f"there is no file or folder {name}")
+        raise Refused(f"{unknown('suite', name, BUILTIN_NAMES)} For your own, give its path.")
+    root = root or git.top(path if path.is_dir() else path.parent)
+    if path.name in ASV_CONFIGS:
+        path = _benchmark_dir(path)
+    if path.is_dir():
+        suites = _in_folder(path)
+    else:
+        kind = _kind_of(path) or (Kind.PYTEST if TEST_FILE.fullmatch(path.name) else Kind.OWN)
+        suites = [_suite(kind, path, [path])]
+    if not suites:
+        raise Refused(
+            f"{name} holds no suite of speedgate, pytest-benchmark, CodSpeed, asv or pyperf. To "
+            "time a program, use --command. To read the figures that one prints, use --harness"
+        )
+    inside = root is not None and path.is_relative_to(root)
+    return [replace(s, argument=os.path.relpath(s.argument, root)) if inside else s for s in suites]
+
+
+def _in_folder(folder: Path) -> list[SuiteSpec]:
+    by_kind: dict[Kind | None, list[Path]] = defaultdict(list)
+    for file in _python_files(folder):
+        by_kind[_kind_of(file)].append(file)
+    others = by_kind.pop(None, [])
+    # A module may only inherit its benchmarks, or get the fixture by way of a conftest.py.
+    if Kind.ASV in by_kind:
+        by_kind[Kind.ASV] += [each for each in others if _has_subclass(each)]
+    if any(each.name == "conftest.py" and b"benchmark" in each.read_bytes() for each in others):
+        by_kind[Kind.PYTEST] += [each for each in others if TEST_FILE.fullmatch(each.name)]
+    suites = []
+    for kind, files in by_kind.items():
+        assert kind is not None
+        if kind in (Kind.OWN, Kind.PYPERF):
+            suites += [_suite(kind, file, [file]) for file in files]
+        elif files:
+            suites.append(_suite(kind, folder, sorted(files)))
+    return suites
+
+
+def _suite(kind: Kind, named: Path, files: list[Path]) -> SuiteSpec:
+    if kind in (Kind.OWN, Kind.PYPERF):
+        return SuiteSpec(named.stem, kind, named, str(named))
+    path = _asv_root(named, files[0]) if kind is Kind.ASV else named
+    return SuiteSpec(named.stem, kind, path, str(named), tuple(files))
+
+
+def _python_files(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not (name.startswith(".") or Path(parent, name, "pyvenv.cfg").exists())
+        )
+        yield from (Path(parent, name) for name in sorted(names) if name.endswith(".py"))
+
+
+def _parse(file: Path) -> ast.Module | None:
+    try:
+        return ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError, RecursionError):  # It may be for a newer Python than ours.
+        return None
+    except OSError as error:
+        raise Refused(f"cannot read {file}: {error.strerror}") from None
+
+
+def _kind_of(file: Path) -> Kind | None:
+    tree = _parse(file)
+    if tree is None:  # Its own tool will report the error.
+        return Kind.PYTEST if TEST_FILE.fullmatch(file.name) else None
+    words = Counter(word for node in ast.walk(tree) for word in _words(node))
+    if words["import speedgate"]:
+        return Kind.OWN
+    if words["import pyperf"] and words["Runner"]:
+        return Kind.PYPERF
+    if words["fixture"] and file.name != "conftest.py":
+        return Kind.PYTEST
+    classes = (each.body for each in tree.body if isinstance(each, ast.ClassDef))
+    members = (each for body in (tree.body, *classes) for each in body)
+    timed = any(isinstance(f, ast.FunctionDef) and ASV_BENCHMARK.match(f.name) for f in members)
+    return Kind.ASV if timed and not words["import pytest"] else None
+
+
+def _words(node: ast.AST) -> Iterator[str]:
+    """What a piece of code gives away about the kind of its file."""
+    match node:
+        case ast.Import(names=names):
+            yield from (f"import {each.name}" for each in names)
+        case ast.ImportFrom(module=module):
+            yield f"import {module}"
+        case ast.Name(id="Runner") | ast.Attribute(attr="Runner"):
+            yield "Runner"
+        case ast.Attribute(attr=name, value=ast.Attribute(attr="mark") | ast.Name(id="mark")):
+            yield from ["fixture"] * (name in FIXTURES)
+        case ast.FunctionDef(args=args) | ast.AsyncFunctionDef(args=args):
+            yield from (
+                "fixture" for each in (*args.args, *args.kwonlyargs) if each.arg in FIXTURES
+            )
+
+
+def _has_subclass(file: Path) -> bool:
+    tree = _parse(file)
+    return tree is None or any(isinstance(each, ast.ClassDef) and each.bases for each in tree.body)
+
+
+def _benchmark_dir(config: Path) -> Path:
+    named = BENCHMARK_DIR.search(decode(config.read_bytes()))
+    folder = (config.parent / (named[1] if named else "benchmarks")).resolve()
+    if not folder.is_dir():
+        raise Refused(f"{config} puts the benchmarks in {folder}, which is not a folder")
+    return folder
+
+
+def _asv_root(named: Path, file: Path) -> Path:
+    """The folder that asv's names begin at: `version.TimeSuite.time_hash` is in version.py."""
+    for folder in file.parents:
+        for config in filter(Path.is_file, (folder / name for name in ASV_CONFIGS)):
+            if (root := _benchmark_dir(config)) in file.parents:
+                return root
+    usual = (each for each in file.parents if each.name.lower() in SUITE_FOLDERS)
+    nearest = named if named.is_dir() else named.parent
+    return next(usual, nearest) if (nearest / "__init__.py").exists() else nearest

@@ -1,0 +1,106 @@
+"""What the harness knows about a suite before any process has loaded it."""
+
+import ast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from speedgate.model import Request, Result
+from speedgate.model.metrics import PEAK_MEMORY, Metric
+
+BUILTIN_FOLDER = Path(__file__).parents[2] / "suites"
+SUITE_FOLDERS = ("bench", "benches", "benchmark", "benchmarks", "perf")
+"""In a folder of such a name, the modules beside a suite are its helpers, not code under test."""
+TEST_FOLDERS = ("test", "tests")
+
+ReadResults = Callable[[bytes], list[Result]]
+"""Parses what a benchmark program printed. It comes from `importing`, which lies above us."""
+
+
+class Kind(StrEnum):
+    """Each but HARNESS is loaded by the module of that name in `speedgate.child.kinds`."""
+
+    OWN = "own"
+    PYTEST = "pytest"
+    ASV = "asv"
+    PYPERF = "pyperf"
+    COMMANDS = "commands"
+    HARNESS = "harness"
+
+
+@dataclass(frozen=True, eq=False)
+class SuiteSpec:
+    name: str
+    kind: Kind
+    path: Path
+    """A file or a folder, absolute. For commands and harnesses, the repository's root."""
+    argument: str = ""
+    """How a command line names it. Empty if it was given by --command or --harness."""
+    files: tuple[Path, ...] = ()
+    """For pytest and asv: the modules to load, all at or under `path`."""
+    commands: Sequence[Mapping[str, Any]] = field(default=())
+    read: ReadResults | None = None
+
+    @property
+    def builtin(self) -> bool:
+        return self.path.parent == BUILTIN_FOLDER
+
+    @property
+    def is_program(self) -> bool:
+        return self.kind in (Kind.COMMANDS, Kind.HARNESS)
+
+    @property
+    def folder(self) -> Path:
+        return self.path if self.path.is_dir() else self.path.parent
+
+    @property
+    def target(self) -> str:
+        """What a measuring process is to import."""
+        return f"speedgate.suites.{self.name}" if self.builtin else str(self.path)
+
+    @property
+    def roots(self) -> list[Path]:
+        """The folders that make its neighbours importable. pytest sees to that by itself."""
+        if self.builtin or self.is_program or self.kind is Kind.PYTEST:
+            return []
+        folder = self.folder
+        root = next(each for each in (folder, *folder.parents) if not _is_package(each))
+        # Other packages' own folders stay off the path, where their modules could shadow Python's.
+        script = self.kind is Kind.PYPERF or folder.name.lower() in SUITE_FOLDERS
+        return [root, folder] if script and self.kind is not Kind.ASV else [root]
+
+    def shared(self, checkout: Path) -> list[Path]:
+        """The parts of a checkout that belong to the suite, which every revision is to use."""
+        if self.is_program or not self.folder.is_relative_to(checkout):
+            return []
+        above = (self.folder, *self.folder.parents)
+        folders = [each for each in reversed(above) if checkout in each.parents]
+        names = SUITE_FOLDERS + TEST_FOLDERS * (self.kind is Kind.PYTEST)
+        own = [each for each in folders if each.name.lower() in names][:1]
+        if self.kind is Kind.ASV:
+            own = own or folders[-1:]
+        files = list(self.files)
+        if self.kind is Kind.PYTEST:
+            files += {each / "conftest.py" for file in files for each in file.parents}
+        loose = (each for each in files if each.is_file() and checkout in each.parents)
+        return own + [each for each in loose if not any(map(each.is_relative_to, own))]
+
+    def extra_metrics(self, request: Request) -> list[Metric]:
+        """A command's peak memory is always recorded."""
+        always = self.kind is Kind.COMMANDS and not request.memory
+        return request.extra_metrics + [PEAK_MEMORY] * always
+
+    @property
+    def description(self) -> str:
+        """The first line of its docstring."""
+        try:
+            docstring = ast.get_docstring(ast.parse(self.path.read_bytes()))
+        except (OSError, SyntaxError, ValueError):
+            return ""
+        return (docstring or "").partition("\n")[0]
+
+
+def _is_package(folder: Path) -> bool:
+    return (folder / "__init__.py").exists()
