@@ -16,7 +16,7 @@ from speedgate.runs.tables import runs_document
 
 if TYPE_CHECKING:
     from speedgate.measure.checkout import Checkout
-    from speedgate.runs.schemas import Labels
+    from speedgate.runs.schemas import CommitRange, Labels
     from speedgate.settings import Settings
 
 
@@ -42,7 +42,7 @@ def run(
 
     Exits with 3 if a case is incorrect or fails.
     """
-    from speedgate.runs.schemas import Labels
+    from speedgate.runs.schemas import CommitRange, Labels
     from speedgate.settings import load_settings
 
     labels = Labels.read({"branch": branch, "base": base})
@@ -50,12 +50,13 @@ def run(
         raise Refused("--steps says how many of --commits to measure: give those too")
     if commits is not None and base is not None:
         raise Refused("--base applies to one run, and --commits makes several")
+    span = None if commits is None else CommitRange.parse(commits, steps)
     settings = load_settings(server=server, timeout=given.timeout, testbed=testbed)
-    checkout = _checkout(suites or [], given, settings, in_history=commits is not None)
+    checkout = _checkout(suites or [], given, settings, in_history=span is not None)
     checkout = replace(checkout, request=replace(checkout.request, **extras.fields()))
-    if commits is None:
+    if span is None:
         raise _run_once(checkout, labels, as_json)
-    raise _run_commits(checkout, commits, steps, labels, as_json)
+    raise _run_commits(checkout, span, labels, as_json)
 
 
 def _checkout(
@@ -69,12 +70,24 @@ def _checkout(
     from speedgate.measure.revisions.trees import BuildRecipe
 
     only_files = named and all(name in BUILTIN_NAMES or Path(name).exists() for name in named)
-    config = ConfigDocument() if only_files else load_config(given.config, Path.cwd())
-    top = git.top(Path.cwd()) or Path.cwd()
-    suites = [] if in_history else given.choose(named, top, config)
+    unconfigured = only_files and not given.config
+    config = ConfigDocument() if unconfigured else load_config(given.config, Path.cwd())
+    repository = git.top(Path.cwd())
+    top = repository or Path.cwd()
+    suites = given.choose(named, top, config)
+    if not suites and (in_history or given.build):
+        raise Refused(
+            "name what to measure with a path, --command or --harness, or list it under `suites` "
+            "in speedgate.toml"
+        )
     if in_history or given.build or (suites and config.build):
         built = checkout_of(CheckoutOptions(**vars(given), suites=named), paired=False)
         return replace(built, settings=settings)
+    if repository is None and not all(suite.builtin for suite in suites):
+        try:
+            git.explain_absence(top)
+        except Refused as error:
+            tell(f"warning: the run will not know its commit or branch, because {error}")
     suites = suites or builtin_suites()
     return Checkout(
         top=top,
@@ -103,40 +116,54 @@ def _run_once(checkout: "Checkout", labels: "Labels", as_json: bool) -> typer.Ex
 
 
 def _run_commits(
-    checkout: "Checkout", span: str, steps: int | None, labels: "Labels", as_json: bool
+    checkout: "Checkout", span: "CommitRange", labels: "Labels", as_json: bool
 ) -> typer.Exit:
-    """Old commits may well not build or run, so only a history without any value is a failure."""
     from speedgate.cli.progress import Progress
     from speedgate.cli.workspace import workspace
     from speedgate.measure import backfill
-    from speedgate.runs.schemas import RunFilter, commit_range
+    from speedgate.runs.schemas import RunFilter
     from speedgate.runs.service import list_runs, read_run
 
-    first, last = commit_range(span)
-    commits = backfill.commits_between(checkout.top, first, last, steps)
-    named = checkout.revision(None, last).branch
+    commits = backfill.commits_in(checkout.top, span)
+    newest, named = commits[0], checkout.revision(None, span.last).branch
     branch = labels.branch or backfill.branch_of(
-        checkout.top, checkout.policy.base_branch, commits[0], named
+        checkout.top, checkout.policy.base_branch, newest, named
     )
     runs: list[Run] = []
     with workspace(checkout.settings) as place:
+
+        def read(run_id: int) -> Run:
+            return place.backend.call(read_run, run_id)
+
         for number, commit in enumerate(commits, 1):
             earlier = place.backend.call(list_runs, RunFilter(commit=commit, branch=branch))
-            stored = backfill.stored_among(earlier, checkout.request, checkout.settings)
+            stored = backfill.stored_among(earlier, checkout.request, checkout.settings, read)
             state = f"is stored as run {stored.id}" if stored else "is being measured"
             tell(f"Commit {number} of {len(commits)}, {abbreviated(commit)}, {state}.")
             if stored:
-                runs.append(place.backend.call(read_run, stored.id))
+                runs.append(stored)
                 continue
-            revision = backfill.revision_at(checkout.top, commit, branch)
+            revision = backfill.revision_at(checkout.top, commit, newest, branch)
             with Progress() as progress:
                 measured = backfill.measure_here(place.database, checkout, revision, progress)
-            if measured.status is RunStatus.FAILED:
+            # A request that fails at the newest commit, such as a mistyped filter, fails at all.
+            if measured.status is RunStatus.FAILED and commit == newest:
                 raise Refused(f"at {abbreviated(commit)}: {measured.message}")
             runs.append(place.keep(measured))
-    runs.sort(key=lambda each: each.date)
+            if measured.status is RunStatus.CANCELLED:
+                tell(f"Run {runs[-1].id} was cancelled. Repeat the command to go on.")
+                break
+    return print_range(runs, as_json)
+
+
+def print_range(runs: list[Run], as_json: bool) -> typer.Exit:
+    """Old commits may well not build or run, so only a history without any value is a failure."""
+    runs = sorted(runs, key=lambda each: each.date)
     output.print_either(runs, runs_document(runs), as_json)
-    valued = sum(any(each.value is not None for each in run.results) for run in runs)
-    if valued < len(runs):
-        tell(f"{count(len(runs) - valued, 'commit')} gave no value: `speedgate show RUN` says why.")
-    return typer.Exit(0 if valued else Outcome.BROKEN.exit_code)
+    empty = [run for run in runs if all(each.value is None for each in run.results)]
+    if empty:
+        how_many = count(len(empty), "commit")
+        tell(f"{how_many} gave no value: `speedgate show {empty[-1].id}` says why.")
+    if any(run.status is RunStatus.CANCELLED for run in runs):
+        return typer.Exit(Outcome.INCONCLUSIVE.exit_code)
+    return typer.Exit(Outcome.BROKEN.exit_code if len(empty) == len(runs) else 0)

@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from speedgate.cli import options, output
-from speedgate.cli.backends import connect, wait
+from speedgate.cli.backends import Backend, connect, wait
 from speedgate.cli.options import Format
+from speedgate.cli.run import print_range
 from speedgate.diff.tables import comparison_document, flat_comparison
-from speedgate.model import DEFAULT_POOL, Preset
+from speedgate.model import DEFAULT_POOL, Preset, Run
 from speedgate.profiles.tables import why_document
 from speedgate.render.markdown import markdown
 from speedgate.render.spreadsheet import spreadsheet
@@ -25,7 +26,7 @@ def submit(
     pool: options.Pool = DEFAULT_POOL,
     repository: Annotated[
         str | None,
-        Option(metavar="NAME", help="Compare two commits of this, a worker's repository."),
+        Option(metavar="NAME", help="Measure commits of this, a worker's repository."),
     ] = None,
     head: Annotated[
         str | None, Option(metavar="REF", help="The repository's commit to judge.")
@@ -61,8 +62,28 @@ def submit(
         return
     print(f"Queued run {run.id}", file=sys.stderr)
     run = wait(backend, run.id, deadline)
+    if commits is not None and run.commit is not None:  # The worker has listed the commits.
+        others = [wait(backend, each, deadline) for each in _rest_of_range(backend, run)]
+        raise print_range([run, *others], as_json)
     output.print_run(run, as_json, backend)
     raise output.exit_for(run)
+
+
+def _rest_of_range(backend: Backend, first: Run) -> list[int]:
+    """The runs that a worker queued for the other commits of a submitted range."""
+    from speedgate.measure.backfill import same_work
+    from speedgate.runs.schemas import RunFilter
+    from speedgate.runs.service import list_runs
+
+    later: list[Run] = []
+    before = None
+    while page := backend.call(list_runs, RunFilter(limit=500, before=before)):
+        later += [run for run in page if run.id > first.id]
+        if (before := page[-1].id) <= first.id:
+            break
+    place = first.repository, first.head_ref, first.pool
+    ours = (run for run in later if (run.repository, run.head_ref, run.pool) == place)
+    return sorted(run.id for run in ours if run.commit and same_work(run, first))
 
 
 def runs(

@@ -1,7 +1,8 @@
 """Measure today's suites at past commits, so that a project has a history from the start."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
 from pathlib import Path
 
 from speedgate.db import Database
@@ -10,21 +11,20 @@ from speedgate.measure.checkout import Checkout
 from speedgate.measure.job import ProgressListener, local_job
 from speedgate.measure.revisions import git, provenance
 from speedgate.model import Refused, Request, Revision, Run, RunStatus
+from speedgate.runs.schemas import CommitRange
 from speedgate.runs.service import read_run
 from speedgate.settings import Settings
 
 SAME_WORK = ("suites", "preset", "filter", "overrides", "profile", "metrics", "options")
 
 
-def commits_between(repository: Path, first: str, last: str, steps: int | None) -> list[str]:
-    """The first-parent commits after `first` up to `last`, from coarse to fine.
-
-    With `steps`, only so many of them, evenly spaced.
-    """
-    span = f"{git.resolve(repository, first)}..{git.resolve(repository, last)}"
-    commits = git.run(repository, "rev-list", "--first-parent", span, "--").split()
+def commits_in(repository: Path, span: CommitRange) -> list[str]:
+    """The range's commits from coarse to fine. The newest comes first."""
+    ends = f"{git.resolve(repository, span.first)}..{git.resolve(repository, span.last)}"
+    commits = git.run(repository, "rev-list", "--first-parent", ends, "--").split()
     if not commits:
-        raise Refused(f"{first}..{last} holds no commit: give the older one first")
+        raise Refused(f"{span.first}..{span.last} holds no commit: give the older one first")
+    steps = span.steps
     if steps is not None and steps < len(commits):
         spacing = (len(commits) - 1) / max(steps - 1, 1)
         commits = [commits[round(step * spacing)] for step in range(steps)]
@@ -42,8 +42,14 @@ def _coarse_to_fine(count: int) -> Iterator[int]:
             gaps += [(low, middle), (middle, high)]
 
 
-def revision_at(repository: Path, commit: str, branch: str) -> Revision:
-    return Revision(branch=branch, commit=commit, date=git.date_of(repository, commit))
+def revision_at(repository: Path, commit: str, newest: str, branch: str) -> Revision:
+    """The place in history of one commit of the range that ends at `newest`."""
+    # Runs are ordered by date, and a rebase gives several commits the same second. Setting each
+    # back by a microsecond for every later one keeps their order, whichever is measured first.
+    date = git.date_of(repository, commit)
+    later = git.run(repository, "rev-list", "--first-parent", "--timestamp", f"{commit}..{newest}")
+    ties = later.split()[::2].count(f"{date.timestamp():.0f}")
+    return Revision(branch=branch, commit=commit, date=date - timedelta(microseconds=ties))
 
 
 def branch_of(repository: Path, base_branch: str, commit: str, otherwise: str) -> str:
@@ -54,15 +60,24 @@ def branch_of(repository: Path, base_branch: str, commit: str, otherwise: str) -
     return otherwise
 
 
-def stored_among(runs: Iterable[Run], request: Request, settings: Settings) -> Run | None:
-    """The run of a commit that has already measured this request on this testbed, if any."""
+def same_work(run: Run, request: Request) -> bool:
+    alike = all(getattr(run, name) == getattr(request, name) for name in SAME_WORK)
+    return alike and not (run.dirty or run.paired)
+
+
+def stored_among(
+    runs: Iterable[Run], request: Request, settings: Settings, load: Callable[[int], Run]
+) -> Run | None:
+    """The run of a commit that has already measured this request on this testbed, if any.
+
+    A run without any value does not count: its build or its environment may have been repaired.
+    """
     testbed = settings.testbed or provenance.testbed()
-    for run in runs:
-        alike = all(getattr(run, name) == getattr(request, name) for name in SAME_WORK)
-        usable = run.status is RunStatus.FINISHED and not (run.dirty or run.paired)
-        if alike and usable and run.testbed == testbed:
-            return run
-    return None
+    finished = (run for run in runs if run.status is RunStatus.FINISHED and run.testbed == testbed)
+    loaded = (load(run.id) for run in finished if same_work(run, request))
+    return next(
+        (run for run in loaded if any(each.value is not None for each in run.results)), None
+    )
 
 
 def measure_here(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
@@ -48,15 +48,40 @@ def _check_ref(ref: str) -> str:
     return ref
 
 
-def commit_range(text: str) -> tuple[str, str]:
-    """The two ends of A..B. As in git, a missing B is HEAD."""
-    first, dots, last = text.partition("..")
-    try:
-        if not (first and dots) or last.startswith("."):
-            raise ValueError
-        return _check_ref(first), _check_ref(last or "HEAD")
-    except ValueError:
-        raise Refused(f"write a range such as v1.0..main, not {text!r}", "commits") from None
+@dataclass(frozen=True)
+class CommitRange:
+    """The first-parent commits after `first`, up to `last`."""
+
+    first: str
+    last: str
+    steps: int | None = None
+    """Only so many of them, evenly spaced."""
+
+    @classmethod
+    def parse(cls, text: str, steps: int | None = None) -> "CommitRange":
+        """Read A..B. As in git, a missing B is HEAD."""
+        first, dots, last = text.partition("..")
+        try:
+            if not (first and dots) or last.startswith("."):
+                raise ValueError
+            return cls(_check_ref(first), _check_ref(last or "HEAD"), steps)
+        except ValueError:
+            raise Refused(f"write a range such as v1.0..main, not {text!r}", "commits") from None
+
+    def put_in(self, request: Request) -> Request:
+        """A queued request holds the ends as its two refs, and `steps` as a command's option."""
+        options = () if self.steps is None else ("--steps", str(self.steps))
+        return replace(request, base_ref=self.first, head_ref=self.last, options=options)
+
+    @classmethod
+    def held_by(cls, request: Request) -> "CommitRange | None":
+        """The inverse of `put_in`."""
+        match request.base_ref, request.head_ref, request.options:
+            case str(first), str(last), ("--steps", steps):
+                return cls(first, last, int(steps))
+            case str(first), str(last), () if not request.paired:
+                return cls(first, last)
+        return None
 
 
 Ref = Annotated[Name, AfterValidator(_check_ref)]
@@ -102,11 +127,8 @@ class Submission(Strict):
         if self.repository is not None and self.commits is not None:
             if self.head or self.base or self.threshold is not None:
                 raise Refused("give either commits, or a head to compare with its base", "commits")
-            first, last = commit_range(self.commits)
-            options = () if self.steps is None else ("--steps", str(self.steps))
-            return replace(
-                plain, repository=self.repository, base_ref=first, head_ref=last, options=options
-            )
+            span = CommitRange.parse(self.commits, self.steps)
+            return span.put_in(replace(plain, repository=self.repository))
         if self.repository is not None:
             if self.head is None:
                 raise Refused("name the branch or commit of the repository to measure", "head")

@@ -1,9 +1,10 @@
 """Measure a range of a repository's commits: one run for each commit.
 
 Only a worker can list the commits. So the submitted run, whose `base_ref` and `head_ref` are the
-range's ends, queues a run for each of the others, and then measures the newest one itself.
+range's ends, queues a run for each of the others, and then measures the first one itself.
 """
 
+import functools
 from dataclasses import fields, replace
 from typing import Any
 
@@ -15,6 +16,8 @@ from speedgate.measure.job import Job
 from speedgate.measure.processes.pool import Location
 from speedgate.model import DEFAULT_POOL, Refused, Request, Run, RunStatus
 from speedgate.runs.queries import runs
+from speedgate.runs.schemas import CommitRange
+from speedgate.runs.service import load
 
 MOST_COMMITS = 1_000
 
@@ -22,22 +25,24 @@ MOST_COMMITS = 1_000
 def measure_commit(
     job: Job, run: Run, fetched: Fetched, queue: jobs.Queue, step: jobs.Step
 ) -> None:
-    if run.base_ref is not None:
-        run = _split(job, run, fetched, queue)
+    if span := CommitRange.held_by(run):
+        run = _split(job, run, span, fetched, queue)
     assert run.commit is not None
     job.tell("preparing the revision")
     location = Location.of(fetched.trees.side(run.commit), fetched.checkouts)
-    revision = backfill.revision_at(fetched.mirror.path, run.commit, run.branch)
+    revision = backfill.revision_at(fetched.mirror.path, run.commit, fetched.head, run.branch)
     service.measure(job, fetched.suites, revision, step, location)
 
 
-def _split(job: Job, whole: Run, fetched: Fetched, queue: jobs.Queue) -> Run:
-    """Queue the older commits that are not stored yet, and turn `whole` into the newest one."""
-    assert whole.base_ref is not None
-    path, steps = fetched.mirror.path, int(whole.options[1]) if whole.options else None
-    first = fetched.mirror.commit_of(whole.base_ref)
-    newest, *older = backfill.commits_between(path, first, fetched.head, steps)
-    if len(older) >= MOST_COMMITS:
+def _split(job: Job, whole: Run, span: CommitRange, fetched: Fetched, queue: jobs.Queue) -> Run:
+    """Turn `whole` into the run of the first commit that is missing, and queue the others.
+
+    This is one transaction, so a worker that restarts queues nothing twice.
+    """
+    path = fetched.mirror.path
+    first = fetched.mirror.commit_of(span.first)
+    commits = backfill.commits_in(path, replace(span, first=first, last=fetched.head))
+    if len(commits) > MOST_COMMITS:
         raise Refused(f"the range has over {MOST_COMMITS:,} commits: choose some with `steps`")
     shared: dict[str, Any] = {
         "suites": tuple(suite.name for suite in fetched.suites),
@@ -52,13 +57,23 @@ def _split(job: Job, whole: Run, fetched: Fetched, queue: jobs.Queue) -> Run:
     template = Run(**asked | shared, status=RunStatus.QUEUED)
 
     def queue_all(connection: Connection) -> None:
-        for commit in older:
-            if not backfill.stored_among(
-                runs.at_commits(connection, [commit]), template, job.settings
-            ):
-                run_id, _ = runs.insert(connection, replace(template, commit=commit))
-                queue.enqueue(connection, run_id, whole.pool or DEFAULT_POOL)
-        runs.update(connection, whole.id, commit=newest, **shared)
+        missing = [each for each in commits if not _covered(job, connection, template, each)]
+        # The submitted run must measure something, so it repeats the newest if none is missing.
+        own, *others = missing or commits[:1]
+        for commit in others:
+            run_id, _ = runs.insert(connection, replace(template, commit=commit))
+            queue.enqueue(connection, run_id, whole.pool or DEFAULT_POOL)
+        runs.update(connection, whole.id, commit=own, **shared)
 
     job.write(queue_all)
     return job.read()
+
+
+def _covered(job: Job, connection: Connection, wanted: Run, commit: str) -> bool:
+    """Whether the commit is stored, or another range has queued it."""
+    known = [run for run in runs.at_commits(connection, [commit]) if run.branch == wanted.branch]
+    waiting = (run for run in known if not run.status.over and run.pool == wanted.pool)
+    if any(backfill.same_work(run, wanted) for run in waiting):
+        return True
+    read = functools.partial(load, connection)
+    return backfill.stored_among(known, wanted, job.settings, read) is not None

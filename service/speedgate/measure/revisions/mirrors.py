@@ -13,12 +13,13 @@ from speedgate.model import Refused
 
 FETCH_SECONDS = 1_800
 EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+ORIGINS_HEAD = "refs/speedgate/head"
 
 
 class Mirror:
     def __init__(self, folder: Path, url: str, poll: Poll) -> None:
         self.path = folder / hashlib.sha256(os.fsencode(url)).hexdigest()[:16]
-        self._url, self._poll = url, poll
+        self.url, self._poll = url, poll
         if not (self.path / ".git").exists():
             # Not bare, which git may be configured to refuse. Nothing is checked out in it.
             hashing = f"--object-format={self._object_format(folder)}"
@@ -28,13 +29,17 @@ class Mirror:
 
     def commit_of(self, ref: str) -> str:
         """Resolve a branch, a tag, a commit id, or a full name such as refs/pull/7/head."""
-        if ref.startswith("refs/") and git.ask(self.path, "check-ref-format", ref) is not None:
+        name, ancestry = re.findall(r"([^~^]*)(.*)", ref, re.S)[0]
+        if name == "HEAD":  # The origin's, since our own is whatever `git init` chose.
+            found = self._fetch(f"+HEAD:{ORIGINS_HEAD}") is None
+            name = ORIGINS_HEAD
+        elif ref.startswith("refs/") and git.ask(self.path, "check-ref-format", ref) is not None:
             found = self._fetch(f"+{ref}:{ref}") is None
         elif re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", ref) and not git.commit_of(self.path, ref):
             found = self._fetch(ref) is None
         else:
             found = True
-        commit = git.commit_of(self.path, ref) if found else None
+        commit = git.commit_of(self.path, name + ancestry) if found else None
         if commit is None:
             raise Refused(f"the repository has no branch, tag or commit {ref!r}: push it first")
         return commit
@@ -42,14 +47,17 @@ class Mirror:
     def has_branch(self, name: str) -> bool:
         return git.ask(self.path, "show-ref", "--verify", f"refs/heads/{name}") is not None
 
-    def submodule(self, commit: str, path: str, pinned: str) -> "Mirror":
-        """The mirror of a commit's submodule, which has its commit `pinned`."""
-        listed = git.run(self.path, "config", "-z", "--blob", f"{commit}:.gitmodules", "--list")
-        settings = dict(each.partition("\n")[::2] for each in listed.split("\0"))
+    def submodule(self, commit: str, path: str, pinned: str) -> "Mirror | None":
+        """The mirror of a commit's submodule, or None if a recursive clone would leave it empty."""
+        listed = git.ask(self.path, "config", "-z", "--blob", f"{commit}:.gitmodules", "--list")
+        settings = dict(each.partition("\n")[::2] for each in (listed or "").split("\0"))
         keys = (key for key, value in settings.items() if key.endswith(".path") and value == path)
-        url = settings.get(next(keys, "").removesuffix("path") + "url", "")
+        section = next(keys, "").removesuffix("path")
+        url = settings.get(f"{section}url")
+        if url is None or settings.get(f"{section}update") == "none":
+            return None
         if url.startswith(("./", "../")):  # Relative to our own URL.
-            start, own = re.findall(r"^([^/]*://[^/]*|[^/]*:|)(.*)", self._url)[0]
+            start, own = re.findall(r"^([^/]*://[^/]*|[^/]*:|)(.*)", self.url)[0]
             url = start + posixpath.normpath(f"{own}/{url}")
         try:
             mirror = Mirror(self.path.parent, url, self._poll)
@@ -62,13 +70,13 @@ class Mirror:
         """A mirror must hash its objects as its origin does."""
         with tempfile.NamedTemporaryFile() as refs:
             script = 'git ls-remote -- "$0" > "$1"'
-            if problem := self._git(folder, "/bin/sh", "-c", script, self._url, refs.name):
+            if problem := self._git(folder, "/bin/sh", "-c", script, self.url, refs.name):
                 raise Refused(f"cannot fetch the repository: git {problem}")
             return "sha256" if re.match(rb"[0-9a-f]{64}", refs.read(64)) else "sha1"
 
     def _fetch(self, *refspecs: str) -> str | None:
         options = ("--quiet", "--prune", "--update-head-ok", "--no-recurse-submodules")
-        return self._git(self.path, "git", "fetch", *options, "--", self._url, *refspecs)
+        return self._git(self.path, "git", "fetch", *options, "--", self.url, *refspecs)
 
     def _git(self, folder: Path, *command: str) -> str | None:
         problem = run_command(command, self._poll, cwd=folder, env=git.QUIET, timeout=FETCH_SECONDS)

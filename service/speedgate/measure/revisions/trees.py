@@ -157,10 +157,10 @@ def _folder_of(repository: Path | Mirror) -> Path:
 def export(origin: Path | Mirror, commit: str, into: Path) -> None:
     """Write a commit's files. Not by `git archive`, which honours export-ignore."""
     repository = _folder_of(origin)
-    options = [
-        f"--work-tree={into}",
-        *(word for each in CHECKOUT_SETTINGS for word in ("-c", each)),
-    ]
+    settings = list(CHECKOUT_SETTINGS)
+    if isinstance(origin, Mirror):  # It has no remote, and Git LFS downloads from that.
+        settings.append(f"remote.origin.url={origin.url}")
+    options = [f"--work-tree={into}", *(word for each in settings for word in ("-c", each))]
     with tempfile.TemporaryDirectory() as scratch:
         env = {"GIT_INDEX_FILE": f"{scratch}/index"}
         git.run(repository, *options, "read-tree", commit, env=env)
@@ -171,6 +171,7 @@ def export(origin: Path | Mirror, commit: str, into: Path) -> None:
             continue
         pinned = about.split()[2]
         if isinstance(origin, Mirror):
-            export(origin.submodule(commit, name, pinned), pinned, into / name)
+            if submodule := origin.submodule(commit, name, pinned):
+                export(submodule, pinned, into / name)
         elif (repository / name / ".git").exists():
             export(repository / name, pinned, into / name)
