@@ -4,6 +4,7 @@ It builds a scratch repository, starts a bursty neighbour on one core, and runs 
 again and again. docs/method.md has the results.
 
     python benchmarks/gate_calibration.py --planted 10 --trials 100
+    python benchmarks/gate_calibration.py --kind pytest --cases 1 --planted 10 --trials 30
 """
 
 import argparse
@@ -58,7 +59,22 @@ version = "1"
 [tool.setuptools]
 py-modules = ["work"]
 """
+HARNESS = """
+import timeit, work
+for name in {names}:
+    seconds = timeit.timeit(getattr(work, name), number=50)
+    print(f"Benchmark_{{name}} 50 {{seconds / 50 * 1e9:.0f}} ns/op")
+"""
+"""Times its own cases, and reports them as Go does."""
 ASV_CONFIG = {"version": 1, "project": "work", "repo": ".", "branches": ["main"]}
+KINDS = {
+    "own": ["--suite", "suite.py"],
+    "pytest": ["--suite", "test_suite.py"],
+    "asv": ["--suite", "asv.conf.json"],
+    "pyperf": ["--suite", "script.py"],
+    "commands": [],
+    "harness": ["--harness", "$PYTHON harness.py"],
+}
 
 
 def neighbour(core: int) -> None:
@@ -88,15 +104,23 @@ def noisy_machine() -> Iterator[None]:
 class Repository:
     """main, and for each case a branch in which that case alone does more work."""
 
-    def __init__(self, folder: Path, *, torch: bool, planted: int) -> None:
+    def __init__(self, folder: Path, *, torch: bool, planted: int, count: int) -> None:
         self.folder = folder
-        self.cases, self._data = (TORCH_CASES, TORCH_DATA) if torch else (PYTHON_CASES, PYTHON_DATA)
-        ours = [f"@benchmark\ndef {name}():\n    return work.{name}\n" for name in self.cases]
-        theirs = [f"def time_{name}():\n    work.{name}()\n" for name in self.cases]
+        cases, self._data = (TORCH_CASES, TORCH_DATA) if torch else (PYTHON_CASES, PYTHON_DATA)
+        self.cases = dict(list(cases.items())[:count])
+
+        def for_each(code: str) -> str:
+            return "import work\n" + "".join(code.format(name) + "\n" for name in self.cases)
+
         files = {
-            "suite.py": "import work\nfrom speedgate import benchmark\n" + "".join(ours),
+            "suite.py": "from speedgate import benchmark\n"
+            + for_each("@benchmark\ndef {0}(): return work.{0}"),
+            "test_suite.py": for_each("def test_{0}(benchmark): benchmark(work.{0})"),
+            "script.py": "import pyperf\nrunner = pyperf.Runner()\n"
+            + for_each("runner.bench_func('{0}', work.{0})"),
+            "harness.py": HARNESS.format(names=list(self.cases)),
             "benchmarks/__init__.py": "",
-            "benchmarks/suite.py": "import work\n" + "".join(theirs),
+            "benchmarks/suite.py": for_each("def time_{0}(): work.{0}()"),
             "asv.conf.json": json.dumps(ASV_CONFIG | {"environment_type": "virtualenv"}),
             "pyproject.toml": PYPROJECT,
         }
@@ -117,6 +141,9 @@ class Repository:
             for name, unit in self.cases.items()
         ]
         (self.folder / "work.py").write_text(self._data + "".join(functions))
+        for name in self.cases:  # Python takes too long to start for a command's work to count.
+            steps = 50_000 * (more if name == slowed else UNITS)
+            (self.folder / f"{name}.awk").write_text(f"BEGIN {{ while (i < {steps}) i++ }}")
         self._git("add", "-A")
         self._git("commit", "-q", "--allow-empty", "-m", slowed or "base")
 
@@ -128,12 +155,16 @@ class Repository:
         return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
 
 
-def blamed_by_speedgate(repository: Repository, branch: str, threshold: float) -> set[str]:
-    arguments = ["main", branch, "--suite", "suite.py", "--threshold", f"{threshold}%", "--json"]
-    done = repository.run(sys.executable, "-m", "speedgate", "compare", *arguments)
+def blamed_by_speedgate(
+    repository: Repository, branch: str, threshold: float, kind: str
+) -> set[str]:
+    commands = [f"--command=awk -f {name}.awk" for name in repository.cases]
+    arguments = ["main", branch, *(KINDS[kind] or commands), "--threshold", f"{threshold}%"]
+    done = repository.run(sys.executable, "-m", "speedgate", "compare", *arguments, "--json")
     if done.returncode not in (0, 1):
         sys.exit(done.stdout + done.stderr)
-    return {row["name"] for row in json.loads(done.stdout)["rows"] if row["verdict"] == "regressed"}
+    rows = [row for row in json.loads(done.stdout)["rows"] if row["verdict"] == "regressed"]
+    return {name for name in repository.cases if any(name in row["name"] for row in rows)}
 
 
 def blamed_by_asv(repository: Repository, branch: str, threshold: float, asv: str) -> set[str]:
@@ -150,13 +181,17 @@ def main() -> None:
     parser.add_argument("--planted", type=int, default=0, choices=range(0, 51, 5), help="percent")
     parser.add_argument("--threshold", type=float, default=5, help="percent")
     parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--kind", choices=KINDS, default="own", help="of the suite")
+    parser.add_argument("--cases", type=int, default=5, choices=range(1, 6))
     parser.add_argument("--torch", action="store_true", help="threaded torch operators")
     parser.add_argument("--asv", metavar="PROGRAM", help="try this asv instead of speedgate")
     options = parser.parse_args()
 
     caught, false_alarms, seconds = 0, 0, []
     with tempfile.TemporaryDirectory() as folder, noisy_machine():
-        repository = Repository(Path(folder), torch=options.torch, planted=options.planted)
+        repository = Repository(
+            Path(folder), torch=options.torch, planted=options.planted, count=options.cases
+        )
         branches = list(repository.cases)
         if options.asv:  # Making its virtual environment is not counted.
             repository.run(options.asv, "machine", "--yes")
@@ -166,7 +201,7 @@ def main() -> None:
             if options.asv:
                 blamed = blamed_by_asv(repository, branch, options.threshold, options.asv)
             else:
-                blamed = blamed_by_speedgate(repository, branch, options.threshold)
+                blamed = blamed_by_speedgate(repository, branch, options.threshold, options.kind)
             seconds.append(time.monotonic() - start)
             guilty = {branch} if options.planted else set()
             caught += bool(blamed & guilty)

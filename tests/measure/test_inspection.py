@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from speedgate.measure.kinds.single import SuiteMeasurement
-from speedgate.measure.kinds.spec import SuiteSpec
+from speedgate.measure.kinds.spec import Kind, SuiteSpec
 from speedgate.measure.processes import metrics
-from speedgate.measure.processes.pool import ProcessPool
+from speedgate.measure.processes.pool import IN_PLACE, Loader, ProcessPool
 from speedgate.measure.processes.profiling import ProfilingProcess, profile
 from speedgate.measure.processes.turns import SamplingBudget
 from speedgate.model import Profiler, Request, Status
@@ -96,18 +96,19 @@ def untouched(library):
 def suite_of(folder, body):
     path = folder / "suite.py"
     path.write_text(IMPORTS + textwrap.dedent(body))
-    return SuiteSpec(path)
+    return SuiteSpec("suite", Kind.OWN, path)
 
 
 class Subject:
     """One process that serves a whole module's tests."""
 
     def __init__(self, suite):
-        self.crew = ProcessPool(suite, REQUEST, 60, lambda: None, PEAK_MEMORY.environment)
-        self.cases = {case.label: case for case in self.crew.start(1)}
+        loader = Loader(suite, REQUEST, 60, lambda: None)
+        self.pool = ProcessPool(loader, IN_PLACE, PEAK_MEMORY.environment)
+        self.cases = {case.label: case for case in self.pool.start(1)}
 
     def child(self):
-        return self.crew.ready(1)[0]
+        return self.pool.ready(1)[0]
 
     def entries(self, label):
         stand = ProfilingProcess(self.child, self.cases[label])
@@ -120,7 +121,7 @@ class Subject:
         ]
 
     def close(self):
-        self.crew.close()
+        self.pool.close()
 
 
 @pytest.fixture(scope="module")

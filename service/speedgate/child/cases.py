@@ -28,7 +28,7 @@ class SuiteRequest:
     full: bool
     overrides: dict[str, list[str]]
     scratch: str
-    """An empty folder that the harness deletes when this process ends."""
+    """An empty folder that is deleted when this process ends."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import traceback
 from pathlib import Path
 
-HARNESS = str(Path(__file__).parent)
+OUR_CODE = str(Path(__file__).parent)
 
 
 def describe_error(error: BaseException) -> str:
@@ -16,7 +16,7 @@ def describe_error(error: BaseException) -> str:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((HARNESS, "<frozen"))
+        if not frame.filename.startswith((OUR_CODE, "<frozen"))
         if not {"_pytest", "pluggy", "importlib"}.intersection(Path(frame.filename).parts)
     ]
     return "".join(lines + traceback.format_list(frames[-8:])).rstrip()

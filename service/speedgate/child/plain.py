@@ -54,6 +54,15 @@ class PlainTrial(Trial):
         return seconds / self._inner_loops
 
 
+def self_timed(time_once: Callable[[], float]) -> PlainTrial:
+    """A trial of a function that returns the seconds of one call, and has no other output."""
+
+    def call() -> None:
+        time_once()
+
+    return PlainTrial(call, clock=one_by_one(time_once))
+
+
 def one_by_one(time_once: Callable[[], float]) -> Clock:
     return lambda loops: sum(time_once() for _ in range(loops)) / loops
 
@@ -61,7 +70,7 @@ def one_by_one(time_once: Callable[[], float]) -> Clock:
 def in_batches(time_batch: Callable[[int], float]) -> Clock:
     """`time_batch` returns the total time of so many calls.
 
-    Its set-up may take far longer than the calls, which would make the harness ask for too few.
+    Its set-up may take far longer than the calls, which would make speedgate ask for too few.
     """
     least = 0
 

@@ -1,4 +1,4 @@
-"""Answer the harness: one JSON line in, one JSON line out, on pipes that user code never sees."""
+"""Answer our parent: one JSON line in, one JSON line out, on pipes that user code never sees."""
 
 from __future__ import annotations
 
@@ -44,13 +44,13 @@ class Session:
         self, kind: str, suite: dict[str, Any], roots: list[str], revision: dict[str, Any] | None
     ) -> None:
         """Unless it fails, this answers through `_serve_cases` and never returns."""
-        loader = importlib.import_module(f"speedgate.child.kinds.{kind}")
+        module = importlib.import_module(f"speedgate.child.kinds.{kind}")
         if revision is not None:
             self._finder = RevisionFinder(**revision)
             self._finder.install()
         sys.path[:0] = roots
         self._target = suite["target"]
-        loader.load(SuiteRequest(**suite), self._serve_cases)
+        module.load(SuiteRequest(**suite), self._serve_cases)
 
     def set_up(self, case: str) -> bool:
         """This answers through `_measure`. What it returns is the answer to `release`."""

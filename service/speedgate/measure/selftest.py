@@ -76,7 +76,7 @@ def _compare(checkout: Checkout, setup: PairedSetup) -> tuple[list[Result], floa
             result
             for measurement in measurements
             for result in measurement.measure(
-                [c for measurement, c in chosen if measurement is measurement], rule, lambda _: None
+                [case for owner, case in chosen if owner is measurement], rule, lambda _: None
             )
         ]
     return results, min(

@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import os
 import sys
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol, TypeVar
@@ -127,10 +128,22 @@ def planned(
     with chosen_cases(run, suites, measurements, job.tell) as chosen:
         # Another tool's cases keep that tool's names for their suites.
         specs = dict(zip(map(id, measurements), suites, strict=True))
-        files = {c.suite: specs[id(m)].argument for m, c in chosen if not specs[id(m)].builtin}
+        arguments = defaultdict(set)
+        for measurement, case in chosen:
+            if not specs[id(measurement)].builtin:
+                arguments[case.suite].add(specs[id(measurement)].argument)
+        files = {name: _covering(each) for name, each in arguments.items()}
         job.update(total=len(chosen), files=run.files | files)
         done = {result.quantity_key for result in run.results}
         yield deque(each for each in chosen if each[1].quantity_key not in done), len(chosen)
+
+
+def _covering(arguments: set[str]) -> str:
+    """One path that covers these suites. If there is none, nothing: the configured suites."""
+    try:
+        return os.path.commonpath(list(arguments))
+    except ValueError:  # Some lie inside the repository, and some do not.
+        return ""
 
 
 @contextlib.contextmanager

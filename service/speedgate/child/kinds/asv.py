@@ -24,7 +24,7 @@ from speedgate.child.cases import MAX_CASES, LoadedCase, Measure, Serve, SuiteRe
 from speedgate.child.errors import describe_error
 from speedgate.child.loading import digest, import_suite, parameter_values
 from speedgate.child.naming import ASV_BENCHMARK, asv_values
-from speedgate.child.plain import PlainTrial, one_by_one
+from speedgate.child.plain import PlainTrial, self_timed
 
 TIMERAW = (
     "import sys, timeit; _, code, setup, number, answer = sys.argv; "
@@ -142,8 +142,7 @@ class _Benchmark:
         self, call: Callable[[], Any], number: int, renew: Callable[[], None], scratch: str
     ) -> PlainTrial:
         if self.kind == "timeraw":
-            once = partial(_time_in_new_process, call(), number or 1, scratch)
-            return PlainTrial(lambda: once() and None, clock=one_by_one(once))
+            return self_timed(partial(_time_in_new_process, call(), number or 1, scratch))
         if self.kind != "time":
             read = {"mem": _deep_size, "peakmem": _peak_rss, "track": float}[self.kind]
             return _Figure(lambda: read(call()))

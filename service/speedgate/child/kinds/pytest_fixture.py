@@ -26,6 +26,17 @@ class BenchmarkFixture:
         self.single_call: float | None = None
         """The seconds of a call that cannot be repeated within one run of the test."""
 
+    @property
+    def counters(self) -> dict[str, float]:
+        return {
+            str(name): float(value)
+            for name, value in self.extra_info.items()
+            if type(value) in (int, float) and math.isfinite(value)
+        }
+
+    def took(self, seconds: float) -> None:
+        self.single_call, self.stats = seconds, _Stats(seconds)
+
     def __call__(self, function_to_benchmark: Callable[..., Any], /, *args: Any, **kw: Any) -> Any:
         call = partial(function_to_benchmark, *args, **kw) if args or kw else function_to_benchmark
         return self._time(PlainTrial(call))
@@ -53,8 +64,8 @@ class BenchmarkFixture:
             return seconds, output
 
         if rounds == iterations == 1 and not warmup_rounds:
-            self.single_call, output = timed(arguments())
-            self.stats = _Stats(self.single_call)
+            seconds, output = timed(arguments())
+            self.took(seconds)
             return output
         if not (setup or teardown):
             return self(target, *args, **kwargs or {})
@@ -68,11 +79,7 @@ class BenchmarkFixture:
         start = perf_counter()
         trial.call()
         self.stats = _Stats(perf_counter() - start)
-        trial.counters = {
-            str(name): float(value)
-            for name, value in self.extra_info.items()
-            if type(value) in (int, float) and math.isfinite(value)
-        }
+        trial.counters = self.counters
         self._measure(trial)
         return trial.outputs[0]
 

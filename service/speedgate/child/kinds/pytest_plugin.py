@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import inspect
+import re
 import sys
 from collections.abc import Generator
 from functools import partial
@@ -20,7 +21,7 @@ from speedgate.child.errors import describe_error
 from speedgate.child.kinds.pytest_fixture import BenchmarkFixture
 from speedgate.child.loading import digest, shown
 from speedgate.child.naming import pytest_params
-from speedgate.child.plain import PlainTrial, one_by_one
+from speedgate.child.plain import self_timed
 from speedgate.child.revision import RevisionFinder
 
 NAMES = ("benchmark", "codspeed_benchmark")
@@ -66,8 +67,9 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         vars(config.option).update(NEUTRAL, benchmark_disable=False, benchmark_skip=False)
-        if "bench" in config.option.markexpr:  # As in -m "not benchmark".
-            config.option.markexpr = ""
+        # Settings often keep benchmarks out of ordinary test runs, with -m "not benchmark".
+        chosen = config.option.markexpr
+        config.option.markexpr = re.sub(r"not\s+(\w*bench\w*)", r"(\1 or not \1)", chosen)
         yield
 
     def pytest_configure(self, config: Any) -> None:
@@ -111,7 +113,7 @@ class Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: Any) -> bool | None:
-        if _uses_fixture(pyfuncitem) or inspect.iscoroutinefunction(pyfuncitem.obj):
+        if _uses_fixture(pyfuncitem) or _is_async_without_fixture(pyfuncitem):
             return None
         assert self._fixture is not None
         arguments = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
@@ -125,8 +127,10 @@ class Plugin:
         return True
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
         outcome = yield
+        if call.when == "call" and self._fixture and _is_async_without_fixture(item):
+            self._fixture.took(call.duration)  # Only its own plugin knows how to run it.
         self._endings.append((outcome.get_result(), call.excinfo))
 
     def _case(self, item: Any) -> LoadedCase:
@@ -149,12 +153,8 @@ class Plugin:
         if fixture.stats is None:
             raise Skip("the test ended without timing anything")
         if fixture.single_call is not None:
-
-            def again() -> float:
-                return self._run_test(item, measure).single_call or 0.0
-
-            trial = PlainTrial(lambda: again() and None, clock=one_by_one(again))
-            trial.outputs = [None]
+            trial = self_timed(lambda: self._run_test(item, measure).single_call or 0.0)
+            trial.outputs, trial.counters = [None], fixture.counters
             measure(trial)
 
     def _run_test(self, item: Any, measure: Measure) -> BenchmarkFixture:
@@ -175,6 +175,10 @@ class Plugin:
 
 def _uses_fixture(item: Any) -> bool:
     return any(name in getattr(item, "fixturenames", ()) for name in NAMES)
+
+
+def _is_async_without_fixture(item: Any) -> bool:
+    return inspect.iscoroutinefunction(item.function) and not _uses_fixture(item)
 
 
 def _is_marked(item: Any) -> bool:

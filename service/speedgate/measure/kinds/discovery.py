@@ -131,12 +131,12 @@ def _kind_of(file: Path) -> Kind | None:
         return Kind.OWN
     if words["import pyperf"] and words["Runner"]:
         return Kind.PYPERF
-    if words["fixture"] and file.name != "conftest.py":
-        return Kind.PYTEST
     classes = (each.body for each in tree.body if isinstance(each, ast.ClassDef))
     members = (each for body in (tree.body, *classes) for each in body)
     timed = any(isinstance(f, ast.FunctionDef) and ASV_BENCHMARK.match(f.name) for f in members)
-    return Kind.ASV if timed and not words["import pytest"] else None
+    if timed and not (words["import pytest"] or (words["fixture"] and words["test"])):
+        return Kind.ASV
+    return Kind.PYTEST if words["fixture"] and file.name != "conftest.py" else None
 
 
 def _words(node: ast.AST) -> Iterator[str]:
@@ -149,11 +149,13 @@ def _words(node: ast.AST) -> Iterator[str]:
         case ast.Name(id="Runner") | ast.Attribute(attr="Runner"):
             yield "Runner"
         case ast.Attribute(attr=name, value=ast.Attribute(attr="mark") | ast.Name(id="mark")):
-            yield from ["fixture"] * (name in FIXTURES)
-        case ast.FunctionDef(args=args) | ast.AsyncFunctionDef(args=args):
-            yield from (
-                "fixture" for each in (*args.args, *args.kwonlyargs) if each.arg in FIXTURES
-            )
+            if name in FIXTURES:
+                yield "fixture"
+        case ast.FunctionDef(name=name, args=args) | ast.AsyncFunctionDef(name=name, args=args):
+            if any(each.arg in FIXTURES for each in (*args.args, *args.kwonlyargs)):
+                yield "fixture"
+            if name.startswith("test"):
+                yield "test"
 
 
 def _has_subclass(file: Path) -> bool:

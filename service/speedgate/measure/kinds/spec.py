@@ -1,4 +1,4 @@
-"""What the harness knows about a suite before any process has loaded it."""
+"""What is known about a suite before any process has loaded it."""
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
@@ -89,8 +89,9 @@ class SuiteSpec:
 
     def extra_metrics(self, request: Request) -> list[Metric]:
         """A command's peak memory is always recorded."""
-        always = self.kind is Kind.COMMANDS and not request.memory
-        return request.extra_metrics + [PEAK_MEMORY] * always
+        if self.kind is Kind.COMMANDS and not request.memory:
+            return [*request.extra_metrics, PEAK_MEMORY]
+        return request.extra_metrics
 
     @property
     def description(self) -> str:
