@@ -216,6 +216,41 @@ name,value,unit,suite,commit,date
 "parse, naïve",1236.5,µs,json,{COMMIT},2024-03-04
 write,15000,ops/s,json,{LATER},2024-03-25
 """
+# Written by Criterion 0.3.6 and by Rust's own libtest, and shortened.
+CRITERION = """\
+Benchmarking total 100: Analyzing
+total 100               time:   [2.1640 µs 2.1840 µs 2.1981 µs]
+                        change: [-3.0020% -1.4191% -0.2851%] (p = 0.06 > 0.05)
+                        No change in performance detected.
+Found 1 outliers among 10 measurements (10.00%)
+  1 (10.00%) low mild
+
+Benchmarking a steady sum with a very long name: Analyzing
+a steady sum with a very long name
+                        time:   [21.293 µs 21.400 µs 21.633 µs]
+                        change: [+1.1503% +4.2262% +7.4068%] (p = 0.02 < 0.05)
+                        Performance has regressed.
+Found 1 outliers among 10 measurements (10.00%)
+  1 (10.00%) high severe
+
+Benchmarking sizes/steady/10: Analyzing
+sizes/steady/10         time:   [253.98 ns 262.58 ns 268.79 ns]
+                        thrpt:  [35.480 MiB/s 36.319 MiB/s 37.550 MiB/s]
+                 change:
+                        time:   [+6.2476% +8.2977% +10.645%] (p = 0.00 < 0.05)
+                        thrpt:  [-9.6208% -7.6620% -5.8803%]
+                        Performance has regressed.
+"""
+LIBTEST = """
+running 3 tests
+test unit ... ignored
+test broken_one ... FAILED
+test sum        ... bench:      22,475.85 ns/iter (+/- 610.73) = 355 MB/s
+
+test result: FAILED. 0 passed; 1 failed; 1 ignored; 1 measured; 0 filtered out; finished in 2.20s
+Gnuplot not found, using plotters backend
+test total 100 ... bench:        2154 ns/iter (+/- 72)
+"""
 EVERY = {
     "pytest-benchmark": PYTEST,
     "google-benchmark": GOOGLE,
@@ -224,6 +259,8 @@ EVERY = {
     "pyperf": PYPERF,
     "hyperfine": HYPERFINE,
     "go": GO,
+    "cargo criterion": CRITERION,
+    "cargo libtest": LIBTEST,
     "table json": CUSTOM,
     "github-action-benchmark": DATA_JS,
     "pytorch": PYTORCH,

@@ -66,6 +66,40 @@ def test_many_samples_narrow_the_interval_only_if_they_come_from_many_processes(
     assert 1.04 < many.low < 1.05 < many.high < 1.06
 
 
+def test_criterion_gives_times_and_not_the_changes_since_its_last_run():
+    found = results(files.CRITERION)
+    assert {name: each.value for name, each in found.items()} == pytest.approx(
+        {
+            "total 100": 2.184e-6,
+            "a steady sum with a very long name": 21.4e-6,
+            "sizes/steady/10": 262.58e-9,
+        }
+    )
+
+
+def test_criterion_in_a_terminal_and_with_an_interval_in_two_units():
+    (found,) = results(
+        "Benchmarking a: Analyzing\r\x1b[2K\x1b[32ma\x1b[39m    "
+        "time:   [\x1b[2m990.00 ns\x1b[22m \x1b[1m1.0000 µs\x1b[22m \x1b[2m1.0100 µs\x1b[22m]"
+    ).values()
+    assert found.name == "a"
+    assert (found.low, found.value, found.high) == pytest.approx((0.99e-6, 1e-6, 1.01e-6))
+
+
+def test_libtest_gives_benchmarks_and_failures_even_if_they_print():
+    found = results(files.LIBTEST + "test loud ... hello\nbench:  7 ns/iter (+/- 0)\n")
+    assert found.pop("broken_one").status == "failed"
+    assert {name: each.value for name, each in found.items()} == pytest.approx(
+        {"sum": 22475.85e-9, "total 100": 2154e-9, "loud": 7e-9}
+    )
+
+
+@pytest.mark.parametrize("cut", ["a  time:   [2.16 µs 2.1", "test a ... bench:   2,1"])
+def test_cargo_output_that_is_cut_short_is_refused(cut):
+    with pytest.raises(Refused, match=r"line 1: .* is not"):
+        runs(cut)
+
+
 def test_google_benchmark():
     found = results(files.GOOGLE)
     assert values(files.GOOGLE) == {

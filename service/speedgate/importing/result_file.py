@@ -14,8 +14,8 @@ from speedgate.runs.schemas import Labels
 NO_RESULTS = "it holds no results"
 UNKNOWN = (
     "it is in no format that speedgate reads: its own JSON, pytest-benchmark, Google Benchmark, "
-    "asv, pyperf, hyperfine, Go, PyTorch, github-action-benchmark, or a table with the columns "
-    "name, value and unit"
+    "asv, pyperf, hyperfine, Go, Criterion, libtest, PyTorch, github-action-benchmark, or a table "
+    "with the columns name, value and unit"
 )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from speedgate.importing.parsing.source import Source
 from speedgate.importing.readers import (
     asv,
+    cargo_bench,
     data_js,
     dynamo,
     go,
@@ -34,5 +35,6 @@ READERS: tuple[Callable[[Source], list[Batch] | None], ...] = (
     dynamo.read,
     table.read,
     go.read,
+    cargo_bench.read,
     pr_time.read,
 )
