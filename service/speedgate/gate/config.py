@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
+from speedgate._benchmark import CANDIDATE
 from speedgate.gate.policy import MAX_BYTES, PolicyDocument, read_toml
 from speedgate.model import Refused
 from speedgate.model.validation import Name, Strict
@@ -21,6 +22,13 @@ class CommandDocument(Strict):
     parameters: dict[Name, Values] = Field(default_factory=dict)
     prepare: Shell | None = None
     baselines: dict[Name, Shell] = Field(default_factory=dict)
+
+    @field_validator("baselines")
+    @classmethod
+    def _not_the_candidate(cls, baselines: dict[str, str]) -> dict[str, str]:
+        if CANDIDATE in baselines:
+            raise ValueError(f"`{CANDIDATE}` is the command itself: choose another name")
+        return baselines
 
 
 class HarnessDocument(Strict):

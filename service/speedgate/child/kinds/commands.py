@@ -38,7 +38,8 @@ def load(suite: SuiteRequest, serve: Serve) -> None:
 def _measure(definition: dict[str, Any], params: dict[str, Any], measure: Measure) -> None:
     def filled(command: str) -> str:
         for key, value in params.items():
-            command = command.replace(f"{{{key}}}", str(value))
+            text = str(value).lower() if isinstance(value, bool) else str(value)
+            command = command.replace(f"{{{key}}}", text)
         return command
 
     given = {CANDIDATE: definition["run"], **definition["baselines"]}
@@ -82,7 +83,7 @@ class _CommandTrial(Trial):
 def _output_of(command: str, *_: object) -> str:
     done = subprocess.run(command, shell=True, capture_output=True)
     if done.returncode:
-        errors = done.stderr[-2000:].decode(errors="replace")
+        errors = (done.stderr or done.stdout)[-2000:].decode(errors="replace")
         raise ChildProcessError(
             f"`{command}` exited with code {done.returncode}\n{errors}".rstrip()
         )

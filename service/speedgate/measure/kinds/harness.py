@@ -4,6 +4,7 @@ One invocation gives one value for each of its cases.
 """
 
 import random
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -25,10 +26,42 @@ from speedgate.runs.serialization import MAX_BYTES
 
 TIMEOUT = 600
 """The default limit on one invocation, which runs all of a program's benchmarks."""
-CURE = "Have it print a format that `speedgate import` reads, or write one to $SPEEDGATE_OUTPUT"
+CURE = (
+    "Have it write one program's results, in a format that `speedgate import` reads, to standard "
+    "output or to the file $SPEEDGATE_OUTPUT"
+)
+GOOGLE_HEADING = re.compile(rb'"executable":|CPU +Iterations|name,iterations,')
+"""What Google Benchmark prints before its results, as JSON, as text or as CSV."""
 
 Figures = dict[str, Result] | CaseError
 """One invocation's results by `quantity_key`, or why it has none."""
+
+
+class _OutputFiles:
+    """The places where one invocation may leave its results."""
+
+    def __init__(self, folder: Path) -> None:
+        self.printed = folder / "printed"
+        self._written, self._google = folder / "written", folder / "google"
+
+    def environment(self) -> dict[str, str]:
+        # Google Benchmark takes its options from the environment too.
+        google = {"BENCHMARK_FORMAT": "json", "BENCHMARK_OUT": str(self._google)}
+        return {"SPEEDGATE_OUTPUT": str(self._written), **google}
+
+    def read(self) -> bytes:
+        printed = _content(self.printed)
+        # Google Benchmark's file is free of what the benchmarks print. But a second program
+        # overwrites the first one's, whose cases would then go unjudged.
+        one_program = len(GOOGLE_HEADING.findall(printed)) <= 1
+        return _content(self._written) or (one_program and _content(self._google)) or printed
+
+
+def _content(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(MAX_BYTES + 1)
 
 
 def invoke(suite: SuiteSpec, location: Location, timeout: float | None, poll: Poll) -> Figures:
@@ -37,18 +70,19 @@ def invoke(suite: SuiteSpec, location: Location, timeout: float | None, poll: Po
         return CaseError(Status.FAILED, location.built.failure)
     command = suite.commands[0]["run"]
     with tempfile.TemporaryDirectory(prefix="speedgate-") as scratch:
-        printed, written = Path(scratch, "printed"), Path(scratch, "written")
-        # Google Benchmark takes its options from the environment too.
-        env = {"SPEEDGATE_OUTPUT": str(written), "BENCHMARK_FORMAT": "json"}
+        files = _OutputFiles(Path(scratch))
+        env = location.environment() | files.environment()
+        if location.built:
+            # With one target folder for all trees, cargo would run one side's program for both.
+            env["CARGO_TARGET_DIR"] = "target"
         problem = run_command(
-            ["/bin/sh", "-c", 'exec /bin/sh -c "$0" > "$1"', command, str(printed)],
+            ["/bin/sh", "-c", 'exec /bin/sh -c "$0" > "$1"', command, str(files.printed)],
             poll,
             cwd=location.folder(suite) or suite.path,
-            env=location.environment() | env,
+            env=env,
             timeout=timeout or TIMEOUT,
         )
-        with (written if written.is_file() else printed).open("rb") as file:
-            output = file.read(MAX_BYTES + 1)
+        output = files.read()
     ending = output[-1000:].decode(errors="replace").strip()
     try:
         results = suite.read(output)
