@@ -80,7 +80,7 @@ def _checkout(
             "name what to measure with a path, --command or --harness, or list it under `suites` "
             "in speedgate.toml"
         )
-    if in_history or given.build or (suites and config.build):
+    if in_history or given.build or (suites and (config.build or config.paths)):
         built = checkout_of(CheckoutOptions(**vars(given), suites=named), paired=False)
         return replace(built, settings=settings)
     if repository is None and not all(suite.builtin for suite in suites):
