@@ -1,7 +1,5 @@
 """A range of commits of a worker's repository, with the suites that it configures."""
 
-import json
-
 from speedgate.runs.schemas import CommitRange, Submission
 from tests.support import eventually, only_sqlite
 
@@ -45,9 +43,8 @@ def test_a_restart_or_a_second_request_queues_no_commit_twice(api, fleet, sandbo
     (sandbox.root / "go").touch()
 
     fleet.start("a", "--repository", "lib=.")
-    span = ("--repository", "lib", "--commits", f"{commits[0]}..")
-    done = sandbox.cli("submit", *span, "--wait", "--json", "--server", api.url)
-    assert [run["commit"] for run in json.loads(done.stdout)] == commits[1:2]
+    second = api.ended(api.submit(repository="lib", commits=f"{commits[0]}.."))
+    assert second["commit"] == commits[1]
     runs = [api.ended(each["id"]) for each in api.http.get("/api/v1/runs").json()]
     runs.sort(key=lambda run: commits.index(run["commit"]))
     assert [[each["value"] for each in run["results"]] for run in runs] == [[1], [2], [3]]
