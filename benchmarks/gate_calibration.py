@@ -62,8 +62,8 @@ py-modules = ["work"]
 HARNESS = """
 import timeit, work
 for name in {names}:
-    seconds = timeit.timeit(getattr(work, name), number=50)
-    print(f"Benchmark_{{name}} 50 {{seconds / 50 * 1e9:.0f}} ns/op")
+    seconds = timeit.timeit(getattr(work, name), number=20)
+    print(f"Benchmark_{{name}} 20 {{seconds / 20 * 1e9:.0f}} ns/op")
 """
 """Times its own cases, and reports them as Go does."""
 ASV_CONFIG = {"version": 1, "project": "work", "repo": ".", "branches": ["main"]}
@@ -142,7 +142,7 @@ class Repository:
         ]
         (self.folder / "work.py").write_text(self._data + "".join(functions))
         for name in self.cases:  # Python takes too long to start for a command's work to count.
-            steps = 50_000 * (more if name == slowed else UNITS)
+            steps = 20_000 * (more if name == slowed else UNITS)
             (self.folder / f"{name}.awk").write_text(f"BEGIN {{ while (i < {steps}) i++ }}")
         self._git("add", "-A")
         self._git("commit", "-q", "--allow-empty", "-m", slowed or "base")

@@ -173,7 +173,7 @@ def test_the_table_goes_to_stdout_and_progress_to_stderr(sandbox):
     ("arguments", "says"),
     [
         (["kernel"], "Did you mean kernels?"),
-        (["nowhere.py"], "there is no file nowhere.py"),
+        (["nowhere.py"], "there is no file or folder nowhere.py"),
         (["s.py", "-k", "zzz"], "no case's id contains 'zzz'"),
         (["s.py", "--set", "m=1"], "there is no parameter 'm'"),
         (["s.py", "--set", "n"], "write KEY=VALUE"),

@@ -161,6 +161,14 @@ def test_a_pytest_suite_inside_the_package_is_compared_with_its_own_fixtures_and
     assert results["test_own_packaging"]["base"]["output_differs"]
 
 
+def test_a_pytest_suite_without_settings_has_the_same_names_in_a_built_tree(sandbox):
+    sandbox.write("tests/test_it.py", "def test_it(benchmark): benchmark(int)")
+    sandbox.commit()
+    quick = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    (result,) = sandbox.json("run", "tests", "--build", "true", env=quick)["results"]
+    assert (result["suite"], result["status"]) == ("tests/test_it.py", "ok")
+
+
 def test_an_asv_suite_gives_times_sizes_and_tracked_values(project):
     results = project.json("run", "asv.conf.json")["results"]
     found = {

@@ -57,6 +57,9 @@ class RevisionFinder:
             if package := name.rpartition(".")[0]:
                 importlib.import_module(package)
 
+    def checkout_of(self, path: Path) -> Path:
+        return next((each for each in self._others if path.is_relative_to(each)), self.tree)
+
     def is_in_checkout(self, path: Path) -> bool:
         return not self._owns(str(path)) and _within(path.resolve(), self._others)
 
@@ -137,6 +140,10 @@ class RevisionFinder:
     def _absent(self, name: str) -> ModuleNotFoundError:
         message = f"No module named {name!r} in this revision"
         return ModuleNotFoundError(message, name=name)
+
+
+def installed_finder() -> RevisionFinder | None:
+    return next((each for each in sys.meta_path if isinstance(each, RevisionFinder)), None)
 
 
 def _names_of(shared: Path) -> list[str]:

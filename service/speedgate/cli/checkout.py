@@ -74,7 +74,7 @@ class CheckoutOptions(MeasureOptions):
     ] = None
     budget: Annotated[
         float | None,
-        Option(metavar="SECONDS", min=0, help="Time for a suite's rounds. Default: 10; full, 120."),
+        Option(metavar="SECONDS", min=0, help="Time for a suite's rounds. Default: by preset."),
     ] = None
     threshold: options.Threshold = None
 

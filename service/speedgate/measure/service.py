@@ -17,6 +17,7 @@ from speedgate.measure.kinds.single import SuiteMeasurement
 from speedgate.measure.kinds.spec import Kind, SuiteSpec
 from speedgate.measure.processes.pool import Location
 from speedgate.measure.revisions import ci, provenance
+from speedgate.measure.revisions.trees import BuildRecipe
 from speedgate.model import (
     WHOLE_SUITE,
     Refused,
@@ -52,14 +53,14 @@ R = TypeVar("R", bound=Measurement)
 def run_here(
     database: Database, checkout: Checkout, listener: ProgressListener, labels: Labels
 ) -> Run:
-    """Measure the working tree: in place, or in a built copy if it needs a build."""
+    """Measure the working tree: in place, or in a built copy if it has a build or `paths`."""
     told = ci.detect()
     told = replace(told, branch=labels.branch or told.branch)
     told = replace(told, bases=(labels.base,)) if labels.base else told
     with local_job(database, checkout.settings, checkout.request, listener) as job:
         revision = provenance.revision(checkout.suites, told)
         location = Location(python=checkout.python or sys.executable)
-        if checkout.recipe.build:
+        if checkout.recipe != BuildRecipe():
             location = checkout.location(None, job.poll)
         measure(job, checkout.suites, revision, lambda work: work(), location)
     return read_run(database, job.run_id, samples=True)

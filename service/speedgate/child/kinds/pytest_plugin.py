@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import inspect
+import os
 import re
 import sys
 from collections.abc import Generator
@@ -22,7 +23,7 @@ from speedgate.child.kinds.pytest_fixture import BenchmarkFixture
 from speedgate.child.loading import digest, shown
 from speedgate.child.naming import pytest_params
 from speedgate.child.plain import self_timed
-from speedgate.child.revision import RevisionFinder
+from speedgate.child.revision import RevisionFinder, installed_finder
 
 NAMES = ("benchmark", "codspeed_benchmark")
 """Of the fixtures, and of the markers."""
@@ -58,7 +59,8 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
         vars(early_config.known_args_namespace).update(NEUTRAL)
-        for finder in [each for each in sys.meta_path if isinstance(each, RevisionFinder)]:
+        if finder := installed_finder():
+            os.chdir(finder.tree)
             finder.come_first()  # pytest has put its own finder before it.
             _cache_outside_checkouts(finder)
             finder.import_enclosing_packages()  # Or pytest may load the checkout's by its path.

@@ -71,15 +71,11 @@ def invoke(suite: SuiteSpec, location: Location, timeout: float | None, poll: Po
     command = suite.commands[0]["run"]
     with tempfile.TemporaryDirectory(prefix="speedgate-") as scratch:
         files = _OutputFiles(Path(scratch))
-        env = location.environment() | files.environment()
-        if location.built:
-            # With one target folder for all trees, cargo would run one side's program for both.
-            env["CARGO_TARGET_DIR"] = "target"
         problem = run_command(
             ["/bin/sh", "-c", 'exec /bin/sh -c "$0" > "$1"', command, str(files.printed)],
             poll,
             cwd=location.folder(suite) or suite.path,
-            env=env,
+            env=location.environment() | files.environment(),
             timeout=timeout or TIMEOUT,
         )
         output = files.read()
@@ -164,7 +160,7 @@ class PairedHarnessMeasurement:
     def __init__(self, setup: PairedSetup, suite: SuiteSpec, budget: float | None = None) -> None:
         self._setup, self._suite = setup, suite
         self._limits = PAIRED_BUDGETS[setup.request.preset]
-        self._budget = budget or self._limits.budget
+        self._budget = budget or self._limits.budget_for(suite)
         self._order = random.sample([HEAD, BASE], 2)
         self._listed: dict[str, Figures] | None = None
         self.versions: dict[str, dict[str, str]] = {HEAD: {}, BASE: {}}

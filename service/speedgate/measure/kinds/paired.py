@@ -23,8 +23,9 @@ LONGEST_SAMPLING = 0.5
 
 class PairedMeasurement:
     def __init__(self, setup: PairedSetup, suite: SuiteSpec, budget: float | None = None) -> None:
-        self._setup, self._suite, self._budget = setup, suite, budget
+        self._setup, self._suite = setup, suite
         self._limits = PAIRED_BUDGETS[setup.request.preset]
+        self._budget = budget or self._limits.budget_for(suite)
         self._seconds = self._limits.seconds
         self._processes = BUDGETS[setup.request.preset].processes
         self._rng = random.Random()
@@ -54,7 +55,7 @@ class PairedMeasurement:
         """Give each case's result as soon as it is settled."""
         yield from (case for case in cases if case.status is not Status.OK)
         states = [PairedCase(case, rule(case)) for case in cases if case.status is Status.OK]
-        start, number, budget = time.monotonic(), 0, self._budget or self._limits.budget
+        start, number = time.monotonic(), 0
         while states:
             number += 1
             again = ", further rounds" if number > self._limits.first_look else ""
@@ -64,8 +65,8 @@ class PairedMeasurement:
             self._loader.narrow(cases)
             spent = time.monotonic() - start
             if number == self._limits.first_look:
-                self.affordable = number * budget / spent
-            over = [self._over(state, out_of_time=spent >= budget) for state in states]
+                self.affordable = number * self._budget / spent
+            over = [self._over(state, out_of_time=spent >= self._budget) for state in states]
             yield from (state.result() for state, done in zip(states, over, strict=True) if done)
             states = [state for state, done in zip(states, over, strict=True) if not done]
 

@@ -9,6 +9,7 @@ from speedgate.analysis.timing.summary import with_times
 from speedgate.analysis.verdicts.evidence import worsening
 from speedgate.analysis.verdicts.stopping import StoppingRule
 from speedgate.measure.kinds.single import CaseSamples, unmeasured
+from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.processes.process import CaseError
 from speedgate.model import BASE, HEAD, Base, Direction, Preset, Result, Status
 
@@ -21,6 +22,10 @@ class PairedBudget:
     """The shortest sampling time of one case in one pair."""
     budget: float
     """After this many seconds on a suite, no case is sampled beyond its second look."""
+
+    def budget_for(self, suite: SuiteSpec) -> float:
+        """A program cannot take short turns, so its pairs are noisier and it needs more."""
+        return 3 * self.budget if suite.is_program else self.budget
 
 
 PAIRED_BUDGETS = {Preset.QUICK: PairedBudget(6, 0.04, 10), Preset.FULL: PairedBudget(12, 0.25, 120)}

@@ -10,7 +10,7 @@ from typing import Any
 from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.processes.process import CaseError, ChildProcess, Poll
 from speedgate.measure.revisions import git
-from speedgate.measure.revisions.trees import TARGET, BuiltTree
+from speedgate.measure.revisions.trees import BuiltTree, output_folders
 from speedgate.model import WHOLE_SUITE, Direction, Preset, Request, Result, Status
 from speedgate.model.units import implied_direction, unit_of
 
@@ -43,7 +43,7 @@ class Location:
             paths = [*map(str, self.built.roots), *filter(None, [os.environ.get("PYTHONPATH")])]
             env["PYTHONPATH"] = os.pathsep.join(paths)
             env["PYTHONDONTWRITEBYTECODE"] = ""  # Cache bytecode: every round imports this tree.
-            env["SPEEDGATE_TARGET"] = str(self.built.tree / TARGET)
+            env |= output_folders(self.built.tree)
         return env
 
     def imports(self, suite: SuiteSpec) -> dict[str, Any]:

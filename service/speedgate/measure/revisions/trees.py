@@ -102,7 +102,7 @@ class TreeCache:
         env = {
             "PATH": f"{Path(python).parent}{os.pathsep}{os.environ.get('PATH', '')}",
             "PYTHON": python,
-            "SPEEDGATE_TARGET": str(tree / TARGET),
+            **output_folders(tree),
             # The cache may lie inside the checkout, which the build's git must not find.
             "GIT_CEILING_DIRECTORIES": str(self._cache),
             # With no git to ask, setuptools-scm and hatch-vcs would refuse to build.
@@ -175,3 +175,9 @@ def export(origin: Path | Mirror, commit: str, into: Path) -> None:
                 export(submodule, pinned, into / name)
         elif (repository / name / ".git").exists():
             export(repository / name, pinned, into / name)
+
+
+def output_folders(tree: Path) -> dict[str, str]:
+    """Where a build is to put its output, as environment variables."""
+    # With one target folder for all trees, cargo would run one side's program for both.
+    return {"SPEEDGATE_TARGET": str(tree / TARGET), "CARGO_TARGET_DIR": "target"}
