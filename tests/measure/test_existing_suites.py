@@ -19,13 +19,14 @@ PYTEST = {
     "lib/tests/helpers.py": "THREE = 3",
     "lib/tests/conftest.py": """
         import pathlib, pytest
-        @pytest.fixture
-        def words(): return pathlib.Path(__file__).with_name("words.txt").read_text().split()
+        @pytest.fixture(params=["words.txt"])
+        def words(request):
+            return pathlib.Path(__file__).with_name(request.param).read_text().split()
         def pytest_benchmark_update_json(config, benchmarks, output_json): pass
     """,
     "lib/tests/test_unloadable.py": "import absent_module\ndef test_it(benchmark): pass",
     "lib/tests/test_speed.py": """
-        import os, packaging, pytest
+        import os, packaging, pytest, unittest
         import lib
         from .helpers import THREE
 
@@ -49,6 +50,11 @@ PYTEST = {
 
         @pytest.mark.benchmark
         def test_marked(words): assert words.pop() == "c"
+
+        @pytest.mark.benchmark
+        class TestUnit(unittest.TestCase):
+            def setUp(self): self.items = [1]
+            def test_pop(self): self.items.pop()
 
         @pytest.mark.skip(reason="not today")
         def test_skipped(benchmark): benchmark(lib.work)
@@ -80,6 +86,8 @@ ASV = {
                 return 40
             def track_sum(self, cached): return cached + int(open("made.txt").read())
             track_sum.unit = "widgets"
+
+        Alias = Cached
 
         def track_answer(): return lib.answer()
         def mem_list(): return [bytes(1 << 20)]
@@ -146,11 +154,15 @@ def test_a_pytest_suite_inside_the_package_is_compared_with_its_own_fixtures_and
         "test_own_packaging": "ok",
         "test_pedantic": "ok",
         "test_marked": "ok",
+        "TestUnit::test_pop": "ok",
         "test_skipped": "skipped",
         "(import)": "failed",
     }
     call = results["test_call"]
-    assert (call["suite"], call["params"]) == ("lib/tests/test_speed.py", {"size": 3})
+    assert (call["suite"], call["params"]) == (
+        "lib/tests/test_speed.py",
+        {"size": 3, "words": "words.txt"},
+    )
     assert call["counters"] == {"words": 3}
     assert rows["test_call"]["verdict"] == "regressed"
     assert results["test_wrong_at_head"]["value"] is None
@@ -218,16 +230,24 @@ def test_an_interpreter_without_pytest_is_named_with_the_cure(project, tmp_path)
         ("def test_it(benchmark): pass", "pytest"),
         ("import pytest\npytestmark = pytest.mark.benchmark", "pytest"),
         ("def time_it(): pass\ndef test_it(benchmark): pass", "pytest"),
-        ("def time_it(benchmark): pass", "asv"),
+        ("params = [1]\ndef time_it(benchmark): pass", "asv"),
         ("class Suite:\n    def time_it(self): pass", "asv"),
         ("from pyperf import Runner\nRunner().timeit('pass')", "pyperf"),
     ],
 )
 def test_the_kind_is_told_from_the_content_of_a_file_or_a_folder(tmp_path, text, kind):
     (tmp_path / "any.py").write_text(textwrap.dedent(text))
-    (tmp_path / "helper.py").write_text("def assist(): pass")
+    (tmp_path / "helper.py").write_text("def time_call(function): pass")
     for path in (tmp_path, tmp_path / "any.py"):
         assert [suite.kind for suite in find_suites([str(path)])] == [kind]
+
+
+def test_an_asv_file_inside_a_package_does_not_make_the_package_part_of_the_suite(tmp_path):
+    (package := tmp_path / "lib").mkdir()
+    (package / "__init__.py").touch()
+    (package / "bench_core.py").write_text("def time_it(): pass")
+    (suite,) = find_suites([str(package / "bench_core.py")])
+    assert suite.shared(tmp_path) == [package / "bench_core.py"]
 
 
 def test_a_folder_without_a_suite_is_refused_with_the_cure(tmp_path):

@@ -43,9 +43,8 @@ def load(suite: SuiteRequest, serve: Serve) -> None:
             module = import_suite(file)
             parts = Path(file).relative_to(suite.target).with_suffix("").parts
             prefix = [part for part in parts if part != "__init__"]
-            cases += [
-                case for each in _discover(module, prefix) for case in each.cases(suite, file)
-            ]
+            found = {each.name: each for each in _discover(module, prefix)}  # Without aliases.
+            cases += [case for each in found.values() for case in each.cases(suite, file)]
         except Exception as error:
             errors[file] = describe_error(error)
     if not (cases or errors):
@@ -108,14 +107,14 @@ class _Benchmark:
     def _run(self, values: tuple[Any, ...], scratch: str, measure: Measure) -> None:
         sources = self._sources()
         function = sources[0]
-        skipped = getattr(function, "skip_params", ())
-        if getattr(function, "skip_benchmark", False) or values in skipped:
+        skipped = _first(sources, "skip_params", ())
+        if _first(sources, "skip_benchmark", False) or values in skipped:
             raise Skip("the suite skips it")
         if self.kind == "peakmem":
             Path("/proc/self/clear_refs").write_text("5")  # Forget the peaks of earlier cases.
         os.chdir(scratch)
         try:
-            arguments = (*_cached(_first(sources, "setup_cache", None), scratch), *values)
+            arguments = (*_cached(sources, scratch), *values)
             set_up = partial(_call_all, sources[::-1], "setup", arguments)
             set_up()
         except NotImplementedError as error:
@@ -144,7 +143,7 @@ class _Benchmark:
         if self.kind == "timeraw":
             return self_timed(partial(_time_in_new_process, call(), number or 1, scratch))
         if self.kind != "time":
-            read = {"mem": _deep_size, "peakmem": _peak_rss, "track": float}[self.kind]
+            read = {"mem": _deep_size, "peakmem": _peak_rss, "track": _tracked}[self.kind]
             return _Figure(lambda: read(call()))
         if not number:
             return PlainTrial(call)
@@ -184,13 +183,17 @@ def _call_all(sources: list[Any], name: str, arguments: tuple[Any, ...]) -> None
                 step(*arguments)
 
 
-def _cached(setup_cache: Callable[[], Any] | None, scratch: str) -> tuple[Any, ...]:
+def _cached(sources: list[Any], scratch: str) -> tuple[Any, ...]:
     """Run `setup_cache` once, enter its folder, and return a copy of its result as arguments."""
+    setup_cache = _first(sources, "setup_cache", None)
     if setup_cache is None:
         return ()
     key = getattr(setup_cache, "__func__", setup_cache)
     if key not in _caches:
         os.chdir(folder := tempfile.mkdtemp(dir=scratch))
+        module_setup = getattr(sources[-1], "setup", None)
+        if callable(module_setup) and not inspect.signature(module_setup).parameters:
+            module_setup()
         _caches[key] = folder, pickle.dumps(setup_cache())
     folder, pickled = _caches[key]
     os.chdir(folder)
@@ -218,6 +221,10 @@ def _deep_size(value: Any) -> float:
             seen[id(each)] = each
             pending += gc.get_referents(each) + (list(each) if isinstance(each, dict) else [])
     return sum(map(sys.getsizeof, seen.values()))
+
+
+def _tracked(value: Any) -> float:
+    return math.nan if value is None else float(value)
 
 
 def _peak_rss(_: Any) -> float:

@@ -8,6 +8,7 @@ from time import perf_counter
 from types import SimpleNamespace
 from typing import Any, Callable
 
+from speedgate._benchmark import Skip
 from speedgate.child.cases import Measure
 from speedgate.child.plain import PlainTrial, one_by_one
 
@@ -71,6 +72,11 @@ class BenchmarkFixture:
             return self(target, *args, **kwargs or {})
         clock = one_by_one(lambda: timed(arguments())[0])
         return self._time(PlainTrial(lambda given: timed(given)[1], arguments, clock=clock))
+
+    def weave(self, *_: Any, **__: Any) -> None:
+        raise Skip("speedgate cannot time benchmark.weave: pass the function to benchmark()")
+
+    patch = weave
 
     def _time(self, trial: PlainTrial) -> Any:
         if self.stats is not None:

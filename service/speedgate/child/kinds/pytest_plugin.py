@@ -115,14 +115,13 @@ class Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: Any) -> bool | None:
-        if _uses_fixture(pyfuncitem) or _is_async_without_fixture(pyfuncitem):
+        if _uses_fixture(pyfuncitem) or inspect.iscoroutinefunction(pyfuncitem.obj):
             return None
         assert self._fixture is not None
         arguments = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
         call = partial(pyfuncitem.obj, **arguments)
         # A test may change its fixtures, so one that has any gets new ones for each call.
-        given = pyfuncitem.callspec.params if hasattr(pyfuncitem, "callspec") else {}
-        if arguments.keys() - given.keys():
+        if _has_own_fixtures(pyfuncitem):
             self._fixture.pedantic(call)
         else:
             self._fixture(call)
@@ -131,8 +130,9 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
         outcome = yield
-        if call.when == "call" and self._fixture and _is_async_without_fixture(item):
-            self._fixture.took(call.duration)  # Only its own plugin knows how to run it.
+        fixture = self._fixture
+        if call.when == "call" and fixture and fixture.stats is None and not _uses_fixture(item):
+            fixture.took(call.duration)  # Another plugin ran it, as with async and unittest tests.
         self._endings.append((outcome.get_result(), call.excinfo))
 
     def _case(self, item: Any) -> LoadedCase:
@@ -155,14 +155,18 @@ class Plugin:
         if fixture.stats is None:
             raise Skip("the test ended without timing anything")
         if fixture.single_call is not None:
-            trial = self_timed(lambda: self._run_test(item, measure).single_call or 0.0)
+            # With the test's parent as the next item, pytest keeps the fixtures of wider scopes.
+            trial = self_timed(lambda: self._run_test(item, measure, item.parent).single_call or 0)
             trial.outputs, trial.counters = [None], fixture.counters
-            measure(trial)
+            try:
+                measure(trial)
+            finally:
+                item.session._setupstate.teardown_exact(None)
 
-    def _run_test(self, item: Any, measure: Measure) -> BenchmarkFixture:
+    def _run_test(self, item: Any, measure: Measure, following: Any = None) -> BenchmarkFixture:
         """Run a test with its set-up and tear-down, and raise whatever stopped it."""
         self._fixture, self._endings = BenchmarkFixture(item, measure), []
-        item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         for report, raised in self._endings:
             if report.skipped:
                 raise Skip(getattr(report, "wasxfail", None) or str(raised.value))
@@ -179,8 +183,13 @@ def _uses_fixture(item: Any) -> bool:
     return any(name in getattr(item, "fixturenames", ()) for name in NAMES)
 
 
-def _is_async_without_fixture(item: Any) -> bool:
-    return inspect.iscoroutinefunction(item.function) and not _uses_fixture(item)
+def _has_own_fixtures(item: Any) -> bool:
+    """Whether any fixture is made for this test alone. To pytest, a parameter is a fixture too."""
+    fixtures = (each[-1] for each in item._fixtureinfo.name2fixturedefs.values())
+    return any(
+        each.scope == "function" and each.func.__name__ != "get_direct_param_fixture_func"
+        for each in fixtures
+    )
 
 
 def _is_marked(item: Any) -> bool:

@@ -17,6 +17,7 @@ from speedgate.model import BUILTIN_NAMES, Refused, unknown
 ASV_CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
 # The file has comments, so it is not JSON.
 BENCHMARK_DIR = re.compile(r'^(?:(?!//).)*?"benchmark_dir"\s*:\s*"([^"]*)"', re.M)
+ASV_TRACES = re.compile(rb"^class \w+\(|\b(timeraw|time|mem|peakmem|track)_", re.M)
 TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 FIXTURES = {"benchmark", "codspeed_benchmark"}
 
@@ -81,9 +82,9 @@ def _in_folder(folder: Path) -> list[SuiteSpec]:
     for file in _python_files(folder):
         by_kind[_kind_of(file)].append(file)
     others = by_kind.pop(None, [])
-    # A module may only inherit its benchmarks, or get the fixture by way of a conftest.py.
+    # A module may only inherit or generate its benchmarks, or get the fixture from a conftest.py.
     if Kind.ASV in by_kind:
-        by_kind[Kind.ASV] += [each for each in others if _has_subclass(each)]
+        by_kind[Kind.ASV] += [each for each in others if _may_hold_asv(each)]
     if any(each.name == "conftest.py" and b"benchmark" in each.read_bytes() for each in others):
         by_kind[Kind.PYTEST] += [each for each in others if TEST_FILE.fullmatch(each.name)]
     suites = []
@@ -99,8 +100,9 @@ def _in_folder(folder: Path) -> list[SuiteSpec]:
 def _suite(kind: Kind, named: Path, files: list[Path]) -> SuiteSpec:
     if kind in (Kind.OWN, Kind.PYPERF):
         return SuiteSpec(named.stem, kind, named, str(named))
-    path = _asv_root(named, files[0]) if kind is Kind.ASV else named
-    return SuiteSpec(named.stem, kind, path, str(named), tuple(files))
+    configured = _configured_root(files[0]) if kind is Kind.ASV else None
+    path = configured or (_usual_root(named, files[0]) if kind is Kind.ASV else named)
+    return SuiteSpec(named.stem, kind, path, str(named), tuple(files), configured is not None)
 
 
 def _python_files(folder: Path) -> Iterator[Path]:
@@ -132,8 +134,14 @@ def _kind_of(file: Path) -> Kind | None:
     if words["import pyperf"] and words["Runner"]:
         return Kind.PYPERF
     classes = (each.body for each in tree.body if isinstance(each, ast.ClassDef))
-    members = (each for body in (tree.body, *classes) for each in body)
-    timed = any(isinstance(f, ast.FunctionDef) and ASV_BENCHMARK.match(f.name) for f in members)
+    methods = [each for body in classes for each in body if isinstance(each, ast.FunctionDef)]
+    # A function such as `time_call(function)` is a helper, unless asv would pass it something.
+    functions = [
+        each
+        for each in tree.body
+        if isinstance(each, ast.FunctionDef) and (words["asv arguments"] or not each.args.args)
+    ]
+    timed = any(ASV_BENCHMARK.match(each.name) for each in (*methods, *functions))
     if timed and not (words["import pytest"] or (words["fixture"] and words["test"])):
         return Kind.ASV
     return Kind.PYTEST if words["fixture"] and file.name != "conftest.py" else None
@@ -148,6 +156,10 @@ def _words(node: ast.AST) -> Iterator[str]:
             yield f"import {module}"
         case ast.Name(id="Runner") | ast.Attribute(attr="Runner"):
             yield "Runner"
+        case ast.Name(id="params" | "parameterize") | ast.Attribute(attr="params"):
+            yield "asv arguments"
+        case ast.FunctionDef(name="setup_cache"):
+            yield "asv arguments"
         case ast.Attribute(attr=name, value=ast.Attribute(attr="mark") | ast.Name(id="mark")):
             if name in FIXTURES:
                 yield "fixture"
@@ -158,9 +170,8 @@ def _words(node: ast.AST) -> Iterator[str]:
                 yield "test"
 
 
-def _has_subclass(file: Path) -> bool:
-    tree = _parse(file)
-    return tree is None or any(isinstance(each, ast.ClassDef) and each.bases for each in tree.body)
+def _may_hold_asv(file: Path) -> bool:
+    return ASV_TRACES.search(file.read_bytes()) is not None
 
 
 def _benchmark_dir(config: Path) -> Path:
@@ -171,12 +182,17 @@ def _benchmark_dir(config: Path) -> Path:
     return folder
 
 
-def _asv_root(named: Path, file: Path) -> Path:
+def _configured_root(file: Path) -> Path | None:
     """The folder that asv's names begin at: `version.TimeSuite.time_hash` is in version.py."""
     for folder in file.parents:
         for config in filter(Path.is_file, (folder / name for name in ASV_CONFIGS)):
             if (root := _benchmark_dir(config)) in file.parents:
                 return root
+    return None
+
+
+def _usual_root(named: Path, file: Path) -> Path:
+    """The same without an asv.conf.json."""
     usual = (each for each in file.parents if each.name.lower() in SUITE_FOLDERS)
     nearest = named if named.is_dir() else named.parent
     return next(usual, nearest) if (nearest / "__init__.py").exists() else nearest

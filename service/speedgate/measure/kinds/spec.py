@@ -40,6 +40,8 @@ class SuiteSpec:
     """How a command line names it. Empty if it was given by --command or --harness."""
     files: tuple[Path, ...] = ()
     """For pytest and asv: the modules to load, all at or under `path`."""
+    whole_folder: bool = False
+    """Whether asv.conf.json says that all of `path` is the suite's, and none is code under test."""
     commands: Sequence[Mapping[str, Any]] = field(default=())
     read: ReadResults | None = None
 
@@ -79,7 +81,7 @@ class SuiteSpec:
         folders = [each for each in reversed(above) if checkout in each.parents]
         names = SUITE_FOLDERS + TEST_FOLDERS * (self.kind is Kind.PYTEST)
         own = [each for each in folders if each.name.lower() in names][:1]
-        if self.kind is Kind.ASV:
+        if self.whole_folder:
             own = own or folders[-1:]
         files = list(self.files)
         if self.kind is Kind.PYTEST:
