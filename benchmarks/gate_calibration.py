@@ -73,7 +73,7 @@ KINDS = {
     "asv": ["--suite", "asv.conf.json"],
     "pyperf": ["--suite", "script.py"],
     "commands": [],
-    "harness": ["--harness", "$PYTHON harness.py"],
+    "harness": ["--harness", "$PYTHON -S harness.py"],
 }
 
 

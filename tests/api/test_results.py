@@ -107,7 +107,8 @@ def test_a_rerun_that_no_worker_could_measure_says_why(api, database):
         "speedgate compare": {"paired": True},
         "--set": {"overrides": {"terms": ("5",)}},
         "speedgate worker --suite": {"suites": ("mine",)},
-        "a branch, a tag or a commit": {"repository": "lib", "head_ref": "--help"},
+        "a branch, a tag or a commit": {"repository": "lib", "paired": True, "head_ref": "--help"},
+        "Submit the range again": {"repository": "lib"},
         "a pool's name": {"pool": "no such"},
     }
     for words, fields in cases.items():

@@ -80,6 +80,10 @@ ASV = {
             def teardown(self): del self.items
             def time_pop(self): self.items.pop()
 
+        class UsedUp:
+            def setup(self): self.items = [1]
+            def time_pop(self): self.items.pop()
+
         class Cached:
             def setup_cache(self):
                 with open("made.txt", "x") as file: file.write("2")
@@ -190,7 +194,7 @@ def test_an_asv_suite_gives_times_sizes_and_tracked_values(project):
     sized = "Sizes.time_work"
     assert found.pop((sized, ("letter", "a"), ("size", 2)))["status"] == "skipped"
     assert (sized, ("letter", "a"), ("size", 1)) in found
-    assert len(found) == 7
+    assert len(found) == 8
     assert {each["status"] for each in found.values()} == {"ok"}
     assert (found["Cached.track_sum",]["value"], found["Cached.track_sum",]["unit"]) == (
         42,

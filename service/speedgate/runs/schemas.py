@@ -142,7 +142,7 @@ class Submission(Strict):
             )
         for name in ("head", "base", "threshold", "commits"):
             if getattr(self, name) is not None:
-                raise Refused("it applies to a worker's repository: name one too", name)
+                raise Refused("it is for a worker to fetch: name a repository too", name)
         if not self.suites:
             raise Refused("name at least 1 suite; GET /api/v1/suites lists them", "suites")
         return plain

@@ -47,10 +47,11 @@ def bounded_exp(logarithm: float) -> float:
 def estimate(logs: Sequence[float]) -> Estimate:
     """A trimmed mean of two or more independent values, one for each process or pair.
 
-    A tenth of the values is trimmed at each end, so fewer than ten are not trimmed. The standard
-    error is Tukey and McLaughlin's, from the winsorised variance.
+    A tenth of the values is trimmed at each end, so fewer than ten are not trimmed. From 24 values
+    on it is a third: a case needs so many only on a machine that disturbs much of the work. The
+    standard error is Tukey and McLaughlin's, from the winsorised variance.
     """
-    trim = len(logs) // 10
+    trim = len(logs) // (10 if len(logs) < 24 else 3)
     kept = sorted(logs)[trim : len(logs) - trim]
     moved = kept + [kept[0], kept[-1]] * trim
     centre, freedom = statistics.fmean(moved), len(kept) - 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import inspect
 import itertools
@@ -19,7 +20,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, Callable
 
-from speedgate._benchmark import Skip
+from speedgate._benchmark import CANDIDATE, Skip
 from speedgate.child.cases import MAX_CASES, LoadedCase, Measure, Serve, SuiteRequest
 from speedgate.child.errors import describe_error
 from speedgate.child.loading import digest, import_suite, parameter_values
@@ -128,7 +129,7 @@ class _Benchmark:
         try:
             call = partial(function, *arguments) if arguments else function
             trial = self._trial(call, _first(sources, "number", 0), renew, scratch)
-            trial.call()
+            trial.first_call(CANDIDATE)
             measure(trial)
         except NotImplementedError as error:
             if type(error).__name__ == "SkipNotImplemented":
@@ -146,7 +147,12 @@ class _Benchmark:
             read = {"mem": _deep_size, "peakmem": _peak_rss, "track": _tracked}[self.kind]
             return _Figure(lambda: read(call()))
         if not number:
-            return PlainTrial(call)
+            call()
+            # If the second call raises, the benchmark uses up what its `setup` made.
+            with contextlib.suppress(Exception):
+                (trial := PlainTrial(call)).call()
+                return trial
+            number = 1
 
         def calls(_: None) -> None:
             for _ in itertools.repeat(None, number):
