@@ -131,3 +131,10 @@ def test_the_detectable_slowdown_is_caught_about_4_times_in_5():
     slower = machine.ratios(7, detectable)
     caught = [rule.trend(rule.follow(slower)) is judging.Movement.WORSE for _ in range(400)]
     assert statistics.fmean(caught) == pytest.approx(0.8, abs=0.1)
+
+
+def test_a_slowdown_is_found_though_two_in_five_pairs_are_far_off():
+    logs = [0.09, 0.1, 0.11, -0.45, 0.65] * 10
+    ratio = estimates.estimate(logs[:48])
+    assert ratio.mean == pytest.approx(0.1, abs=0.005)
+    assert ratio.margin() < 0.02

@@ -321,10 +321,13 @@ def test_a_comparison_uploads_to_a_server_with_its_policy(repository):
 
 
 def test_selftest_counts_false_alarms_and_tells_what_is_detectable(repository):
-    test = repository.json("selftest", "--suite", "bench.py", "--trials", "2", "--threshold", "50%")
-    assert test["trials"] == 2
+    repository.suite("other.py", WORK_SUITE)
+    suites = ("--suite", "bench.py", "--suite", "other.py")
+    test = repository.json("selftest", *suites, "--trials", "1", "--threshold", "50%")
+    assert [case["suite"] for case in test["cases"]] == ["bench", "other"]
+    assert test["trials"] == 1
     assert test["false_alarms"] == 0
-    assert test["at_most"] == pytest.approx(1 - 0.05**0.5)
+    assert test["at_most"] == pytest.approx(0.95)
     assert test["cases"][0]["detectable"] > 0.5
 
 
