@@ -138,3 +138,10 @@ def test_a_slowdown_is_found_though_two_in_five_pairs_are_far_off():
     ratio = estimates.estimate(logs[:48])
     assert ratio.mean == pytest.approx(0.1, abs=0.005)
     assert ratio.margin() < 0.02
+
+
+def test_only_a_possible_regression_gets_more_than_two_looks():
+    rule = StoppingRule(first=6, threshold=0.05, rows=1)
+    near_threshold = [0.04, 0.05, 0.06] * 4
+    assert not rule.settled(near_threshold)
+    assert rule.settled([-each for each in near_threshold])

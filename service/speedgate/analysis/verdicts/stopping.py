@@ -34,11 +34,13 @@ class StoppingRule:
         if count not in (self.first << look for look in range(LOOKS)):
             return False
         ratio, bar = estimate(logs), math.log1p(self.threshold)
-        if abs(ratio.mean) + ratio.margin(CLEARING) < bar:
-            return True
+        margin = ratio.margin(CLEARING)
         # A change is never final at the first look: it must be confirmed by further pairs.
-        proven = self.trend(logs) in (Movement.WORSE, Movement.BETTER) and count > self.first
-        return proven and abs(ratio.mean) - ratio.margin() > bar
+        if count == self.first:
+            return abs(ratio.mean) + margin < bar
+        # Only a possible regression is worth more than two looks.
+        proven = self.trend(logs) is Movement.WORSE and ratio.mean - ratio.margin() > bar
+        return proven or ratio.mean + margin < bar
 
     def trend(self, logs: Sequence[float]) -> Movement:
         return movement(Change(estimate(logs)), self.threshold, tail_for(self.rows, LOOKS))
