@@ -22,6 +22,13 @@ inline int64_t item_count(const Matrix& matrix) { return matrix.rows * matrix.co
 
 inline int64_t row_bytes(const Matrix& matrix) { return matrix.columns * matrix.item_bytes; }
 
+// The matrix without its rows before `first`.
+inline Matrix rows_from(Matrix matrix, int64_t first) {
+  matrix.data = static_cast<char*>(matrix.data) + first * row_bytes(matrix);
+  matrix.rows -= first;
+  return matrix;
+}
+
 // Whether a row of one could stand in for a row of the other.
 inline bool rows_alike(const Matrix& a, const Matrix& b) {
   return a.dtype == b.dtype && a.item_bytes == b.item_bytes && a.columns == b.columns;

@@ -1,9 +1,10 @@
 #include "propagation.h"
 
 #include <algorithm>
-#include <array>
-#include <numeric>
+#include <bit>
+#include <vector>
 
+#include "batches.h"
 #include "checks.h"
 #include "huge_pages.h"
 #include "isa.h"
@@ -12,13 +13,7 @@
 namespace speedgate {
 namespace {
 
-constexpr int64_t kStretch = 2048;
-
-constexpr auto kCounting = [] {
-  std::array<int32_t, kStretch + kLookahead> numbers;
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}();
+constexpr int64_t kStretch = kMostCounted;
 
 // Combines each edge straight into `out`, on one thread.
 void accumulate(const Matrix& x, const Edges& edges, Reducer reducer, const Matrix& out) {
@@ -34,22 +29,48 @@ void accumulate(const Matrix& x, const Edges& edges, Reducer reducer, const Matr
     Matrix part = x;
     if (are_own) {
       pairs = {kCounting.data(), pairs.sources, nullptr, pairs.size};
-      part.data = static_cast<char*>(x.data) + begin * row_bytes(x);
+      part = rows_from(x, begin);
     }
     SPEEDGATE_KERNEL(accumulate_rows)(part, pairs, reducer.kind, counts.get(), out);
   }
   if (needs_counts) SPEEDGATE_KERNEL(finish_rows)(reducer, counts.get(), out);
 }
 
+// Whether some row may have more than kLongRow edges. Counting them all would take as long as a
+// narrow sum, so this counts one edge in 256. Such a row then has 256 samples or more on average,
+// and the chance that it has less than half of that is under 1e-18.
+bool may_have_long_row(const Ends& targets) {
+  constexpr int64_t kSpacing = 256, kFewest = kLongRow / kSpacing / 2;
+  if (targets.edges <= kLongRow) return false;
+  const int64_t samples = targets.edges / kSpacing;
+  // Rows share counters, but so few of them that a count seldom errs by much.
+  const int bits = std::bit_width<uint64_t>(samples / 4);
+  std::vector<uint8_t> counts(size_t{1} << bits);
+  constexpr uint64_t kScramble = 0x9e3779b97f4a7c15;
+  bool found = false;
+  in_batches(
+      samples,
+      [&](uint64_t i) {
+        // Evenly spaced samples could miss a row that recurs at the same spacing.
+        const uint64_t row = targets.offset(i * kSpacing + (i * i * kScramble >> 56));
+        return row * kScramble >> (64 - bits);
+      },
+      [&](int64_t, uint64_t counter) { found |= ++counts[counter] == kFewest; });
+  return found;
+}
+
 // Sorting is repaid by threads, and by not reading the output. Both ways combine a row's edges in
 // the same order, so they give the same bits.
-bool needs_sorting(const Matrix& x, const Edges& edges, const Matrix& out, int threads) {
+bool needs_sorting(const Matrix& x, const Edges& edges, Reduce reduce, const Matrix& out,
+                   int threads) {
   // Without it the totals are kept in the output, so that must be precise enough.
   if (x.dtype == Dtype::bfloat16) return true;
   const int64_t cores = std::min(threads, 8);
   const bool is_out_of_cache = out.rows * row_bytes(out) * cores >= 8 << 20;
   const bool is_wide = row_bytes(x) * cores >= 256 && edges.size() * row_bytes(x) >= 3 << 19;
-  return is_wide || (is_out_of_cache && edges.size() >= out.rows);
+  if (is_wide || (is_out_of_cache && edges.size() >= out.rows)) return true;
+  const bool is_sum = reduce == Reduce::sum || reduce == Reduce::mean;
+  return is_sum && x.dtype == Dtype::float32 && may_have_long_row(edges.targets);
 }
 
 }  // namespace
@@ -69,7 +90,8 @@ void propagate(const Matrix& x, const Edges& edges, Reducer reducer, const Matri
                             });
   }
   require(holds_floats(x), "there is no kernel for this type");
-  if (edges.targets.kind == Ends::Kind::listed && !needs_sorting(x, edges, out, threads)) {
+  if (edges.targets.kind == Ends::Kind::listed &&
+      !needs_sorting(x, edges, reducer.kind, out, threads)) {
     return accumulate(x, edges, reducer, out);
   }
   for_each_group(edges, row_bytes(x), threads, [&](const Groups& groups) {

@@ -56,31 +56,32 @@ void for_each_group(const Edges& edges, int64_t row_bytes, int threads,
       visit({range.begin, pairs.size, range.begin, offsets.get(), pairs.sources, pairs.weights});
     });
   }
-  const int64_t rows = edges.targets.rows, work = edges.size() + rows;
-  const int64_t tasks = task_count(work, row_bytes, threads);
+  const int64_t tasks = task_count(edges.size() + edges.targets.rows, row_bytes, threads);
   if (edges.targets.kind == Ends::Kind::listed) {
     // Buckets have equal numbers of rows, not of edges, so spare ones have to even the work out.
     return for_each_sorted_group(edges, tasks > 1 ? 4 * tasks : 1, threads, visit);
   }
+  parallel_for(tasks, threads, [&](int64_t task) { visit_part(edges, task, tasks, visit); });
+}
+
+void visit_part(const Edges& edges, int64_t part, int64_t parts,
+                const std::function<void(const Groups&)>& visit) {
   // Each edge read and each row written counts as one: equal numbers of rows would leave one thread
   // with a power-law graph's hubs.
-  const auto first_row = [&](int64_t task) {
-    const int64_t start = edges.range.begin + work * task / tasks;
+  const auto first_row = [&](int64_t i) {
+    const int64_t start = edges.range.begin + (edges.size() + edges.targets.rows) * i / parts;
     return edges.targets.first_row_after(
         [&](int64_t row) { return edges.targets.offset(row) < start - row; });
   };
-  parallel_for(tasks, threads, [&](int64_t task) {
-    const int64_t first = first_row(task),
-                  count = std::max<int64_t>(first_row(task + 1) - first, 0);
-    const auto memory = scratch<int32_t>(count + 1);
-    int32_t* const offsets = memory.get();
-    edges.targets.read_offsets({first, first + count}, offsets);
-    const Range range{offsets[0], offsets[count]};
-    for (int64_t i = 0; i <= count; ++i) offsets[i] -= range.begin;
-    EdgeBuffer buffer(range.end - range.begin);
-    const Pairs pairs = buffer.read(edges, range, false);
-    visit({first, count, range.begin, offsets, pairs.sources, pairs.weights});
-  });
+  const int64_t first = first_row(part), count = std::max<int64_t>(first_row(part + 1) - first, 0);
+  const auto memory = scratch<int32_t>(count + 1);
+  int32_t* const offsets = memory.get();
+  edges.targets.read_offsets({first, first + count}, offsets);
+  const Range range{offsets[0], offsets[count]};
+  for (int64_t i = 0; i <= count; ++i) offsets[i] -= range.begin;
+  EdgeBuffer buffer(range.end - range.begin);
+  const Pairs pairs = buffer.read(edges, range, false);
+  visit({first, count, range.begin, offsets, pairs.sources, pairs.weights});
 }
 
 }  // namespace speedgate

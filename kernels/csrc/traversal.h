@@ -5,12 +5,22 @@
 // change after the check.
 #pragma once
 
+#include <array>
 #include <functional>
+#include <numeric>
 
 #include "edges.h"
 #include "scratch.h"
 
 namespace speedgate {
+
+// 0, 1, 2 and so on: the list for up to kMostCounted edges that each have a row of their own.
+constexpr int64_t kMostCounted = 2048;
+inline constexpr auto kCounting = [] {
+  std::array<int32_t, kMostCounted + kLookahead> numbers;
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}();
 
 // Room for the ends and weights of up to `capacity` edges.
 class EdgeBuffer {
@@ -36,5 +46,9 @@ void for_each_stretch(const Edges& edges, bool with_targets, int64_t row_bytes, 
 // Calls `visit(groups)` so that each target row is in one call. Sorts listed targets first.
 void for_each_group(const Edges& edges, int64_t row_bytes, int threads,
                     const std::function<void(const Groups&)>& visit);
+
+// Cuts the rows of compressed targets into `parts` ranges of about equal work, and visits one.
+void visit_part(const Edges& edges, int64_t part, int64_t parts,
+                const std::function<void(const Groups&)>& visit);
 
 }  // namespace speedgate

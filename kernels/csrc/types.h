@@ -36,6 +36,9 @@ struct Range {
 // How many edges ahead a kernel may read, in order to prefetch.
 constexpr int kLookahead = 64;
 
+// A row with more edges than this is summed in float64.
+constexpr int64_t kLongRow = 1 << 16;
+
 // Some edges, checked: edge i runs from row sources[i] to row targets[i]. Both lists go on for
 // kLookahead more entries, which are fit only to be prefetched.
 struct Pairs {

@@ -62,6 +62,11 @@ def define(
     return call  # type: ignore[return-value]
 
 
+def exceeds(limit: int, *sizes: int) -> bool:
+    """Whether any size is over the limit. A size that is being traced counts as under it."""
+    return not is_compiling() and any(type(size) is int and size > limit for size in sizes)
+
+
 def in_forward_mode() -> bool:
     return forward_ad._current_level >= 0
 

@@ -32,7 +32,7 @@ def parts(name: str, matrix: Tensor) -> Parts:
 def check_parts(values: Tensor, offsets: Tensor, columns: Tensor, dense: Tensor) -> None:
     check_list("crow_indices", offsets, dense)
     check_list("col_indices", columns, dense)
-    check_weights("values", values, columns.shape[0], dense)
+    check_weights("values", values, (columns.shape[0],), dense)
     if not offsets.shape[0]:
         raise ValueError("crow_indices is empty, but needs one entry more than there are rows")
 

@@ -70,9 +70,9 @@ def check_list(name: str, index: Tensor, x: Tensor) -> None:
         raise ValueError(f"{name} has shape {tuple(index.shape)}, but must have one dimension")
 
 
-def check_weights(name: str, weights: Tensor, edges: int, x: Tensor) -> None:
-    if weights.shape != (edges,):
-        raise ValueError(f"{name} has shape {tuple(weights.shape)}, but must have shape ({edges},)")
+def check_weights(name: str, weights: Tensor, shape: tuple[int, ...], x: Tensor) -> None:
+    if weights.shape != shape:
+        raise ValueError(f"{name} has shape {tuple(weights.shape)}, but must have shape {shape}")
     if weights.dtype != x.dtype:
         raise TypeError(f"{name} holds {weights.dtype}, but must hold {x.dtype}")
     if weights.device != x.device:

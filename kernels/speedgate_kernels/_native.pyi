@@ -64,7 +64,53 @@ def propagate_shortcut(
     empty: float,
     /,
 ) -> Tensor | None: ...
-def sort_edges(targets: Tensor, offsets: Tensor, order: Tensor, threads: int, /) -> None: ...
+def sort_edges(
+    sources: Tensor,
+    targets: Tensor,
+    source_rows: int,
+    sorted_sources: Tensor,
+    offsets: Tensor,
+    order: Tensor,
+    threads: int,
+    /,
+) -> None: ...
+def softmax(scores: Tensor, edges: _Edges, groups: int, out: Tensor, threads: int, /) -> None: ...
+def softmax_backward(
+    grad: Tensor, weights: Tensor, edges: _Edges, groups: int, out: Tensor, threads: int, /
+) -> None: ...
+
+class Score(Enum):
+    given = 0
+    gat = 1
+    gatv2 = 2
+    dot = 3
+
+def attention(
+    operands: list[Tensor | None],
+    edges: _Edges,
+    score: Score,
+    heads: int,
+    factor: float,
+    out: Tensor,
+    weights: Tensor,
+    threads: int,
+    /,
+) -> None: ...
+def attention_backward(
+    grad: Tensor,
+    grad_weights: Tensor | None,
+    weights: Tensor,
+    operands: list[Tensor | None],
+    transposed_projection: Tensor | None,
+    edges: _Edges,
+    reversal: _Edges,
+    score: Score,
+    heads: int,
+    factor: float,
+    gradients: list[Tensor | None],
+    threads: int,
+    /,
+) -> None: ...
 def sampled_addmm_shortcut(
     values: Tensor,
     mat1: Tensor,

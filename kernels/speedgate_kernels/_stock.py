@@ -11,12 +11,12 @@ from torch import Tensor
 from speedgate_kernels import _bridge
 from speedgate_kernels._edges import Edges, Problem
 
-_HALF_WIDTH = (torch.float16, torch.bfloat16)
+HALF_WIDTH = (torch.float16, torch.bfloat16)
 
 
 def widen(tensor: Tensor) -> Tensor:
     """Half-width floats cannot count past a few hundred."""
-    return tensor.float() if tensor.dtype in _HALF_WIDTH else tensor
+    return tensor.float() if tensor.dtype in HALF_WIDTH else tensor
 
 
 def propagate(problem: Problem) -> Tensor:
@@ -70,6 +70,23 @@ def gradients(
     return parts.to(dtype), grad_weights
 
 
+def softmax(scores: Tensor, targets: Tensor, rows: int) -> Tensor:
+    """Over the scores that share a target."""
+    powers = (
+        scores - _reduce(scores.detach(), targets, rows, "max").index_select(0, targets)
+    ).exp()
+    return powers / _reduce(powers, targets, rows, "sum").index_select(0, targets)
+
+
+def softmax_gradient(grad: Tensor, weights: Tensor, targets: Tensor, rows: int) -> Tensor:
+    return weights * (grad - _reduce(grad * weights, targets, rows, "sum").index_select(0, targets))
+
+
+def unsort(by_place: Tensor, order: Tensor) -> Tensor:
+    """Row `order[i]` of the result is row i of `by_place`."""
+    return torch.zeros_like(by_place).index_copy(0, order.long(), by_place)
+
+
 def expand(edges: Edges, size: int, rows: int) -> Tensor:
     """Each edge's target, in int64. One that the offsets leave out gets the spare row `rows`."""
     assert edges.targets is not None
@@ -97,8 +114,11 @@ def _reduce(messages: Tensor, targets: Tensor, rows: int, reduce: str) -> Tensor
     shape = (rows, *messages.shape[1:])
     index = _as_column(targets, messages).expand_as(messages)
     if reduce in ("sum", "mean"):
+        dtype = messages.dtype
+        if dtype == torch.float32 and messages.is_cpu and _bridge.exceeds(2**24, targets.shape[0]):
+            messages = messages.double()  # A sum in float32 stops growing after 2 ** 24 terms.
         out = messages.new_zeros(shape).scatter_add(0, index, messages)
-        return out / _sizes(targets, out).clamp(min=1) if reduce == "mean" else out
+        return (out / _sizes(targets, out).clamp(min=1) if reduce == "mean" else out).to(dtype)
     if reduce == "prod":
         if _bridge.in_forward_mode():
             # torch would answer, with a tangent of zero.

@@ -9,67 +9,38 @@ import pytest
 import torch
 
 from speedgate_kernels import AggregationPlan
+from tests.kernels.pyg_layers import (
+    EDGES,
+    NODES,
+    TARGETS,
+    WIDTH,
+    assert_same,
+    edge_weights,
+    edges,
+    features,
+    geometric,
+    layers,
+    pyg,
+)
 
-geometric = pytest.importorskip("torch_geometric")
-pyg = importlib.import_module("speedgate_kernels.pyg")
+message_passing = importlib.import_module("speedgate_kernels._pyg.message_passing")
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse (CSR|invariant)")
 
-NODES, TARGETS, EDGES, WIDTH = 12, 7, 40, 5
 LAYERS = ["SAGEConv", "GCNConv", "GraphConv", "GINConv"]
 BIPARTITE = ["SAGEConv", "GraphConv", "GINConv"]
-
-
-def layers(name, **options):
-    """Ours and PyG's, with the same parameters."""
-
-    def build(module):
-        arguments = [torch.nn.Linear(WIDTH, 3)] if name == "GINConv" else [WIDTH, 3]
-        return getattr(module, name)(*arguments, **options).double()
-
-    ours, theirs = build(pyg), build(geometric.nn)
-    ours.load_state_dict(theirs.state_dict())
-    return ours, theirs
-
-
-def features(*shape):
-    return torch.randn(*shape, WIDTH, dtype=torch.float64, requires_grad=True)
-
-
-def edges(sources=NODES, targets=NODES):
-    """With a loop, a repeated edge and a last target that has no edge."""
-    drawn = torch.stack([torch.randint(size, (EDGES - 2,)) for size in (sources, targets - 1)])
-    return torch.cat([drawn, drawn[:, :1], torch.tensor([[1], [1]])], dim=1)
-
-
-def edge_weights():
-    return torch.rand(EDGES, dtype=torch.float64).add(0.1).requires_grad_()
-
-
-def assert_same(pair, x, edge_index, *rest, given=None, **options):
-    """Compare the outputs, and the gradients of the inputs and the parameters."""
-    inputs = [*(x if isinstance(x, tuple) else [x]), *rest]
-    inputs = [each for each in inputs if each is not None and each.requires_grad]
-    results = []
-    for layer, graph in zip(
-        pair, (edge_index if given is None else given, edge_index), strict=True
-    ):
-        out = layer(x, graph, *rest, **options)
-        wanted = [*inputs, *layer.parameters()]
-        results.append([out, *torch.autograd.grad(out.sin().sum(), wanted, allow_unused=True)])
-    torch.testing.assert_close(*results)
 
 
 @pytest.fixture
 def fused(monkeypatch):
     """The edges of each call that reached the fused kernel."""
-    calls, aggregate = [], pyg.aggregate
+    calls, aggregate = [], message_passing.aggregate
 
     def record(x, edge_index, *arguments, **options):
         calls.append(edge_index)
         return aggregate(x, edge_index, *arguments, **options)
 
-    monkeypatch.setattr(pyg, "aggregate", record)
+    monkeypatch.setattr(message_passing, "aggregate", record)
     return calls
 
 
@@ -202,21 +173,52 @@ def test_a_subclass_keeps_its_own_steps(own, fused):
     assert fused == []
 
 
-@pytest.mark.parametrize("aggr", ["mean", "std"])
+@pytest.mark.parametrize("aggr", ["mean", "softmax"])
 def test_projected_messages_match_against_the_flow(aggr):
     pair = layers("SAGEConv", aggr=aggr, project=True, flow="target_to_source")
     assert_same(pair, features(NODES), edges())
+
+
+@pytest.mark.parametrize(
+    ("aggr", "options"),
+    [
+        ("std", {}),
+        ("var", {"semi_grad": True}),
+        (["mean", "max", "std", "sum"], {"mode": "sum"}),
+        (["min", "var"], {"mode": "proj", "mode_kwargs": {"in_channels": 5, "out_channels": 5}}),
+    ],
+)
+def test_variances_and_several_aggregations_are_fused(aggr, options, fused):
+    pair = layers("GraphConv", aggr=aggr, aggr_kwargs=options)
+    assert_same(pair, features(NODES), edges(), edge_weights())
+    assert len(fused) >= 2
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_layers_are_fused_under_autocast(name, fused):
+    (ours, theirs), x, edge_index = layers(name), torch.randn(NODES, WIDTH), edges()
+    with torch.autocast("cpu", torch.bfloat16):
+        actual, expected = ours.float()(x, edge_index), theirs.float()(x, edge_index)
+    torch.testing.assert_close(actual, expected, rtol=0.02, atol=0.02)
+    assert len(fused) == 1
+
+
+@pytest.mark.parametrize("name", ["global_add_pool", "global_mean_pool", "global_max_pool"])
+@pytest.mark.parametrize("shape", [(6,), (6, 3), (2, 6, 3)])
+def test_global_pooling_matches_pyg(name, shape):
+    x, batch = torch.randn(shape), torch.tensor([0, 0, 2, 2, 2, 3])
+    for rest in ([batch], [batch, 6], [geometric.Index(batch)], [None]):
+        torch.testing.assert_close(*(getattr(each, name)(x, *rest) for each in (pyg, geometric.nn)))
 
 
 def test_other_aggregations_and_inputs_go_pygs_way(fused):
     edge_index = edges()
     plan = AggregationPlan(edge_index)
     adjacency = geometric.utils.to_torch_csr_tensor(edge_index, size=NODES).double()
-    assert_same(layers("SAGEConv", aggr="std"), features(NODES), edge_index, given=plan)
-    assert_same(layers("SAGEConv", aggr=["mean", "max"]), features(NODES), edge_index)
+    assert_same(layers("SAGEConv", aggr="softmax"), features(NODES), edge_index, given=plan)
+    assert_same(layers("SAGEConv", aggr=["mean", "softmax"]), features(NODES), edge_index)
     assert_same(layers("SAGEConv"), features(2, NODES), edge_index, given=plan)
     assert_same(layers("SAGEConv"), features(NODES), adjacency)
-    assert_same(layers("GraphConv"), features(NODES), edge_index, torch.rand(EDGES))
     assert_same(layers("GraphConv"), features(NODES), edge_index, torch.rand(1).double())
     assert fused == []
 

@@ -29,6 +29,8 @@ ARGUMENTS = {
         "mean",
     ),
     "segment_reduce": lambda: (floats(5, 3), OFFSETS, "prod"),
+    "softmax": lambda: (floats(5, 3), EDGES[1], None, 4),
+    "sort_edges": lambda: (*EDGES, 4, 6),
     "lengths_to_offsets": lambda: (OFFSETS.diff(), 5),
     "spmm": lambda: (floats(4, 3), floats(5), OFFSETS, EDGES[0], "sum"),
     "sampled_addmm": lambda: (floats(5), floats(4, 3), floats(3, 4), OFFSETS, EDGES[0], 2, 0.5),
@@ -43,6 +45,8 @@ def test_opcheck(name):
 def network(x, weights, edge_index, plan, lengths):
     x = kernels.aggregate(x, edge_index, reduce="max", edge_weight=weights).sin()
     x = kernels.aggregate(x, plan, reduce="mean")
+    heads = kernels.softmax(x[edge_index[0]], plan)
+    x = kernels.aggregate(x, edge_index, edge_weight=heads)
     rows = kernels.gather(x, 0, edge_index[0].unsqueeze(1).expand(-1, x.shape[1]))
     return kernels.segment_reduce(rows, "sum", lengths=lengths).cos().sum()
 

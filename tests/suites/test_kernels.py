@@ -84,9 +84,9 @@ def test_a_kernel_that_loses_one_edge_of_a_hub_is_incorrect(name, monkeypatch):
 
 def test_a_layer_that_loses_a_gradient_is_incorrect(matrix, monkeypatch):
     pytest.importorskip("torch_geometric")
-    pyg = importlib.import_module("speedgate_kernels.pyg")
-    aggregate = pyg.aggregate
-    monkeypatch.setattr(pyg, "aggregate", lambda x, *rest, **_: aggregate(x.detach(), *rest))
+    fused = importlib.import_module("speedgate_kernels._pyg.message_passing")
+    aggregate = fused.aggregate
+    monkeypatch.setattr(fused, "aggregate", lambda x, *rest, **_: aggregate(x.detach(), *rest))
     (case,) = cases("graphsage", matrix, edges=["unsorted"])
     with pytest.raises(OutputMismatch, match="a gradient of norm"):
         check(case)

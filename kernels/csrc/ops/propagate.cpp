@@ -6,6 +6,8 @@
 #include "binding.h"
 #include "checks.h"
 #include "eager.h"
+#include "isa.h"
+#include "parallel.h"
 #include "propagation.h"
 #include "traversal.h"
 
@@ -75,20 +77,33 @@ nb::object shortcut(nb::handle x, nb::handle weights, nb::handle sources, nb::ha
   });
 }
 
-// Fills in the offsets of the sorted targets, and where each sorted edge came from.
-void sort_edges(const Index& targets, const Matrix& offsets, const Matrix& order, int threads) {
-  require(offsets.dtype == Dtype::int32 && offsets.rows > 0 && offsets.columns == 1 &&
-              order.dtype == Dtype::int32 && order.columns == 1,
+// Sorts the edges by target. Fills in their sources, the targets' offsets, and where each sorted
+// edge came from.
+void sort_edges(const Index& sources, const Index& targets, int64_t source_rows,
+                const Matrix& sorted_sources, const Matrix& offsets, const Matrix& order,
+                int threads) {
+  require(order.dtype == Dtype::int32 && order.columns == 1 && rows_alike(order, offsets) &&
+              rows_alike(order, sorted_sources) && sorted_sources.rows == order.rows &&
+              sources.size == order.rows && offsets.rows > 0 && source_rows >= 0 &&
+              source_rows <= kMaxRows,
           "the outputs do not fit the edges");
   const Matrix rows{nullptr, Dtype::other, 0, offsets.rows - 1, 0};
   const Edges edges = Edges::between(order, rows, {std::nullopt, targets, false, {}}, {});
+  const auto checked = scratch<int32_t>(sources.size);
+  const Ends listed{Ends::Kind::listed, source_rows, sources.size, sources};
+  parallel_ranges(sources.size, 1 << 16, threads,
+                  [&](Range range) { listed.read(range, checked.get() + range.begin); });
+
   int32_t* starts = static_cast<int32_t*>(offsets.data);
   for_each_group(edges, 0, threads, [&](const Groups& groups) {
     for (int64_t g = 0; g < groups.count; ++g) {
       starts[groups.first + g] = groups.first_edge + groups.offsets[g];
     }
-    std::copy_n(groups.sources, groups.offsets[groups.count],
-                static_cast<int32_t*>(order.data) + groups.first_edge);
+    const int64_t size = groups.offsets[groups.count];
+    std::copy_n(groups.sources, size, static_cast<int32_t*>(order.data) + groups.first_edge);
+    SPEEDGATE_KERNEL(copy_rows)({checked.get(), Dtype::int32, 4, sources.size, 1},
+                                {groups.sources, nullptr, nullptr, size}, groups.first_edge,
+                                sorted_sources);
   });
   starts[rows.rows] = targets.size;
 }

@@ -1,3 +1,4 @@
+#include "batches.h"
 #include "simd/kernels.h"
 #include "simd/rows.h"
 
@@ -70,6 +71,24 @@ void copy_rows<kIsa>(const Matrix& x, const Pairs& pairs, int64_t first, const M
   with_lanes<kCacheLine>(bytes, [&]<int Piece>() {
     copy_pieces<Piece>(static_cast<const char*>(x.data), bytes, pairs,
                        static_cast<char*>(out.data) + first * bytes);
+  });
+}
+
+template <>
+void place_rows<kIsa>(const Matrix& x, const int32_t* places, const Matrix& out) {
+  const int64_t bytes = x.columns * x.item_bytes, size = x.rows, ahead = lookahead(bytes);
+  const char* const from = static_cast<const char*>(x.data);
+  char* const to = static_cast<char*>(out.data);
+  with_lanes<kCacheLine>(bytes, [=]<int Piece>() {
+    in_batches<4>(
+        size, [=](int64_t i) { return to + places[i] * bytes; },
+        [=](int64_t i, char* row) {
+          prefetch(to + places[i + ahead] * bytes, bytes);
+          for (int64_t byte = 0; byte < bytes - Piece; byte += Piece) {
+            copy_bytes<Piece>(from + i * bytes + byte, row + byte);
+          }
+          copy_bytes<Piece>(from + (i + 1) * bytes - Piece, row + bytes - Piece);
+        });
   });
 }
 

@@ -5,17 +5,6 @@
 namespace speedgate {
 namespace {
 
-template <class T, int Lanes>
-T sum_lanes(Vector<T, Lanes> vector) {
-  if constexpr (Lanes == 1) {
-    return vector;
-  } else {
-    using Half = Vector<T, Lanes / 2>;
-    const auto* bytes = reinterpret_cast<const char*>(&vector);
-    return sum_lanes<T, Lanes / 2>(read_as<Half>(bytes) + read_as<Half>(bytes + sizeof(Half)));
-  }
-}
-
 // Columns is the width if the compiler is to know it, or else 0. InOrder says that the targets
 // rise, so that the hardware prefetches their rows.
 template <class Op, class T, int Lanes, int Columns = Lanes == 1, bool InOrder = false>
@@ -33,6 +22,14 @@ void dot(const Matrix& x, Pairs pairs, const Matrix& other, Wide<T>* out) {
   Wide<T> positions[Lanes];
   for (int lane = 0; lane < Lanes; ++lane) positions[lane] = lane;
   const auto is_new = read_as<V>(positions) >= Wide<T>(Lanes - columns % Lanes);
+
+  // Less than two vectors, which lie in up to three cache lines unless the row is aligned.
+  const auto prefetch_rest = [=](const auto* row, int64_t column) SPEEDGATE_INLINE {
+    prefetch<1>(row + column);
+    if (Columns) return;
+    if (Lanes * sizeof(T) == kCacheLine) prefetch<1>(row + columns - Lanes);
+    prefetch<1>(row + columns - 1);
+  };
 
   for (int64_t i = 0; i < pairs.size; ++i) {
     const T* row = values + pairs.sources[i] * columns;
@@ -58,8 +55,8 @@ void dot(const Matrix& x, Pairs pairs, const Matrix& other, Wide<T>* out) {
       odd = add(odd, column + Lanes);
     }
     if (column < columns) {
-      if (Lanes > 1) prefetch<1>(later_row + columns - 1);
-      if (Lanes > 1 && !InOrder) prefetch<1>(later_partner + columns - 1);
+      if (Lanes > 1) prefetch_rest(later_row, column);
+      if (Lanes > 1 && !InOrder) prefetch_rest(later_partner, column);
       if (column + Lanes <= columns) even = add(even, column);
       if (columns % Lanes) odd = is_new ? add(odd, columns - Lanes) : odd;
     }

@@ -6,7 +6,7 @@
 namespace speedgate {
 namespace {
 
-// Tallies each tile of each group, and calls `use(group, column, tallies)`.
+// Tallies each tile of each group, and calls `use(group, tile, tallies)`.
 template <class Op, class T, int Lanes, class Use>
 SPEEDGATE_INLINE inline void for_each_tally(const Matrix& x, Groups groups, Use use) {
   const int64_t columns = columns_of<Lanes>(x);
@@ -16,16 +16,16 @@ SPEEDGATE_INLINE inline void for_each_tally(const Matrix& x, Groups groups, Use 
   for (int64_t group = 0; group < groups.count; ++group) {
     const int64_t begin = groups.offsets[group], end = groups.offsets[group + 1];
     if (begin == end) continue;
-    for_each_tile<T, Lanes, 4>(columns, [&]<int Count>(int64_t column) SPEEDGATE_INLINE {
+    for_each_tile<T, Lanes, 4>(columns, [&]<int Count>(Tile<Lanes, Count> tile) SPEEDGATE_INLINE {
       typename Op::template Tally<Vector<Wide<T>, Lanes>> tallies[Count];
       for (int64_t i = begin; i < end; ++i) {
-        prefetch<Count * Lanes * sizeof(T)>(values + ahead[i] * columns + column);
-        const T* row = values + groups.sources[i] * columns + column;
+        tile.prefetch_from(values + ahead[i] * columns);
+        const T* row = values + groups.sources[i] * columns;
         const Wide<T> weight = weights ? weights[i] : 1;
         SPEEDGATE_UNROLL
-        for (int v = 0; v < Count; ++v) tallies[v].add(load<Lanes>(row + v * Lanes) * weight);
+        for (int v = 0; v < Count; ++v) tallies[v].add(load<Lanes>(row + tile[v]) * weight);
       }
-      use(group, column, tallies);
+      use(group, tile, tallies);
     });
   }
 }
@@ -35,11 +35,12 @@ void tally(const Matrix& x, Groups groups, const T* grad, Wide<T>* table) {
   const int64_t columns = columns_of<Lanes>(x);
   for_each_tally<Op, T, Lanes>(
       x, groups,
-      [&]<class Tally, int Count>(int64_t group, int64_t column, Tally(&tallies)[Count])
+      [&]<class Tally, int Count>(int64_t group, Tile<Lanes, Count> tile, Tally(&tallies)[Count])
           SPEEDGATE_INLINE {
             const int64_t row = groups.first + group;
             SPEEDGATE_UNROLL
-            for (int v = 0; v < Count; ++v, column += Lanes) {
+            for (int v = 0; v < Count; ++v) {
+              const int64_t column = tile[v];
               const auto share = tallies[v].share(load<Lanes>(grad + row * columns + column));
               store<Lanes>(table + 2 * row * columns + column, tallies[v].key);
               store<Lanes>(table + (2 * row + 1) * columns + column, share);
@@ -54,24 +55,24 @@ void share(const Matrix& x, Groups groups, const T* grad, T* grad_x) {
   const int32_t* ahead = groups.sources + lookahead(columns * sizeof(T));
   for_each_tally<Op, T, Lanes>(
       x, groups,
-      [&]<class Tally, int Count>(int64_t group, int64_t column,
-                                  Tally(&tallies)[Count]) SPEEDGATE_INLINE {
-        const T* upstream = grad + (groups.first + group) * columns + column;
-        Vector<Wide<T>, Lanes> shares[Count];
-        SPEEDGATE_UNROLL
-        for (int v = 0; v < Count; ++v) {
-          shares[v] = tallies[v].share(load<Lanes>(upstream + v * Lanes));
-        }
-        for (int64_t i = groups.offsets[group], end = groups.offsets[group + 1]; i < end; ++i) {
-          prefetch<Count * Lanes * sizeof(T)>(grad_x + ahead[i] * columns + column);
-          const int64_t start = groups.sources[i] * columns + column;
-          SPEEDGATE_UNROLL
-          for (int v = 0; v < Count; ++v) {
-            const auto value = load<Lanes>(values + start + v * Lanes);
-            store<Lanes>(grad_x + start + v * Lanes, Op::part(value, tallies[v].key, shares[v]));
-          }
-        }
-      });
+      [&]<class Tally, int Count>(int64_t group, Tile<Lanes, Count> tile, Tally(&tallies)[Count])
+          SPEEDGATE_INLINE {
+            const T* upstream = grad + (groups.first + group) * columns;
+            Vector<Wide<T>, Lanes> shares[Count];
+            SPEEDGATE_UNROLL
+            for (int v = 0; v < Count; ++v) {
+              shares[v] = tallies[v].share(load<Lanes>(upstream + tile[v]));
+            }
+            for (int64_t i = groups.offsets[group], end = groups.offsets[group + 1]; i < end; ++i) {
+              tile.prefetch_from(grad_x + ahead[i] * columns);
+              const int64_t start = groups.sources[i] * columns;
+              SPEEDGATE_UNROLL
+              for (int v = 0; v < Count; ++v) {
+                const auto value = load<Lanes>(values + start + tile[v]);
+                store<Lanes>(grad_x + start + tile[v], Op::part(value, tallies[v].key, shares[v]));
+              }
+            }
+          });
 }
 
 template <class Op, class T, int Lanes>
@@ -82,24 +83,24 @@ void collect(const Matrix& x, Groups reversed, const Wide<T>* table, T* grad_x) 
   const int32_t* ahead = reversed.sources + lookahead(2 * columns * sizeof(Wide<T>));
   for (int64_t group = 0; group < reversed.count; ++group) {
     const int64_t begin = reversed.offsets[group], end = reversed.offsets[group + 1];
-    for_each_tile<T, Lanes, 4>(columns, [&]<int Count>(int64_t column) SPEEDGATE_INLINE {
-      const int64_t start = (reversed.first + group) * columns + column;
+    for_each_tile<T, Lanes, 4>(columns, [&]<int Count>(Tile<Lanes, Count> tile) SPEEDGATE_INLINE {
+      const int64_t start = (reversed.first + group) * columns;
       Vector<Wide<T>, Lanes> totals[Count] = {};
       for (int64_t i = begin; i < end; ++i) {
-        const Wide<T>* later = table + ahead[i] * (2 * columns) + column;
-        prefetch<sizeof totals>(later);
-        prefetch<sizeof totals>(later + columns);
-        const Wide<T>* keys = table + reversed.sources[i] * (2 * columns) + column;
+        const Wide<T>* later = table + ahead[i] * (2 * columns);
+        tile.prefetch_from(later);
+        tile.prefetch_from(later + columns);
+        const Wide<T>* keys = table + reversed.sources[i] * (2 * columns);
         const Wide<T> weight = weights ? weights[i] : 1;
         SPEEDGATE_UNROLL
         for (int v = 0; v < Count; ++v) {
-          totals[v] += weight * Op::part(load<Lanes>(values + start + v * Lanes) * weight,
-                                         load<Lanes>(keys + v * Lanes),
-                                         load<Lanes>(keys + columns + v * Lanes));
+          totals[v] +=
+              weight * Op::part(load<Lanes>(values + start + tile[v]) * weight,
+                                load<Lanes>(keys + tile[v]), load<Lanes>(keys + columns + tile[v]));
         }
       }
       SPEEDGATE_UNROLL
-      for (int v = 0; v < Count; ++v) store<Lanes>(grad_x + start + v * Lanes, totals[v]);
+      for (int v = 0; v < Count; ++v) store<Lanes>(grad_x + start + tile[v], totals[v]);
     });
   }
 }

@@ -20,6 +20,10 @@ bool narrow_index(const Index& index, Range range, int64_t rows, int32_t* out);
 template <Isa>
 void copy_rows(const Matrix& x, const Pairs& pairs, int64_t first, const Matrix& out);
 
+// The reverse: row places[i] of `out` becomes row i of `x`. The list is as long as those of Pairs.
+template <Isa>
+void place_rows(const Matrix& x, const int32_t* places, const Matrix& out);
+
 // Each of the groups' rows of `out` becomes the reduction of its sources' rows of `x`.
 template <Isa>
 void reduce_rows(const Matrix& x, const Groups& groups, Reducer reducer, const Matrix& out);

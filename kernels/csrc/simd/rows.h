@@ -1,6 +1,8 @@
 // How the kernels walk along a row. See kernels.h on linkage.
 #pragma once
 
+#include <utility>
+
 #include "simd/vector.h"
 #include "types.h"
 
@@ -21,10 +23,12 @@ SPEEDGATE_INLINE inline void prefetch(const void* start) {
   }
 }
 
+// A row that is not aligned may end in one more cache line.
 SPEEDGATE_INLINE inline void prefetch(const void* start, int64_t bytes) {
   for (int64_t byte = 0; byte < bytes; byte += kCacheLine) {
     __builtin_prefetch(static_cast<const char*>(start) + byte);
   }
+  __builtin_prefetch(static_cast<const char*>(start) + bytes - 1);
 }
 
 // How many edges ahead to prefetch: enough to cover a trip to memory, and no more than the first
@@ -34,26 +38,60 @@ inline int64_t lookahead(int64_t row_bytes) {
   return edges > kLookahead ? kLookahead : edges < 2 ? 2 : edges;
 }
 
-// Covers a row with calls of `tile.template operator()<Count>(column)`, each for Count vectors, at
-// most Most. The last steps back over finished columns instead of running past the row, so a tile
-// must give the same result twice. Needs columns >= Lanes.
-template <class T, int Lanes, int Most, class Tile>
-SPEEDGATE_INLINE inline void for_each_tile(int64_t columns, Tile tile) {
-  int64_t column = 0;
-  const auto tiles_of = [&]<int Count>() SPEEDGATE_INLINE {
-    // Fewer lanes than the most are used only for a row of less than two such vectors.
-    if constexpr (Count <= Most && Lanes == kLanes<T>) {
-      for (; column + Count * Lanes <= columns; column += Count * Lanes) {
-        tile.template operator()<Count>(column);
+// Count vectors of a row, which a kernel holds in registers. The last steps back over the columns
+// before it instead of running past the row, so a kernel must give those the same result twice.
+template <int Lanes, int Count>
+struct Tile {
+  // The column where vector v starts.
+  SPEEDGATE_INLINE int64_t operator[](int v) const {
+    return v + 1 < Count ? first + v * Lanes : last;
+  }
+
+  template <class T>
+  SPEEDGATE_INLINE void prefetch_from(const T* row) const {
+    prefetch<Count * Lanes * sizeof(T)>(row + (*this)[0]);
+    prefetch<1>(row + last + Lanes - 1);
+  }
+
+  int64_t first;
+  int64_t last;
+};
+
+// Covers a row with calls of `visit(tile)`, for tiles of at most Most vectors. Needs columns >=
+// Lanes.
+template <class T, int Lanes, int Most, class Visit>
+SPEEDGATE_INLINE inline void for_each_tile(int64_t columns, Visit visit) {
+  // Fewer lanes than the most are used only for a row of less than two such vectors.
+  constexpr int kMost = Lanes == 1 ? 1 : Lanes < kLanes<T> ? 2 : Most;
+  for (int64_t column = 0; column < columns;) {
+    const int64_t left = (columns - column + Lanes - 1) / Lanes;
+    const auto take = [&]<int Count>() SPEEDGATE_INLINE {
+      if constexpr (Count <= kMost) {
+        if (left < Count) return false;
+        const int64_t end = column + Count * Lanes < columns ? column + Count * Lanes : columns;
+        visit(Tile<Lanes, Count>{column, end - Lanes});
+        column = end;
       }
-    }
-  };
-  tiles_of.template operator()<16>();
-  tiles_of.template operator()<8>();
-  tiles_of.template operator()<4>();
-  tiles_of.template operator()<2>();
-  for (; column < columns; column += Lanes) {
-    tile.template operator()<1>(column + Lanes > columns ? columns - Lanes : column);
+      return Count <= kMost;
+    };
+    // The largest tile that the rest of the row fills.
+    [&]<int... Count>(std::integer_sequence<int, Count...>) SPEEDGATE_INLINE {
+      (take.template operator()<Count>() || ...);
+    }(std::integer_sequence<int, 16, 8, 7, 6, 5, 4, 3, 2, 1>{});
+  }
+}
+
+// Covers [column, end) with calls of `visit.template operator()<Lanes>(column)` that never overlap:
+// whole vectors first, then ever shorter ones.
+template <int Lanes, bool Repeat = true, class Visit>
+SPEEDGATE_INLINE inline void for_each_vector(int64_t column, int64_t end, Visit visit) {
+  for (; column + Lanes <= end;) {
+    visit.template operator()<Lanes>(column);
+    column += Lanes;
+    if (!Repeat) break;
+  }
+  if constexpr (Lanes > 1) {
+    if (column < end) for_each_vector<Lanes / 2, false>(column, end, visit);
   }
 }
 

@@ -100,12 +100,35 @@ V multiply_add(V a, V b, V c) {
   return a * b + c;
 }
 
+// Adds the upper half of a vector to the lower half.
+template <class T, int Lanes>
+Vector<T, Lanes / 2> fold(Vector<T, Lanes> vector) {
+  using Half = Vector<T, Lanes / 2>;
+  const auto* bytes = reinterpret_cast<const char*>(&vector);
+  return read_as<Half>(bytes) + read_as<Half>(bytes + sizeof(Half));
+}
+
+template <class T, int Lanes>
+T sum_lanes(Vector<T, Lanes> vector) {
+  if constexpr (Lanes == 1) {
+    return vector;
+  } else {
+    return sum_lanes<T, Lanes / 2>(fold<T, Lanes>(vector));
+  }
+}
+
 // Calls `call(T{})` with the type that stores `dtype`, which is one of the three float types.
 template <class Call>
 auto with_float_type(Dtype dtype, Call call) {
   if (dtype == Dtype::float64) return call(double{});
   if (dtype == Dtype::bfloat16) return call(BFloat16{});
   return call(float{});
+}
+
+// Likewise for the kernels that take only float32 and float64.
+template <class Call>
+void with_float_or_double(Dtype dtype, Call call) {
+  dtype == Dtype::float64 ? call(double{}) : call(float{});
 }
 
 // Calls `call.template operator()<Lanes>()` with the most lanes, up to Most, that fit `columns`.
