@@ -1,12 +1,13 @@
-"""Route torch's SymInt addition through `add`."""
+"""Routes torch's SymInt addition through `add`, and puts the shortcuts in place."""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from types import CodeType
 from typing import Any
+from unittest import mock
 from weakref import WeakValueDictionary
 
 import torch
@@ -16,6 +17,8 @@ from torch._dynamo import convert_frame
 from torch.fx.experimental import proxy_tensor, sym_node
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
+from ._shortcuts import usable_shortcuts
+from ._signs import inherit_facts
 from ._sums import linear_sum
 
 _HOOK = "_optimized_add"
@@ -39,8 +42,11 @@ def _add(
     # torch's flag says "a sum of distinct symbols", and stays set when a symbol is replaced. It is
     # never read here, and never set, because a result may outlive the patch.
     total = linear_sum(lhs, rhs)
-    # torch falls back on Add, which accepts operands whose `+` raises, such as nested ints.
-    return False, Add(lhs, rhs) if total is None else total
+    if total is None:
+        # torch falls back on Add, which accepts operands whose `+` raises, such as nested ints.
+        total = Add(lhs, rhs)
+    inherit_facts(total, lhs, rhs)
+    return False, total
 
 
 class _Patch:
@@ -48,7 +54,7 @@ class _Patch:
 
     def __init__(self) -> None:
         self._users = 0
-        self._original: Any = None
+        self._undo = ExitStack()
         self._trusted: WeakValueDictionary[int, CodeType] = WeakValueDictionary()
         """The code that Dynamo generated under the patch, by id."""
 
@@ -56,19 +62,20 @@ class _Patch:
         # With Dynamo's lock, no function is compiled half with the patch and half without.
         with convert_frame.compile_lock:
             if not self._users:
-                self._original = getattr(sym_node, _HOOK)
-                _probe(self._original)
+                _probe(getattr(sym_node, _HOOK))
+                replacements = [(sym_node, _HOOK, _add), *usable_shortcuts()]
                 for source, compiled in _compiled_code():
                     if id(compiled) not in self._trusted:
                         eval_frame.reset_code(source)
-                setattr(sym_node, _HOOK, _add)
+                for owner, name, replacement in replacements:
+                    self._undo.enter_context(mock.patch.object(owner, name, replacement))
             self._users += 1
 
     def release(self) -> None:
         with convert_frame.compile_lock:
             self._users -= 1
             if not self._users:
-                setattr(sym_node, _HOOK, self._original)
+                self._undo.close()
                 self._trusted.update({id(code): code for _, code in _compiled_code()})
 
 
@@ -77,11 +84,11 @@ _patch = _Patch()
 
 @contextmanager
 def patch_torch() -> Iterator[None]:
-    """Add symbolic sizes with `add` inside the block, in every thread.
+    """Add and compare symbolic sizes faster inside the block, in every thread.
 
     Functions that `torch.compile` compiled without the patch may be wrong, so they are compiled
-    again at their next call. Raises RuntimeError, and changes nothing, if torch's internals are
-    not those of version 2.13.
+    again at their next call. Raises RuntimeError, and changes nothing, if torch's addition is
+    not that of version 2.13. Any other part that differs is left alone, with a RuntimeWarning.
     """
     for module, names in _INTERNALS.items():
         for name in names:

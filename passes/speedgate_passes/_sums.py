@@ -45,6 +45,13 @@ def _place(term: Any) -> Place | None:
     return _CONSTANT if kind in RATIONAL_TYPES and term is not S.Zero else None
 
 
+def sum_of(terms: list[Expr]) -> Expr:
+    """The sum of a constant and multiples of distinct symbols, none of them zero."""
+    if len(terms) > 1:
+        terms = sorted(terms, key=lambda term: _place(term) or _CONSTANT)
+    return Add._from_args(terms, True)
+
+
 def _combine(like: Expr, term: Expr) -> Expr:
     factor, symbol = like.as_coeff_Mul()
     factor += term.as_coeff_Mul()[0]
