@@ -119,9 +119,9 @@ def _function(gm: GraphModule, node: Node, calls: Mapping[Node, Call]) -> Operat
 
 def _by_arguments(node: Node, operator: Operator, calls: Mapping[Node, Call]) -> Operator:
     """Apply the options of the Python API, which no schema has."""
-    if operator.opaque or _option(node, operator, "max_norm") is not None:
+    if operator.opaque or option(node, operator, "max_norm") is not None:
         return OPAQUE
-    if _option(node, operator, "inplace"):
+    if option(node, operator, "inplace"):
         return _targets.in_place(operator)
     if node.kwargs.get("requires_grad"):
         # Each such tensor collects a gradient of its own.
@@ -206,9 +206,8 @@ def _result(node: Node, operator: Operator) -> Result:
     return Result.PLAIN if isinstance(value, _PLAIN_VALUES) else Result.SEQUENCE
 
 
-def _option(node: Node, operator: Operator, name: str) -> Any:
-    if name not in operator.defaults:
-        return node.kwargs.get(name)
+def option(node: Node, operator: Operator, name: str) -> Any:
+    """The argument of that name, however it is passed; None if it is not."""
     position = next((at for at, keyword in operator.names.items() if keyword == name), None)
     return _argument(node, (position, name))
 

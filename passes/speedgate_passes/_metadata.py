@@ -36,6 +36,10 @@ def shape(node: Node) -> Shape | None:
     return _sizes(value.shape)
 
 
+def has_symbolic_sizes(node: Node) -> bool:
+    return any(not isinstance(size, int) for size in shape(node) or ())
+
+
 def device(node: Node) -> torch.device | None:
     value = example(node)
     return value.fake_device if type(value) is FakeTensor else getattr(value, "device", None)

@@ -31,21 +31,29 @@ def partition(
     is_supported: Callable[[Node], bool] | None = None,
     *,
     on_refusal: Callable[[Node, str], object] | None = None,
+    row_reductions: bool = False,
 ) -> list[list[Node]]:
     """Group the supported nodes so that each group can run as one step. The graph is not changed.
 
     By default, pure pointwise operators and reductions are supported. Each group lists its nodes in
     the graph's order, and comes after the groups that it depends on. `on_refusal(node, reason)` is
     called for each supported node that is kept apart from a supported consumer.
+
+    A reduction ends its group. With `row_reductions`, one over the last dimensions does not, so a
+    group can hold a whole norm or softmax.
     """
     if is_supported is not None and not callable(is_supported):
         raise TypeError(
             f"is_supported must be a function of one node, but is {type(is_supported).__name__}"
         )
-    sweep = _Sweep(Effects(gm), on_refusal)
+    sweep = _Sweep(Effects(gm), row_reductions, explains=on_refusal is not None)
     calls = sweep.calls
     sweep.run(is_supported or (lambda node: _is_fusible(calls[node])))
+    if row_reductions:
+        sweep.join_producers()
     sweep.join_siblings()
+    if on_refusal:
+        sweep.report(on_refusal)
     return sweep.groups()
 
 
@@ -55,9 +63,10 @@ def _is_fusible(call: Call) -> bool:
 
 
 class _Sweep:
-    def __init__(self, effects: Effects, on_refusal: Callable[[Node, str], object] | None) -> None:
+    def __init__(self, effects: Effects, row_reductions: bool, explains: bool) -> None:
         self.calls = effects.calls
-        self.on_refusal = on_refusal
+        self.explains = explains
+        self.refusals: dict[Node, str] = {}
         self.segment = _segments(effects)
         self.owner: dict[Node, Node] = {}
         """The call that each unpacking node takes an output from, and goes along with."""
@@ -73,7 +82,7 @@ class _Sweep:
             first, second = self.owner.get(earlier, earlier), self.owner.get(later, later)
             if first is not second:
                 self.must_precede[first].append(second)
-        self.loops = Loops()
+        self.loops = Loops(self.calls, row_reductions)
         self.stage: dict[Node, int] = {}
         self.group: dict[Node, Group] = {}
 
@@ -88,7 +97,7 @@ class _Sweep:
                 continue
             users: Collection[Node] = node.users
             if node in outputs:
-                users = [user for item in outputs[node] for user in item.users if user not in owner]
+                users = self._users(node)
             level = 0
             for user in users:
                 if stage[user] > level:
@@ -99,6 +108,20 @@ class _Sweep:
                 self._place(node, level | 1, users)
             else:
                 stage[node] = level + level % 2
+
+    def join_producers(self) -> None:
+        """Move each group that only waits for one other into it, if it reduces that group's result.
+
+        The sweep runs everything as late as it can. The sum for a bias's gradient, which only the
+        outputs need, would then read the whole tensor again long after it has left the cache.
+        """
+        if self.segment or not any(group.reduces for group in self.group.values()):
+            return
+        stage, members = self.stage, self._members()
+        for group, nodes in sorted(members.items(), key=lambda item: -stage[item[1][0]]):
+            if group.reduces and (producer := self._sole_producer(group, nodes)):
+                stage.update(dict.fromkeys(nodes, stage[members[producer][0]]))
+                producer.absorb(group)
 
     def join_siblings(self) -> None:
         """Merge independent groups that can share a loop nest: no path links two of one stage."""
@@ -115,12 +138,46 @@ class _Sweep:
                 pair[0].absorb(group)
 
     def groups(self) -> list[list[Node]]:
-        members: defaultdict[Group, list[Node]] = defaultdict(list)
         group = self.group
         group.update({item: group[call] for item, call in self.owner.items() if call in group})
-        for node in filter(group.__contains__, self.calls):
-            members[group[node].root()].append(node)
-        return sorted(members.values(), key=lambda nodes: -self.stage[nodes[0]])
+        return sorted(self._members().values(), key=lambda nodes: -self.stage[nodes[0]])
+
+    def report(self, on_refusal: Callable[[Node, str], object]) -> None:
+        for node, reason in self.refusals.items():
+            groups = {self.group[user].root() for user in self._users(node) if user in self.group}
+            if groups - {self.group[node].root()}:
+                on_refusal(node, reason)
+
+    def _members(self) -> dict[Group, list[Node]]:
+        members: defaultdict[Group, list[Node]] = defaultdict(list)
+        for node in filter(self.group.__contains__, self.calls):
+            members[self.group[node].root()].append(node)
+        return members
+
+    def _users(self, node: Node) -> Collection[Node]:
+        if node not in self.outputs:
+            return node.users
+        return [u for item in self.outputs[node] for u in item.users if u not in self.owner]
+
+    def _sole_producer(self, group: Group, nodes: list[Node]) -> Group | None:
+        """The one group that is last to make an input of this one, if their loops can be shared."""
+        inside = set(nodes)
+        values = {value for node in nodes for value in node._input_nodes if value.op in _CALLS}
+        makers = {v: maker for v in values if (maker := self.owner.get(v, v)) not in inside}
+        level = min([self.stage[maker] for maker in makers.values()], default=0)
+        last = [value for value, maker in makers.items() if self.stage[maker] == level]
+        if level % 2 == 0 or len({self.group[makers[value]].root() for value in last}) > 1:
+            return None
+        producer, loops = self.group[makers[last[0]]].root(), self.loops
+        rows = [value for value in last if value not in loops.per_row]
+        if not rows or group.shape is None or broadcast_conflict((producer, group)):
+            return None
+        fits = all(loops.shape(v) == group.shape and not self._ends_group(makers[v]) for v in rows)
+        return producer if fits else None
+
+    def _ends_group(self, node: Node) -> bool:
+        """Whether its result is complete only when the whole loop nest is."""
+        return self.calls[node].operator.reduction and node not in self.loops.row_reductions
 
     def _place(self, node: Node, level: int, users: Collection[Node]) -> None:
         """Give a supported node its stage and group. All that depends on it has been placed."""
@@ -132,15 +189,15 @@ class _Sweep:
         if reason or not consumers:
             self._set_deadline(node, own, users)
         stage[node] = level + 2 if reason else level
-        if self.on_refusal and (reason := reason or self._left_behind(node, users)):
-            self.on_refusal(node, reason)
+        if self.explains and (reason := reason or self._left_behind(node, users)):
+            self.refusals[node] = reason
 
     def _join(
         self, node: Node, values: Sequence[Node], consumers: list[Node], users: Collection[Node]
     ) -> str | None:
         """Merge a node with the groups of its nearest consumers, or say why it cannot be."""
         own = self.group[node]
-        if own.reduces:
+        if own.reduces and self._ends_group(node):
             return "it holds a reduction"
         if len(consumers) == 1:
             groups = [self.group[consumers[0]].root(), own]
@@ -179,7 +236,7 @@ class _Sweep:
 
     def _is_unpacked(self, node: Node) -> bool:
         """Whether a call's only users pick out its outputs, with no effect in between."""
-        if node.op not in _CALLS or not node.users or not all(map(_picks_output, node.users)):
+        if node.op not in _CALLS or not node.users or None in map(picked_output, node.users):
             return False
         # An unknown call may as well return a tensor that is being indexed: only metadata can tell.
         value = _metadata.example(node)
@@ -189,10 +246,12 @@ class _Sweep:
         return not segment or all(segment[user] <= _even(segment[node]) for user in node.users)
 
 
-def _picks_output(node: Node) -> bool:
+def picked_output(node: Node) -> int | None:
+    """Which output a node takes, if it unpacks one: `[1]` and `.indices` both take output 1."""
     if node.target is getattr:
-        return node.args[1] in ("values", "indices")
-    return node.target is operator.getitem and type(node.args[1]) is int
+        return {"values": 0, "indices": 1}.get(str(node.args[1]))
+    index = node.args[1] if node.target is operator.getitem else None
+    return index if type(index) is int else None
 
 
 def _segments(effects: Effects) -> dict[Node, int]:

@@ -52,7 +52,7 @@ def random_case(seed, size=24):
         (2, lambda a, b: emit(torch.where, emit(operator.gt, a, 0.2), a, b)),
         (1, lambda a, b: emit(operator.mul, emit(operator.le, a, b), a)),
         (1, lambda a, b: emit("detach", a)),
-        (1, lambda a, b: emit("mean", a, -1, True)),
+        (1, lambda a, b: emit("amax", a, -1, True)),
         (1, lambda a, b: emit("add_", emit(operator.getitem, a, ...), 1.5)),
         (1, lambda a, b: emit("mul_", a, 0.5)),
         (1, lambda a, b: emit(torch.randn_like, a)),

@@ -9,9 +9,15 @@ from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 from torch.fx.graph import _BoxedCodeGen
+from torch.utils.checkpoint import CheckpointPolicy
 
 from .._cse import cse
+from .layers import LAYERS
+from .products import route_products
 from .rewrite import rewrite
+from .simplify import simplify
+
+aten = torch.ops.aten
 
 
 def backend(gm: GraphModule, example_inputs: Sequence[Any], **settings: Any) -> Callable[..., Any]:
@@ -19,7 +25,10 @@ def backend(gm: GraphModule, example_inputs: Sequence[Any], **settings: Any) -> 
     if settings:
         raise ValueError(f"the speedgate backend takes no {' or '.join(settings)}")
     compile_joint = aot_autograd(
-        fw_compiler=_compile, partition_fn=_split, keep_inference_input_mutations=True
+        fw_compiler=_compile,
+        partition_fn=_split,
+        decompositions=LAYERS,
+        keep_inference_input_mutations=True,
     )
     compiled: Callable[..., Any] = compile_joint(gm, example_inputs)
     if any(map(_is_subclass, example_inputs)):
@@ -32,18 +41,34 @@ def _is_subclass(value: object) -> bool:
     return isinstance(value, torch.Tensor) and type(value) not in (torch.Tensor, torch.nn.Parameter)
 
 
-def _split(*args: Any, **kwargs: Any) -> tuple[GraphModule, GraphModule]:
+def _split(joint: GraphModule, *args: Any, **kwargs: Any) -> tuple[GraphModule, GraphModule]:
     """Save few tensors for the backward pass, whose loops can recompute the others cheaply."""
+    _save_compared_values(joint)
     # It would run torch's CSE first, which merges some calls that differ.
     with config.patch(cse=False):
-        return min_cut_rematerialization_partition(*args, **kwargs)
+        return min_cut_rematerialization_partition(joint, *args, **kwargs)
+
+
+def _save_compared_values(joint: GraphModule) -> None:
+    """A maximum's gradient goes to the elements that equal it, so those must not be recomputed.
+
+    A kernel and eager may round a value differently, and then no element would equal the maximum.
+    """
+    for target in (aten.eq.Tensor, aten.ne.Tensor):
+        for comparison in joint.graph.find_nodes(op="call_function", target=target):
+            for node in comparison.all_input_nodes:
+                while getattr(node.target, "is_view", False) or node.target is aten.abs.default:
+                    node = node.all_input_nodes[0]
+                if node.op == "call_function":
+                    node.meta.setdefault("recompute", CheckpointPolicy.MUST_SAVE)
 
 
 def _compile(gm: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
-    _bypass_aliases(gm)
+    simplify(gm)
     cse(gm)
     gm.recompile()
-    fused = rewrite(gm, None)
+    fused = rewrite(gm, None, reuses_memory=True)
+    route_products(fused)
     # Taking its arguments in a list that it empties lets it free each one after its last use.
     fused.graph.set_codegen(_BoxedCodeGen())
     fused.recompile()
@@ -53,12 +78,3 @@ def _compile(gm: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., An
 
     run._boxed_call = True  # type: ignore[attr-defined]
     return run
-
-
-def _bypass_aliases(gm: GraphModule) -> None:
-    """Autograd's aliases would cut groups in two, and mean nothing once it has been traced."""
-    for target in (torch.ops.aten.detach.default, torch.ops.aten.alias.default):
-        for node in gm.graph.find_nodes(op="call_function", target=target):
-            node.replace_all_uses_with(node.args[0], lambda user: user.op != "output")
-            if not node.users:
-                gm.graph.erase_node(node)

@@ -52,19 +52,22 @@ class _Recent(NamedTuple):
 class Selector:
     """Chooses the code for a call. `code` serves inputs that are laid out as in `example`.
 
-    If it `adapts`, it also finds or builds a kernel for any other inputs.
+    If it `adapts`, it also finds or builds a kernel for any other inputs. `dead` has the indexes of
+    the inputs that nothing reads after the call.
     """
 
-    def __init__(self, example: Signature, code: Program | Launcher, adapts: bool) -> None:
-        self._example, self._code, self._adapts = example, code, adapts
+    def __init__(
+        self, example: Signature, code: Program | Launcher, adapts: bool, dead: Sequence[int]
+    ) -> None:
+        self._example, self._code, self._adapts, self._dead = example, code, adapts, dead
         self._default_dtype = torch.get_default_dtype()
         self._start()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._example, self._code, self._adapts, self._default_dtype
+        return self._example, self._code, self._adapts, self._default_dtype, self._dead
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._example, self._code, self._adapts, self._default_dtype = state
+        self._example, self._code, self._adapts, self._default_dtype, self._dead = state
         self._start()
 
     def _start(self) -> None:
@@ -72,10 +75,10 @@ class Selector:
         self._launchers: dict[Signature, Launcher] = {}
         self._recent: _Recent | None = None
         if isinstance(self._code, Program):
-            self._kernels[pattern(self._example)] = _compiled(self._code)
+            self._add_kernel(self._example, self._code)
 
     def select(self, group: FusedGroup, inputs: tuple[Any, ...]) -> Launcher | None:
-        if _is_observed() or torch.get_default_dtype() is not self._default_dtype:
+        if is_observed() or torch.get_default_dtype() is not self._default_dtype:
             return None
         # The guards compare types, dtypes, devices, sizes, strides and flags in one call.
         if (recent := self._recent) and recent.guards.check(*inputs):
@@ -91,6 +94,8 @@ class Selector:
             if (launch := self._prepare(group, signature, inputs)) is None:
                 return None
             if len(self._launchers) >= _MOST_REMEMBERED:
+                for old in list(self._launchers):
+                    self._kernels.pop(old, None)
                 self._launchers.clear()
             self._launchers[signature] = launch
         if len(tensors) == len(inputs):
@@ -105,12 +110,19 @@ class Selector:
             return None
         if not isinstance(self._code, Program):
             return self._code
-        key = pattern(signature)
-        if key not in self._kernels:
-            program = _program_for(group.unfused, signature, inputs)
-            self._kernels[key] = _compiled(program) if program else None
-        kernel = self._kernels[key]
-        return kernel.launcher(signature) if kernel else None
+        for key in (signature, pattern(signature)):
+            if key in self._kernels:
+                kernel = self._kernels[key]
+                break
+        else:
+            kernel = self._add_kernel(signature, _program_for(group.unfused, signature, inputs))
+        return kernel.launcher(signature, self._dead) if kernel else None
+
+    def _add_kernel(self, signature: Signature, program: Program | None) -> Kernel | None:
+        kernel = _compiled(program) if program else None
+        exact = program and not program.is_resizable()
+        self._kernels[signature if exact else pattern(signature)] = kernel
+        return kernel
 
 
 def _compiled(program: Program) -> Kernel | None:
@@ -125,7 +137,7 @@ def warn_unfused(error: CompileError) -> None:
     warnings.warn(f"speedgate_passes runs a group unfused: {error}", RuntimeWarning, stacklevel=3)
 
 
-def _is_observed() -> bool:
+def is_observed() -> bool:
     """Whether something expects to see each operator: a mode, a transform, a tracer or autocast."""
     return bool(
         (_C._len_torch_dispatch_stack() and _a_dispatch_mode_listens())
@@ -155,8 +167,8 @@ def _program_for(
     survey.run_examples(inputs)
     nodes = list(unfused.graph.nodes)
     sources, members, output = nodes[: len(inputs)], nodes[len(inputs) : -1], nodes[-1]
-    if not all(node in survey.programs for node in members):
+    if not all(node in survey.programs or node in survey.picks for node in members):
         return None
-    return link(
-        members, survey.programs, dict(zip(sources, signature, strict=True)), output.args[0]
-    )
+    given = dict(zip(sources, signature, strict=True))
+    program = link(members, survey.programs, survey.picks, given, output.args[0])
+    return None if program.returns_alias() else program

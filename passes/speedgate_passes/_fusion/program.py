@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -35,10 +36,23 @@ class Layout(NamedTuple):
         return Layout(self.dtype, shape, tuple(strides), self.device)
 
     def is_dense(self) -> bool:
-        packed = self.resized(self.shape).strides
+        return self._steps_like(self.resized(self.shape).strides)
+
+    def is_contiguous(self) -> bool:
+        return self._steps_like(contiguous_strides(self.shape))
+
+    def _steps_like(self, strides: Sequence[int]) -> bool:
         return all(
-            n == 1 or a == b for n, a, b in zip(self.shape, self.strides, packed, strict=True)
+            n == 1 or a == b for n, a, b in zip(self.shape, self.strides, strides, strict=True)
         )
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape)
+
+
+def contiguous_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple([math.prod(shape[d + 1 :]) for d in range(len(shape))])
 
 
 def layout_of(value: Any) -> Layout | None:
@@ -61,10 +75,42 @@ def _is_wrapper(tensor: Tensor) -> bool:
     )
 
 
-class Step(NamedTuple):
+class Pointwise(NamedTuple):
     code: str
     """A C++ expression in which {0}, {1}, ... stand for the operands."""
     operands: tuple[int, ...]
+
+
+class Reduce(NamedTuple):
+    """Reduces a contiguous operand, seen as a matrix whose rows are the dimensions from `split`.
+
+    A sum with two operands adds up their products.
+    """
+
+    operation: str
+    """One of sum, max and min."""
+    operands: tuple[int, ...]
+    split: int
+    per_row: bool
+    """Whether there is one result for each row, or else for each column."""
+    correction: float | None
+    """If given, the result is divided by the number of elements less this. A mean has 0."""
+
+
+class View(NamedTuple):
+    operands: tuple[int, ...]
+    offset: int
+    """From the operand's first element to the view's, in elements."""
+
+
+class Concat(NamedTuple):
+    """Each operand is a step that nothing else reads, and is stored straight into the result."""
+
+    operands: tuple[int, ...]
+    dim: int
+
+
+Step = Pointwise | Reduce | View | Concat
 
 
 @dataclass(frozen=True)
@@ -79,8 +125,21 @@ class Program:
     def inputs(self) -> tuple[Layout, ...]:
         return self.layouts[: len(self.layouts) - len(self.steps)]
 
+    def step(self, value: int) -> Step | None:
+        """None for an input."""
+        index = value - len(self.layouts) + len(self.steps)
+        return self.steps[index] if index >= 0 else None
+
+    def is_resizable(self) -> bool:
+        """Whether every size in it is the size of an input's dimension, or one."""
+        return not any(isinstance(step, View | Concat) for step in self.steps)
+
+    def returns_alias(self) -> bool:
+        """Whether an output is an input or a view."""
+        return any(isinstance(self.step(value), View | None) for value in self.outputs)
+
     def resized(self, inputs: Sequence[Layout]) -> Program:
-        """The same program for other inputs, which must have the same `pattern`."""
+        """A resizable program for other inputs, which must have the same `pattern`."""
         sizes = {1: 1}
         for old, new in zip(self.inputs, inputs, strict=True):
             sizes.update(zip(old.shape, new.shape, strict=True))
@@ -104,18 +163,25 @@ def pattern(inputs: Iterable[Layout]) -> Hashable:
 def link(
     members: Iterable[Node],
     programs: Mapping[Node, Program],
+    picks: Mapping[Node, int],
     inputs: Mapping[Node, Layout],
     outputs: Iterable[Node],
 ) -> Program:
-    """Join the programs of single nodes, whose inputs are the nodes' `all_input_nodes`."""
-    value = {node: number for number, node in enumerate(inputs)}
+    """Join the programs of single nodes, whose inputs are the nodes' `all_input_nodes`.
+
+    `picks` says which output is taken by each node that unpacks the result of another.
+    """
+    values = {node: [number] for number, node in enumerate(inputs)}
     layouts, steps = list(inputs.values()), []
     for node in members:
+        if node in picks:
+            values[node] = [values[node.all_input_nodes[0]][picks[node]]]
+            continue
         part = programs[node]
-        numbers = [value[source] for source in node.all_input_nodes]
+        numbers = [values[source][0] for source in node.all_input_nodes]
         for step, layout in zip(part.steps, part.layouts[len(numbers) :], strict=True):
-            steps.append(Step(step.code, tuple(numbers[operand] for operand in step.operands)))
+            steps.append(step._replace(operands=tuple(numbers[each] for each in step.operands)))
             numbers.append(len(layouts))
             layouts.append(layout)
-        value[node] = numbers[part.outputs[0]]
-    return Program(tuple(layouts), tuple(steps), tuple(value[node] for node in outputs))
+        values[node] = [numbers[output] for output in part.outputs]
+    return Program(tuple(layouts), tuple(steps), tuple(values[node][0] for node in outputs))

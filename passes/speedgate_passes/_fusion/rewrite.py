@@ -1,12 +1,11 @@
-"""Replaces the pointwise groups of a graph with calls of compiled code."""
+"""Replaces the fusion groups of a graph with calls of compiled code."""
 
 import copy
 import heapq
 import inspect
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -14,30 +13,19 @@ from torch import Tensor
 from torch.export import ExportedProgram
 from torch.fx import Graph, GraphModule, Node, Tracer
 
-from .._effects import Effects
-from .._partition import partition
 from . import launch, toolchain
 from .group import FusedGroup, Selector, warn_unfused
-from .program import Layout, Program, link
+from .program import Program, link
+from .regions import Region, can_gain, dead_inputs, find_regions
 from .survey import Survey, are_fake, plain_eager, stand_in
 
 GroupCompiler = Callable[[GraphModule, list[Any]], launch.Launcher | None]
-
-_MOST_MEMBERS = 96
-"""A larger group is cut: compile time grows faster than the code, and registers run out anyway."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Region:
-    members: list[Node]
-    inputs: dict[Node, Layout]
-    outputs: list[Node]
 
 
 def fuse(
     gm: GraphModule, example_inputs: Sequence[Any], *, compiler: GroupCompiler | None = None
 ) -> GraphModule:
-    """Return a module that runs each pointwise group of `gm` as compiled code.
+    """Return a module that runs each fusion group of `gm` as compiled code.
 
     It shares `gm`'s parameters and submodules. A group runs unfused whenever its inputs need
     gradients or are laid out otherwise than for `example_inputs`, on copies of which the graph is
@@ -58,9 +46,15 @@ def fuse(
 
 
 def rewrite(
-    gm: GraphModule, examples: Sequence[Any] | None, compiler: GroupCompiler | None = None
+    gm: GraphModule,
+    examples: Sequence[Any] | None,
+    compiler: GroupCompiler | None = None,
+    reuses_memory: bool = False,
 ) -> GraphModule:
-    """`fuse`, which goes by the graph's metadata if there are no examples."""
+    """`fuse`, which goes by the graph's metadata if there are no examples.
+
+    `reuses_memory` lets outputs overwrite dead values, in an ATen graph that runs without autograd.
+    """
     fused = _twin(gm)
     survey = Survey(fused)
     if examples is None:
@@ -73,18 +67,20 @@ def rewrite(
             error.add_note("fuse was running the graph on example_inputs, without grad or autocast")
             raise
     adapts = examples is None
-    groups, hazards = _find_groups(fused, survey, adapts, foreign=compiler is not None)
-    regions = list(_regions(groups, survey))
+    regions, hazards = find_regions(fused, survey, adapts, foreign=compiler is not None)
     if compiler is None:
-        code: dict[_Region, Any] = _build(regions, survey)
+        code: dict[Region, Any] = _build(regions, survey)
     else:
         code = {r: made for r in regions if (made := _delegate(compiler, fused, r)) is not None}
     _gather(fused.graph, list(code), hazards)
-    modules = {}
+    modules, position = {}, {node: index for index, node in enumerate(fused.graph.nodes)}
     for region, compiled in code.items():
-        selector = Selector(tuple(region.inputs.values()), compiled, adapts and compiler is None)
+        dead = dead_inputs(region, survey.calls, position) if reuses_memory else []
+        example = tuple(region.inputs.values())
+        selector = Selector(example, compiled, adapts and compiler is None, dead)
         modules[region] = FusedGroup(_extract(fused, region), selector)
     _substitute(fused, modules)
+    fused.recompile()
     return fused
 
 
@@ -110,55 +106,11 @@ def _check_arity(gm: GraphModule, examples: Sequence[Any]) -> None:
         raise TypeError(f"example_inputs do not fit the graph's inputs: {error}") from None
 
 
-def _find_groups(
-    gm: GraphModule, survey: Survey, adapts: bool, foreign: bool
-) -> tuple[list[list[Node]], list[tuple[Node, Node]]]:
-    """The groups, and the pairs of nodes that effects keep in order."""
-
-    def is_supported(node: Node) -> bool:
-        if program := survey.programs.get(node):
-            # Whether a call returns its input unchanged may depend on the input's exact sizes.
-            return bool(program.steps) or not (adapts or foreign)
-        call = survey.calls[node]
-        known = survey.results.get(node) and all(survey.operands[node])
-        return bool(foreign and known and call.pure and call.operator.pointwise)
-
-    # The partitioner reads shapes from metadata, which may be missing or describe other inputs.
-    own_metadata = {node: node.meta for node in gm.graph.nodes}
-    if not adapts:
-        with plain_eager():
-            for node in own_metadata:
-                node.meta = {}
-                if (layout := survey.results.get(node)) and layout.device:
-                    node.meta["val"] = torch.empty(layout.shape, dtype=layout.dtype, device="meta")
-    found = partition(gm, is_supported), list(Effects(gm).hazards)
-    for node, metadata in own_metadata.items():
-        node.meta = metadata
-    return found
-
-
-def _regions(groups: list[list[Node]], survey: Survey) -> Iterator[_Region]:
-    for group in groups:
-        pieces = -(-len(group) // _MOST_MEMBERS)
-        for piece in range(pieces):
-            members = group[len(group) * piece // pieces : len(group) * (piece + 1) // pieces]
-            inside = set(members)
-            inputs = {
-                source: layout
-                for node in members
-                for source, layout in zip(node.all_input_nodes, survey.operands[node], strict=True)
-                if source not in inside and layout
-            }
-            if outputs := [node for node in members if not inside.issuperset(node.users)]:
-                yield _Region(members, inputs, outputs)
-
-
-def _build(regions: list[_Region], survey: Survey) -> dict[_Region, Program]:
-    """Compile the regions that have something to gain: eager runs a lone operator as fast."""
+def _build(regions: list[Region], survey: Survey) -> dict[Region, Program]:
     programs = {
-        region: link(region.members, survey.programs, region.inputs, region.outputs)
+        region: link(region.members, survey.programs, survey.picks, region.inputs, region.outputs)
         for region in regions
-        if sum(len(survey.programs[node].steps) for node in region.members) > 1
+        if can_gain(region, survey)
     }
     sources = {region: launch.sources(program) for region, program in programs.items()}
     errors = toolchain.prefetch(source for pair in sources.values() for source in pair)
@@ -167,7 +119,7 @@ def _build(regions: list[_Region], survey: Survey) -> dict[_Region, Program]:
     return {r: program for r, program in programs.items() if errors.keys().isdisjoint(sources[r])}
 
 
-def _delegate(compiler: GroupCompiler, gm: GraphModule, region: _Region) -> launch.Launcher | None:
+def _delegate(compiler: GroupCompiler, gm: GraphModule, region: Region) -> launch.Launcher | None:
     with plain_eager():
         examples = [stand_in(layout) for layout in region.inputs.values()]
         for example in examples:
@@ -181,7 +133,7 @@ def _delegate(compiler: GroupCompiler, gm: GraphModule, region: _Region) -> laun
     return made
 
 
-def _extract(gm: GraphModule, region: _Region) -> GraphModule:
+def _extract(gm: GraphModule, region: Region) -> GraphModule:
     graph = Graph()
     twins = {node: graph.placeholder(f"input_{n}") for n, node in enumerate(region.inputs)}
     layers: dict[str, torch.nn.Module] = {}
@@ -196,7 +148,7 @@ def _extract(gm: GraphModule, region: _Region) -> GraphModule:
     return GraphModule(layers, graph)
 
 
-def _gather(graph: Graph, regions: list[_Region], hazards: list[tuple[Node, Node]]) -> None:
+def _gather(graph: Graph, regions: list[Region], hazards: list[tuple[Node, Node]]) -> None:
     """Make each region's members adjacent, delaying only the nodes that must wait for one."""
     nodes = list(graph.nodes)
     position = {node: index for index, node in enumerate(nodes)}
@@ -224,7 +176,7 @@ def _gather(graph: Graph, regions: list[_Region], hazards: list[tuple[Node, Node
         raise AssertionError("the fusion groups form a cycle")
 
 
-def _substitute(gm: GraphModule, modules: dict[_Region, FusedGroup]) -> None:
+def _substitute(gm: GraphModule, modules: dict[Region, FusedGroup]) -> None:
     graph = gm.graph
     names = (name for n in range(1 << 62) if not hasattr(gm, name := f"fused_{n}"))
     replaced: dict[Node, Node] = {}
@@ -238,5 +190,5 @@ def _substitute(gm: GraphModule, modules: dict[_Region, FusedGroup]) -> None:
                 item = replaced[output] = graph.call_function(operator.getitem, (call, index))
                 output.replace_all_uses_with(item, propagate_meta=True)
         for node in reversed(region.members):
-            graph.erase_node(node)
-    gm.recompile()
+            if node not in region.views:
+                graph.erase_node(node)

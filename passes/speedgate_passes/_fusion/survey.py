@@ -15,8 +15,9 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from .. import _metadata
 from .._calls import Call, describe_graph
+from .._partition import picked_output
 from .program import Layout, Program, layout_of
-from .record import record
+from .record import MISSING, record
 
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _UNKNOWN_SIZE = 16
@@ -35,6 +36,8 @@ class Survey(Interpreter):
         self.operands: dict[Node, list[Layout | None]] = {}
         """The layouts of each node's `all_input_nodes`, at the time when it runs."""
         self.programs: dict[Node, Program] = {}
+        self.picks: dict[Node, int] = {}
+        """For each node that unpacks a program's outputs, which one it takes."""
 
     def run_examples(self, inputs: Sequence[Any]) -> None:
         """Run the graph once."""
@@ -49,12 +52,27 @@ class Survey(Interpreter):
             for node in self.graph.nodes:
                 self.results[node] = _hinted_layout(_metadata.example(node))
                 operands = self.operands[node] = [self.results[n] for n in node.all_input_nodes]
-                if self._may_fuse(node) and (promised := self.results[node]) and all(operands):
+                if node in self.picks:
+                    program = self.programs[node.all_input_nodes[0]]
+                    self.results[node] = program.layouts[program.outputs[self.picks[node]]]
+                elif self._may_fuse(node) and all(operands):
                     # Guessed sizes need not fit together, and the device need not be present.
                     with contextlib.suppress(RuntimeError, AssertionError, IndexError, ValueError):
-                        made = self._record(node, [stand_in(each) for each in operands if each])
-                        if made is not None and (made.dtype, made.shape) != promised[:2]:
-                            del self.programs[node]
+                        self._record(node, [stand_in(each) for each in operands if each])
+                    self._compare_with_metadata(node)
+
+    def _compare_with_metadata(self, node: Node) -> None:
+        """Drop a program that contradicts the trace. Where only strides differ, eager is right."""
+        if (program := self.programs.get(node)) is None or self.is_unpacked(node):
+            return
+        made, promised = program.layouts[program.outputs[0]], self.results[node]
+        if promised and made[:2] == promised[:2]:
+            self.results[node] = made
+        else:
+            del self.programs[node]
+
+    def is_unpacked(self, node: Node) -> bool:
+        return any(user in self.picks for user in node.users)
 
     def run_node(self, node: Node) -> Any:
         inputs = [self.env[source] for source in node.all_input_nodes]
@@ -78,11 +96,20 @@ class Survey(Interpreter):
     def _may_fuse(self, node: Node) -> bool:
         return node.op.startswith("call_") and self.calls[node].pure
 
-    def _record(self, node: Node, inputs: Sequence[Any]) -> Tensor | None:
+    def _record(self, node: Node, inputs: Sequence[Any]) -> Any:
         if (recorded := record(node, inputs, getattr(self, node.op))) is None:
             return None
-        self.programs[node] = recorded[0]
-        return recorded[1]
+        program, result = recorded
+        if isinstance(result, Tensor):
+            self.programs[node] = program
+        elif node.users:
+            picks = {user: picked_output(user) for user in node.users}
+            made = [n for n, output in enumerate(program.outputs) if output != MISSING]
+            known = {user: n for user, n in picks.items() if n is not None and n in made}
+            if len(known) == len(picks):
+                self.programs[node] = program
+                self.picks.update(known)
+        return result
 
     def _private(self, value: Any) -> Any:
         if isinstance(value, _SYMBOLS):

@@ -20,6 +20,7 @@ import torch
 # Without contraction, a kernel rounds after each operator as eager does.
 _FLAGS = "-std=c++17 -O2 -fPIC -shared -pipe -w -ffp-contract=off -fno-math-errno -fwrapv"
 _FLAGS += " -fno-strict-aliasing -fno-exceptions -fno-rtti -fvisibility=default"
+_TARGETS = {16: "", 32: "-mavx2 -mfma", 64: "-mfma -mavx512f -mavx512vl -mavx512dq -mavx512bw"}
 _TIMEOUT = 120
 _DIGEST = hashlib.sha256().digest_size
 
@@ -32,12 +33,12 @@ class CompileError(RuntimeError):
 
 @functools.cache
 def vector_bytes() -> int:
-    return 32 if torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") else 16
+    return {"AVX2": 32, "AVX512": 64}.get(torch.backends.cpu.get_cpu_capability(), 16)
 
 
 @functools.cache
-def read(name: str) -> str:
-    return (Path(__file__).parent / "cpp" / name).read_text()
+def read(*names: str) -> str:
+    return "\n".join((Path(__file__).parent / "cpp" / name).read_text() for name in names)
 
 
 @functools.cache
@@ -105,8 +106,7 @@ def _command() -> list[str]:
     names = chosen[:1] or ["c++", "g++", "clang++"]
     if not (path := next(filter(None, map(shutil.which, names)), None)):
         raise CompileError(f"no C++ compiler was found (tried {', '.join(names)}); set CXX to one")
-    target = ["-mavx2", "-mfma"] if vector_bytes() == 32 else []
-    return [path, *chosen[1:], *_FLAGS.split(), *target]
+    return [path, *chosen[1:], *_FLAGS.split(), *_TARGETS[vector_bytes()].split()]
 
 
 def _compile(source: str, command: list[str]) -> bytes:

@@ -54,11 +54,19 @@ INLINE V exp(V x) {
   const V limit = splat<V>(kSingle<V> ? 110 : 750);
   V rounded;
   const V f = reduce_exp(at_most(at_least(x, -limit), limit), rounded);
-  // 2^n is applied in two halves, so that results overflow and become subnormal where they should.
   const V n = rounded - kRounder<V>;
+#ifdef __AVX512F__
+  if constexpr (kSingle<V>)
+    asm("vscalefps %2, %1, %0" : "=v"(x) : "v"(f + 1), "v"(n));
+  else
+    asm("vscalefpd %2, %1, %0" : "=v"(x) : "v"(f + 1), "v"(n));
+  return x;
+#else
+  // 2^n is applied in two halves, so that results overflow and become subnormal where they should.
   const V half = fma(n, splat<V>(0.5), splat<V>(kRounder<V>));
   const V first = power_of_two(half);
   return fma(f, first, first) * power_of_two(rounded - (half - kRounder<V>));
+#endif
 }
 
 template <class V>
@@ -154,16 +162,33 @@ INLINE V silu_backward(V grad, V x) {
   return grad * gate * (1 + x * (1 - gate));
 }
 
+// (1 + erf(x / sqrt(2))) / 2. That sum has only an absolute accuracy, which floats reach with one
+// polynomial for the logarithm of the tail.
+template <class V>
+INLINE V normal_cdf(V x) {
+  if constexpr (kSingle<V>) {
+    const V size = at_most(abs(x), splat<V>(5.6));
+    const V log2_tail = polynomial(size, -1.0, -1.1511117, -0.45913625, -0.052753005, 0.007477641,
+                                   -0.00047952632, -3.6165555e-05, 6.4652386e-06);
+    const V rounded = log2_tail + kRounder<V>, r = log2_tail - (rounded - kRounder<V>);
+    const V fraction =
+        polynomial(r, 1.0, 0.693147, 0.24022242, 0.055507336, 0.009671513, 0.0013264727);
+    const V tail = size < 5.6f ? fraction * power_of_two(rounded) : V{};
+    return x < 0 ? tail : 1 - tail;
+  } else {
+    return splat<V>(0.5) * (1 + erf(x * splat<V>(0.7071067811865476)));
+  }
+}
+
 template <class V>
 INLINE V gelu_erf(V x) {
-  return x * splat<V>(0.5) * (1 + erf(x * splat<V>(0.7071067811865476)));
+  return x * normal_cdf(x);
 }
 
 template <class V>
 INLINE V gelu_erf_backward(V grad, V x) {
-  const V below = splat<V>(0.5) * (1 + erf(x * splat<V>(0.7071067811865476)));
   const V density = splat<V>(0.3989422804014327) * exp(x * x * splat<V>(-0.5));
-  return grad * fma(x, density, below);
+  return grad * fma(x, density, normal_cdf(x));
 }
 
 template <class V>
@@ -202,8 +227,8 @@ INLINE V lerp(V start, V end, V weight) {
 // Calls a routine that takes full vectors of the machine. Half a vector of floats goes as doubles.
 template <class V, class... Operands>
 INLINE V call_routine(void* single, void* twice, Operands... operands) {
-  if constexpr (kSingle<V> && kLanes<V> == 4) {
-    using Wide = Vector<double, 4>;
+  if constexpr (sizeof(V) < kVectorBytes) {
+    using Wide = Vector<double, kLanes<V>>;
     return convert<V>(call_routine<Wide>(single, twice, convert<Wide>(operands)...));
   } else {
     return reinterpret_cast<V (*)(Operands...)>(kSingle<V> ? single : twice)(operands...);
