@@ -11,6 +11,8 @@ from speedgate.alerts.schemas import AlertFilter, Pin, Triage
 from speedgate.alerts.service import list_alerts, read_alert, triage_alert
 from speedgate.gate.acceptances import accept_regressions
 from speedgate.gate.schemas import Decision
+from speedgate.history.schemas import HistoryRange
+from speedgate.history.service import read_history
 from speedgate.measure.job import local_job
 from speedgate.model import Conflict, NotFound, Refused, Request, RunStatus, now
 from speedgate.runs.queries import pending
@@ -292,3 +294,34 @@ def test_a_measured_run_is_due_once_it_has_finished(database, tmp_path):
     with local_job(database, settings, Request(suites=("suite",)), ProgressLog(1)) as job:
         assert marked() == []
     assert marked() == [job.run_id]
+
+
+@only_sqlite
+def test_a_step_that_is_worse_than_what_was_dismissed_opens_an_alert(database):
+    (small,) = examined(database, runs_of(a=STEP))
+    triage(database, small, "dismiss")
+    examined(database, runs_of(alike=noisy((1, 10), (1.3, 4), seed=1)))
+    dismissed, opened = examined(database, runs_of(large=noisy((1, 10), (3, 4))))
+    assert sorted(names(dismissed)) == ["a", "alike"]
+    assert dismissed.state == "dismissed"
+    assert names(opened) == ["large"]
+    assert opened.state == "open"
+
+
+@only_sqlite
+def test_an_alerts_range_holds_every_run_at_which_its_worst_series_may_have_moved(database):
+    worst = [*noisy((1, 9)), 1.42, 1.42, *noisy((2, 6))]
+    (alert,) = examined(database, runs_of(worst=worst, other=noisy((1, 11), (1.2, 6))))
+    assert names(alert) == ["worst", "other"]
+    assert span(alert) == span(alert.shifts[0]) != span(alert.shifts[1])
+
+
+@only_sqlite
+def test_a_step_has_one_size_and_lies_where_the_value_rose(database):
+    sinking = [1.5 * 0.997**n for n in range(40)]
+    (alert,) = examined(database, runs_of(a=[*sinking, 0.7, 0.7, 0.7, *noisy((2.1, 20))]))
+    history = read_history(database, alert.shifts[0].series, HistoryRange())
+    step = history.steps[-1]
+    values = {point.run: point.value for point in history.points}
+    assert values[step.run] > values[step.previous]
+    assert step.change == pytest.approx(alert.shifts[0].change, rel=1e-9)

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speedgate.analysis.verdicts import judging
-from speedgate.analysis.verdicts.history import PastResults, PastValues, from_history, tempered
+from speedgate.analysis.verdicts.history import PastResults, StoredRow, from_history
+from speedgate.analysis.verdicts.scales import PastValues
 from speedgate.model import Baseline, Direction, Policy, Result, Status
 from speedgate.runs.serialization import to_json
 
@@ -18,16 +19,17 @@ COUNT = {"metric": "breaks", "unit": "", "exact": True}
 
 
 def track(values):
-    return PastValues(values, [None] * len(values))
+    return PastValues(range(len(values)), values, [None] * len(values))
 
 
 def evidence(history, head, name="work", **fields):
     result = Result(suite="suite", name=name, status=Status.OK, value=head, **fields)
-    return from_history(result, PastResults(track(history)))
+    return StoredRow([result], PastResults(track(history)))
 
 
 def judged(*found, threshold=0.05):
-    return judging.judge(tempered(found), Policy(threshold=threshold))[0]
+    policy = Policy(threshold=threshold)
+    return judging.judge(from_history(found, policy).evidence, policy)
 
 
 def row(history, head, threshold=0.05, **fields):
@@ -100,7 +102,7 @@ def test_a_gain_that_one_run_shows_is_luck_unless_the_speedup_shows_it_too():
     head = Result(suite="suite", name="work", status=Status.OK, value=200, baselines=(stock,))
     for latest, blocks in ((4, True), (2, False)):
         past = PastResults(track([200] * 10 + [100]), "stock", track([2] * 10 + [latest]))
-        assert judged(from_history(head, past))[0].blocks is blocks
+        assert judged(StoredRow([head], past))[0].blocks is blocks
 
 
 def test_a_rounded_value_may_flicker_between_neighbours():
@@ -117,7 +119,7 @@ def test_the_threshold_is_the_same_factor_in_either_direction():
     assert [row([1050] * 5, each, **RATE).blocks for each in (1001, 1000)] == [False, True]
     assert [row([1000] * 5, each).blocks for each in (1049, 1050)] == [False, True]
     both = [evidence([1000], 500, **RATE), evidence([1], 2), evidence([0], 5)]
-    assert judging.geomean(both) == pytest.approx(1)
+    assert judging.geomean(from_history(both, Policy()).evidence) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("runs", [1, 8])
@@ -146,9 +148,15 @@ def test_a_rate_that_falls_to_zero_passes_no_threshold():
 
 def test_a_count_is_compared_exactly_with_the_latest_and_the_threshold_applies():
     assert [row([100], each, **COUNT).verdict for each in (104, 105)] == ["unchanged", "regressed"]
-    assert row([100, 120, 100], 120, **COUNT).blocks
+    assert row([120, 120, 100], 120, **COUNT).blocks
     large = [row([10**15], 10**15 + more, threshold=0, **COUNT).blocks for more in (0, 1)]
     assert large == [False, True]
+
+
+def test_a_count_that_the_branch_flips_does_not_block_but_a_higher_one_does():
+    flipping = [9, 10, 9, 9, 10, 9]
+    assert row(flipping, 10, **COUNT).cause == "seen_before"
+    assert [row(flipping, each, **COUNT).blocks for each in (10, 11)] == [False, True]
 
 
 def test_what_has_no_noise_gets_no_floor():
@@ -209,6 +217,9 @@ def test_any_values_give_finite_figures(history, head, fields, width):
     found = evidence(history, head, low=head - width, high=head + width, **fields)
     (result,) = judged(found)
     figures = (result.base, result.change, result.low, result.high, result.detectable)
-    assert all(math.isfinite(each or 0) for each in (*figures, judging.geomean([found])))
+    assert all(
+        math.isfinite(each or 0)
+        for each in (*figures, judging.geomean(from_history([found], Policy()).evidence))
+    )
     json.dumps(to_json(result), allow_nan=False)
     assert not (result.blocks and head == history[-1])

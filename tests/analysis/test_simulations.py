@@ -76,7 +76,7 @@ def gate(draws, threshold):
     evidence = [
         from_pairs(head, Base(status=Status.OK, log_ratios=rule.follow(draw))) for draw in draws
     ]
-    return judging.judge(evidence, Policy(threshold=threshold))[0]
+    return judging.judge(evidence, Policy(threshold=threshold))
 
 
 @machines

@@ -54,9 +54,9 @@ def test_first_parents_come_from_coarse_to_fine(shared_sandbox, commits, steps, 
 
 def test_commits_of_one_second_keep_their_order(shared_sandbox, commits):
     folder = shared_sandbox.folder
-    dates = [backfill.revision_at(folder, each, commits[-1], "main").date for each in commits]
+    dates = [backfill.revision_at(folder, each, "main").date for each in commits]
     assert dates == sorted(set(dates))
-    assert dates[-1].isoformat() == "2024-05-06T07:08:09+00:00"
+    assert dates[0].isoformat() == "2024-05-06T07:08:09+00:00"
 
 
 @pytest.mark.parametrize(

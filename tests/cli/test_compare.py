@@ -136,7 +136,7 @@ def test_each_way_in_which_the_sides_can_differ_has_its_verdict(sandbox):
         "crashes": "failed",
         "wrong": "incorrect",
         "mended": "new",
-        "unchecked": "improved",
+        "unchecked": "noisy",
         "fine": "unchanged",
     }
     assert rows["wrong"]["change"] is None

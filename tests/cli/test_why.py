@@ -56,7 +56,8 @@ def test_compare_blocks_doubled_memory_and_names_the_function_that_slowed(sandbo
     printed = sandbox.cli("compare", *options, "--json-file", "report.json", expect=1).stdout
     report = json.loads((sandbox.folder / "report.json").read_text())
     memory = {r["params"]["name"]: r["verdict"] for r in report["rows"] if r["unit"] == "bytes"}
-    assert memory == {"work": "unchanged", "grows": "regressed"}
+    assert memory["grows"] == "regressed"
+    assert memory["work"] in ("unchanged", "noisy")
     (slower,) = (each for each in report["breakdowns"] if each["params"]["name"] == "work")
     assert slower["views"][0]["lines"][0]["name"] == "time.sleep"
     assert "lib.helper" in printed

@@ -12,7 +12,7 @@ from speedgate.diff.service import compare, narrowed
 from speedgate.diff.tables import comparison_document
 from speedgate.gate.acceptances import accept_regressions
 from speedgate.gate.schemas import Decision
-from speedgate.gate.service import preview
+from speedgate.gate.service import gate, preview
 from speedgate.gate.tables import gate_document
 from speedgate.model import (
     BASE,
@@ -234,6 +234,62 @@ def test_any_metric_gets_its_verdict(database):
     assert verdicts(diff(database, base, head, threshold="10%"))["count"] == "unchanged"
 
 
+def test_a_branch_against_main_finds_a_suite_that_mains_latest_commit_lacks(database):
+    stored(database, timing(1, "nightly"), timing(1, "gone"), commit=A)
+    stored(database, timing(1, "other", suite="quick"), suites=("quick",), commit=B)
+    stored(database, timing(2, "nightly"), branch="pr", commit=C)
+    found = diff(database, "main", "pr")
+    assert found.against_history
+    assert verdicts(found) == {"nightly": "regressed", "gone": "missing"}
+    assert found.rows[0].change == 1
+    assert found.base.commit == A
+
+
+@only_sqlite
+def test_a_branch_is_judged_where_it_left_main_under_its_last_policy(database):
+    for value, commit in [(100, A)] * 5 + [(50, B)] * 5:
+        stored(database, timing(value), commit=commit)
+    slower = stored(database, timing(115), branch="slower", commit=C, base=A)
+    stored(database, timing(100), branch="untouched", commit="d" * 40, base=A)
+    assert verdicts(diff(database, "main", "untouched")) == {"work": "unchanged"}
+    assert verdicts(diff(database, "main", "slower")) == {"work": "regressed"}
+    gate(database, slower, Policy(threshold=0.2))
+    assert diff(database, "main", "slower").summary == "1 unchanged at a threshold of 20%"
+    assert diff(database, "main", "slower", threshold="5%").outcome == "regression"
+    assert "two chosen runs" in diff(database, B, "slower").notes[-1]
+
+
+@only_sqlite
+def test_the_two_ends_of_a_clean_step_in_many_rows_are_a_regression(database):
+    rng = random.Random(0)
+
+    def measure(factor):
+        return stored(
+            database, *(timing(factor * rng.gauss(1, 0.01), f"case{n}") for n in range(94))
+        )
+
+    ends = [measure(1) for _ in range(4)][-1], measure(1.375)
+    assert diff(database, *ends).summary == "94 regressed"
+
+
+@only_sqlite
+def test_a_dirty_run_with_results_beats_a_clean_one_that_measured_nothing(database):
+    base = stored(database, timing(1))
+    stored(database, untimed("failed"), branch="pr", commit=C)
+    dirty = stored(database, timing(1), branch="pr", commit=C, dirty=True)
+    for name in ("pr", C):
+        assert diff(database, base, name).head.runs == (dirty,)
+
+
+@only_sqlite
+def test_a_paired_run_answers_for_its_base_branch_even_if_that_has_no_run(database):
+    twice = timing(2, base=Base(status=Status.OK, log_ratios=(0.69, 0.7) * 3))
+    stored(database, twice, paired=True, branch="opt", commit=C, base=A, base_ref="main")
+    assert diff(database, "main", "opt").outcome == "regression"
+    stored(database, timing(2), commit=B)
+    assert diff(database, "main", "opt").paired
+
+
 def test_the_verdicts_are_the_gates(database):
     rng = random.Random(0)
     noises = [rng.choice((0.002, 0.02, 0.1)) for _ in range(30)]
@@ -251,10 +307,8 @@ def test_the_verdicts_are_the_gates(database):
     head = measure([rng.choice((1, 0.8, 1.08, 1.3)) for _ in noises], branch="pr", commit=C)
     report, found = preview(database, head, Policy()), diff(database, "main", "pr")
     assert found.outcome == report.outcome == "regression"
-    decided = ("regressed", "improved")
-    theirs = {row.name: row.verdict for row in report.rows if row.verdict in decided}
-    assert {name: each for name, each in verdicts(found).items() if each in decided} == theirs
-    assert set(theirs.values()) == set(decided)
+    assert verdicts(found) == verdicts(report)
+    assert set(verdicts(found).values()) >= {"regressed", "improved", "noisy", "unchanged"}
     assert {row.name: row.detectable for row in found.rows} == {
         row.name: row.detectable for row in report.rows
     }
@@ -266,7 +320,8 @@ def test_a_base_that_stands_out_from_its_history_proves_nothing(database):
         stored(database, timing(value))
     lucky, usual, again = (stored(database, timing(value)) for value in (50, 100, 50))
     found = diff(database, lucky, usual)
-    assert found.outcome == "pass"
+    assert found.outcome == "inconclusive"
+    assert found.summary == "no case could be judged (1 noisy)"
     assert found.rows[0].verdict == "noisy"
     assert found.rows[0].change == 1
     assert verdicts(diff(database, lucky, again)) == {"work": "unchanged"}
@@ -331,7 +386,7 @@ def test_a_paired_run_is_its_base_against_its_head(database):
 @only_sqlite
 def test_a_paired_runs_verdicts_are_the_gates(database):
     def measured(name, ratio):
-        ratios = tuple(math.log(ratio * each) for each in (0.99, 1, 1.01, 1))
+        ratios = tuple(math.log(ratio * each) for each in (0.99, 1, 1.01, 1) * 3)
         return timing(ratio, name, base=Base(status=Status.OK, log_ratios=ratios))
 
     cases = [measured(f"case{i}", 0.8 + i / 30) for i in range(12)]

@@ -1,4 +1,5 @@
 import json
+import math
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -7,7 +8,8 @@ import pytest
 from speedgate.analysis.verdicts.history import WINDOW
 from speedgate.gate.queries import history
 from speedgate.gate.service import preview
-from speedgate.model import Policy, Preset, Rule, RunStatus
+from speedgate.gate.tables import gate_document
+from speedgate.model import Base, PastRuns, Policy, Preset, Rule, RunStatus, Status
 from speedgate.runs.serialization import to_json
 from tests.records import stored, timing, untimed
 from tests.support import only_sqlite
@@ -248,9 +250,54 @@ def test_a_branch_that_was_measured_before_main_is_compared_with_its_first_runs(
 
 
 @only_sqlite
-def test_a_lone_spike_in_the_history_is_mentioned_when_a_row_blocks(main, judge):
-    main(100, 100, 300, 100, 100, 100)
-    assert [len(judge(timing(each)).notes) for each in (100, 150)] == [0, 1]
+def test_the_report_says_what_the_policy_makes_of_the_branchs_own_runs(main, judge):
+    main(100, 100, 100, 300, 100, 100, 100, 120, 120, 120)
+    assert judge(timing(120)).past == PastRuns(runs=9, blocked=2, lasting=1, suspect=0)
+    assert judge(timing(120), policy=Policy(threshold=0.5)).past.blocked == 1
+    assert "would have blocked 2" in judge(timing(120)).notes[0]
+
+
+@only_sqlite
+def test_a_pass_names_a_threshold_that_is_not_the_default(main, judge):
+    main(100)
+    assert "threshold" not in judge(timing(100)).summary
+    assert judge(timing(130), policy=Policy(threshold=0.5)).summary.endswith("threshold of 50%")
+
+
+def test_a_case_that_already_fails_on_the_base_branch_says_so(database, judge):
+    stored(database, timing(1, "old"), timing(1, "new"))
+    stored(database, untimed("failed", "old"), timing(1, "new"))
+    report = judge(untimed("failed", "old"), untimed("failed", "new"))
+    assert report.outcome == "broken"
+    assert {row.name: row.cause for row in report.rows} == {"old": "broken_before", "new": None}
+    assert "1 of them broken on the base too" in report.summary
+    assert "suite/new" in report.next_step
+
+
+def paired(*ratios, **fields):
+    return timing(1, base=Base(status=Status.OK, log_ratios=tuple(map(math.log, ratios)), **fields))
+
+
+@only_sqlite
+def test_a_paired_change_with_a_wide_interval_is_not_unchanged(judge):
+    report = judge(paired(0.5, 0.6, 0.8, 0.9, 1, 1.1), paired=True)
+    assert verdicts(report) == {"work": "noisy"}
+    assert gate_document(report).title.startswith("Undecided")
+    tight = judge(paired(*[0.999, 1.001] * 3), paired=True)
+    assert verdicts(tight) == {"work": "unchanged"}
+
+
+@only_sqlite
+def test_another_output_is_never_an_improvement_and_may_be_made_to_block(judge):
+    faster = paired(*[0.5, 0.501] * 3, output_differs=True)
+    report = judge(faster, paired=True)
+    assert report.outcome == "pass"
+    assert verdicts(report) == {"work": "noisy"}
+    assert "the output differs from the base's in suite/work" in report.summary
+    report = judge(faster, paired=True, policy=Policy(same_output=True))
+    assert report.outcome == "broken"
+    assert verdicts(report) == {"work": "incorrect"}
+    assert report.rows[0].change is None
 
 
 @only_sqlite

@@ -64,7 +64,7 @@ def test_the_speedup_is_the_geomean_of_correct_times_over_their_fastest_baseline
     assert suite.speedup == near(4)
     assert suite.compared == 2
     assert suite.cases == 5
-    assert suite.correct == 3
+    assert suite.checked == 2
     assert suite.incorrect == 1
     assert suite.failed == 1
     assert suite.trend.metric == "speedup"
@@ -225,8 +225,10 @@ def test_the_migration_sums_up_old_runs_as_the_store_does_new_ones(database):
     stored(database, *cases, status=RunStatus.FAILED)
     stored(database, untimed("skipped"))
 
+    later = ("id", "checked", "unchecked_speedups")
+
     def contents(connection):
-        columns = [each for each in schema.summary.c if each.name != "id"]
+        columns = [each for each in schema.summary.c if each.name not in later]
         queries = sa.select(*columns), schema.track.select()
         return [sorted(map(repr, connection.execute(query))) for query in queries]
 

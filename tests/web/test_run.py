@@ -96,12 +96,12 @@ def test_a_run_links_to_its_previous_run_and_its_base(service):
     )
     links = {
         each: re.findall(
-            rf"/compare\?base=(\d+)&amp;head={each}", service.http.get(f"/runs/{each}").text
+            rf"/compare\?base=([\w%]+)&amp;head={each}", service.http.get(f"/runs/{each}").text
         )
         for each in (base, later, head)
     }
     assert href(service.http.get(f"/runs/{head}"), "history").endswith("?branch=topic")
-    assert links == {base: [], later: [str(base)], head: [str(base), str(previous)]}
+    assert links == {base: [], later: [str(base)], head: ["branch%3Amain", str(previous)]}
 
 
 def test_a_paired_run_links_to_its_own_two_sides(service):

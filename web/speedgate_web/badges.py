@@ -40,6 +40,8 @@ def suite_message(summary: Summary | None) -> tuple[str, Tone]:
         return f"{count(summary.failed, 'case')} failed", Tone.BAD
     if summary.speedup is None:
         return NO_BASELINE
+    if summary.unchecked_speedups:
+        return f"{times(summary.speedup)} speedup, not checked", Tone.MUTED
     # Grey, because a geomean has no interval and so is not a verdict.
     return f"{times(summary.speedup)} speedup", Tone.PLAIN
 
@@ -51,6 +53,8 @@ def case_message(results: Sequence[Result]) -> tuple[str, Tone]:
         if status in statuses:
             return status, Tone.BAD
     for each in results:
+        if each.standing and each.checked is False:
+            return f"{times(each.speedup)} speedup, not checked", Tone.MUTED
         if each.standing:
             return f"{times(each.speedup)} speedup", TONES[each.standing]
     return NO_BASELINE if Status.OK in statuses else NO_DATA

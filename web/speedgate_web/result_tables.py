@@ -5,6 +5,7 @@ from dataclasses import replace
 from urllib.parse import urlencode
 
 from speedgate.model import DEFAULT_BRANCH, Result, Run, Status, StoredResult
+from speedgate.model.results import was_checked
 from speedgate.render.tables import Cell, Column, Table, Tone
 from speedgate.runs.tables import BY_SPEEDUP, Layout, groups, remarks
 
@@ -56,7 +57,13 @@ def _table(run: Run, layout: Layout, shown: Sequence[StoredResult], told: Collec
 
 
 def _correctness(run: Run, result: Result) -> Cell:
-    """Blank where the output was not checked: there was no baseline, or another tool measured."""
+    """Blank for another tool's result, of which nothing is known."""
     if result.status is Status.INCORRECT:
         return Cell("no", Tone.BAD)
-    return Cell("yes" if result.baselines and not run.tool else "")
+    if run.tool or result.status is not Status.OK:
+        return Cell()
+    if result.output_differs:
+        return Cell("differs from the base", Tone.WARN)
+    if was_checked(result.checked, has_baseline=bool(result.baselines), message=result.message):
+        return Cell("yes")
+    return Cell("not checked", Tone.WARN if result.baselines else Tone.MUTED)

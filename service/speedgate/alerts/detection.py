@@ -1,5 +1,6 @@
 """Examine the series of new runs, and raise, update and close their alerts."""
 
+import functools
 import itertools
 import shlex
 from collections import defaultdict
@@ -193,7 +194,8 @@ def _save(
         nearby += alerts.reaching(connection, branch, earliest)
     shifts = itertools.chain((each.shift for each in parts), *(each.shifts for each in nearby))
     ends = {end.run for shift in shifts for end in (shift.good, shift.bad)}
-    changed, new = regroup(nearby, parts, branch, values.places(connection, branch, ends))
+    inside = functools.partial(values.measured_inside, connection, branch)
+    changed, new = regroup(nearby, parts, branch, values.places(connection, branch, ends), inside)
     for alert in changed:
         alert = replace(alert, bisect=_bisect(connection, alert, threshold), updated=now())
         if alert.id:

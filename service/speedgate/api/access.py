@@ -20,7 +20,7 @@ from speedgate.settings import Settings
 
 UNGUARDED = re.compile(r"/healthz|/favicon\.ico|/static/[^/]+")
 FOR_ANYONE = re.compile(r"/signin|/signout|/projects")
-SUBMITTING = re.compile(r"/submit|(/api/v1)?/(imports|runs|runs/\d+/(cancel|gate|rerun))")
+SUBMITTING = re.compile(r"/submit|(/api/v1)?/(imports|runs|runs/\d+/(cancel|confirm|gate|rerun))")
 FOR_ADMINS = re.compile(r"/api/v1/tokens.*", re.S)
 NEVER_PUBLIC = re.compile(r"/metrics/?")
 NO_PAGE = re.compile(r"/api/|/metrics")

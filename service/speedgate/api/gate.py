@@ -35,6 +35,7 @@ class GateQuery(Strict):
     min_speedup: Speedup | None = None
     base_branch: Name = Policy.base_branch
     strict: bool = False
+    same_output: bool = False
     format: Format = "json"
 
 

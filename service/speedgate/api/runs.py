@@ -29,7 +29,7 @@ from speedgate.runs.schemas import PAGE_SIZE, PageNumber, ResultFilter, RunFilte
 from speedgate.runs.serialization import to_json
 from speedgate.runs.tables import flat_run, run_document
 from speedgate.workers import suites
-from speedgate.workers.service import rerun, submit
+from speedgate.workers.service import confirm, rerun, submit
 
 router = APIRouter(tags=["runs"])
 expose(router, suites.list_suites)
@@ -106,6 +106,19 @@ def repeat_run(
     return _located(rerun(database, queue, id, key), request, response)
 
 
+@router.post("/runs/{id}/confirm", status_code=202)
+def confirm_run(
+    id: int,
+    database: DatabaseIn,
+    queue: QueueIn,
+    key: KeyIn,
+    request: HttpRequest,
+    response: Response,
+) -> Run:
+    """Queue a run of this one's suspects. Once it has ended, gate this one again."""
+    return _located(confirm(database, queue, id, key), request, response)
+
+
 @router.get(
     "/runs/{id}/report",
     response_class=Response,
@@ -114,14 +127,14 @@ def repeat_run(
 def report_run(id: int, query: Annotated[ReportQuery, Query()], database: DatabaseIn) -> Response:
     """The speedup tables, filtered and sorted."""
     run = runs.read_run(database, id)
-    run = replace(run, results=tuple(query.of(run.results)))
+    shown = replace(run, results=tuple(query.of(run.results)))
     if query.format != "csv":
-        document = run_document(run)
+        document = run_document(run, query)
         if run.profile:
-            listed = {each.key for each in run.results}
+            listed = {each.key for each in shown.results}
             document = with_explanation(document, profiles.explain(database, id, among=listed))
         return as_markdown(document)
-    return as_csv(flat_run(run), f"run-{run.id}")
+    return as_csv(flat_run(shown), f"run-{run.id}")
 
 
 class FormattedProfileQuery(ProfileQuery):

@@ -28,6 +28,8 @@ class PlainTrial(Trial):
         super().__init__(Variants(candidate=call, setup=setup), full=False)
         self._clock, self._inner_loops = clock, inner_loops
         self.counters: Mapping[str, float] = {}
+        self.asserts = False
+        """The suite's own code checks the output."""
         self.outputs: list[Any] = []
         """The latest output, once there is one."""
 
@@ -45,6 +47,10 @@ class PlainTrial(Trial):
 
     def check(self) -> None:
         """The suite's own code checks the output, by raising."""
+
+    @property
+    def checked(self) -> bool:
+        return self.asserts
 
     def check_again(self) -> None:
         self.call()

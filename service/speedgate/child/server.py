@@ -68,8 +68,9 @@ class Session:
     def fingerprint(self) -> str | None:
         return self._current.fingerprint()
 
-    def check(self) -> str | None:
-        return self._current.check()
+    def check(self) -> tuple[str | None, bool]:
+        """A caution if there is one, and whether the output was checked at all."""
+        return self._current.check(), self._current.checked
 
     def check_again(self) -> None:
         self._current.check_again()

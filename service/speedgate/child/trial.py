@@ -73,9 +73,14 @@ class Trial:
     def check(self) -> str | None:
         """Raise OutputMismatch for a wrong candidate. Return a caution for an unchecked one."""
         self._verify(self._outputs[CANDIDATE])
-        if self._silent and len(self._calls) > 1 and self._variants.check is None:
+        if len(self._calls) > 1 and not self.checked:
             return "not checked: every variant returned None. Return the result, or pass check="
         return None
+
+    @property
+    def checked(self) -> bool:
+        """Whether `check` has compared the output with anything."""
+        return self._variants.check is not None or (len(self._calls) > 1 and not self._silent)
 
     def check_again(self) -> None:
         """Catch a candidate that is right only on its first call, which is never timed."""

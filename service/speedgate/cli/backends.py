@@ -11,6 +11,7 @@ from speedgate.model import Imported, Refused, Run, Unavailable
 if TYPE_CHECKING:
     from speedgate.archive.records import Archive
     from speedgate.db import Database
+    from speedgate.jobs import Queue
     from speedgate.operation import Operation, P, R
     from speedgate.runs.schemas import Submission
     from speedgate.settings import Settings
@@ -26,6 +27,8 @@ class Backend(Protocol):
     def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
 
     def submit(self, submission: Submission, key: str | None) -> Run: ...
+
+    def confirm(self, run_id: int) -> Run: ...
 
     def store(self, archive: Archive) -> Imported: ...
 
@@ -46,11 +49,26 @@ class Local:
         return operation(self._database, *args, **kwargs)
 
     def submit(self, submission: Submission, key: str | None) -> Run:
-        from speedgate.jobs import Queue
         from speedgate.workers.service import submit
 
-        queue = Queue(self._database.url, self._settings.max_queue)
-        return submit(self._database, queue, submission.request(), key)
+        return submit(self._database, self._queue(), submission.request(), key)
+
+    def confirm(self, run_id: int) -> Run:
+        from speedgate.workers.service import confirm
+
+        return confirm(self._database, self._queue(), run_id)
+
+    def measured_here(self, run_id: int) -> bool:
+        """Whether a command line measured the run into this database. If not, it was uploaded."""
+        from speedgate.runs.queries import claims
+
+        with self._database.read() as connection:
+            return claims.has_owner(connection, run_id)
+
+    def _queue(self) -> Queue:
+        from speedgate.jobs import Queue
+
+        return Queue(self._database.url, self._settings.max_queue)
 
     def store(self, archive: Archive) -> Imported:
         from speedgate.archive.storing import store_archive

@@ -1,5 +1,6 @@
 """speedgate gate, speedgate accept, speedgate acceptances"""
 
+import functools
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +10,7 @@ from typer import Argument, Option
 from speedgate.cli import imports, options, output
 from speedgate.cli.backends import Backend, connect, wait
 from speedgate.gate.tables import acceptances_document
-from speedgate.model import Refused
+from speedgate.model import Refused, Report, Run
 
 if TYPE_CHECKING:
     from speedgate.runs.schemas import Labels
@@ -22,6 +23,13 @@ def gate(
     ],
     waiting: Annotated[bool, Option("--wait", help="Wait for the run to end.")] = False,
     deadline: options.Deadline = None,
+    rerun: Annotated[
+        str | None,
+        Option(metavar="CMD", help="While there are suspects, run this to write FILE again."),
+    ] = None,
+    confirm: Annotated[
+        bool, Option("--confirm", help="Measure RUN's suspects again, here or on its worker.")
+    ] = False,
     server: options.Server = None,
     threshold: options.Threshold = None,
     strict: options.Strict = False,
@@ -39,14 +47,20 @@ def gate(
     from speedgate.cli.publishing import publish
     from speedgate.gate import service
     from speedgate.runs.schemas import Labels
+    from speedgate.runs.service import read_run
 
     labels = Labels.read(vars(given))
     document = load_config(config, Path.cwd())
     policy = policy_of(document, threshold=threshold, strict=strict, base_branch=base_branch)
     backend = connect(server)
     ids = [int(each) for each in targets if re.fullmatch(r"\s*[-+]?\d{1,100}\s*", each)]
+    if (rerun is not None and ids) or (confirm and not ids):
+        raise Refused(
+            "--rerun is for result files, and --confirm for a run that speedgate measured"
+        )
     if not ids:
-        ids = _import(backend, targets, labels, policy.base_branch)
+        firsts = _import(backend, targets, labels, policy.base_branch)
+        ids = list(dict.fromkeys(each.id for each in firsts))
     elif len(targets) > 1:
         raise Refused(f"give one run, or only files: write a file called {ids[0]} as ./{ids[0]}")
     elif named := labels.model_dump(exclude_none=True):
@@ -54,12 +68,26 @@ def gate(
         raise Refused(f"--{option} applies to a result file, and {ids[0]} is a stored run")
     elif waiting:
         wait(backend, ids[0], deadline)
-    reports = [backend.call(service.gate, each, policy) for each in ids]
-    raise publish(service.combined(reports), report_to)
+
+    def judge() -> Report:
+        return service.combined([backend.call(service.gate, each, policy) for each in ids])
+
+    if rerun is None and not confirm:
+        raise publish(judge(), report_to)
+    from speedgate.cli import suspects
+
+    if rerun is not None:
+        measure = functools.partial(suspects.rerun, backend, rerun, targets, labels, firsts)
+    elif (run := backend.call(read_run, ids[0])).tool:
+        raise Refused(f"run {run.id} was imported from {run.tool}: use `gate FILE --rerun 'CMD'`")
+    else:
+        measure = functools.partial(suspects.confirm, backend, run, server, deadline)
+    report, worked = suspects.settled(judge, measure)
+    raise publish(report, report_to, worked=worked)
 
 
-def _import(backend: Backend, paths: list[str], labels: "Labels", base_branch: str) -> list[int]:
-    """Store all of the files' runs, and return the ids of those to judge."""
+def _import(backend: Backend, paths: list[str], labels: "Labels", base_branch: str) -> list[Run]:
+    """Store all of the files' runs, and return those to judge."""
     from speedgate.archive.records import Archive
     from speedgate.importing.gating import read_for_gate
     from speedgate.runs.schemas import RunFilter
@@ -68,7 +96,7 @@ def _import(backend: Backend, paths: list[str], labels: "Labels", base_branch: s
     latest = backend.call(list_runs, RunFilter(limit=1, branch=base_branch))
     runs, judged = read_for_gate(paths, labels, next(iter(latest), None))
     stored = imports.store(backend, [Archive(tuple(runs))])
-    return list(dict.fromkeys(stored[index].id for index in judged))
+    return [stored[index] for index in judged]
 
 
 def accept(

@@ -25,8 +25,12 @@ STEP_SUMMARY_LIMIT = 1_000_000
 """GitHub allows 1 MiB, but has silently dropped summaries just under that."""
 
 
-def publish(report: Report, to: ReportOptions) -> typer.Exit:
-    """If a file cannot be written, a pass exits as an error. A failed comment only warns."""
+def publish(report: Report, to: ReportOptions, *, worked: bool = True) -> typer.Exit:
+    """Print the report, write its files and post its comment.
+
+    A pass exits as an error if a file cannot be written, or unless all before has `worked`. A
+    failed comment only warns.
+    """
     document = gate_document(report)
     files: list[tuple[Path | None, Callable[[], str]]] = [
         (to.json_file, lambda: output.json_text(report)),
@@ -45,7 +49,7 @@ def publish(report: Report, to: ReportOptions) -> typer.Exit:
     if to.comment:
         _try(lambda: _comment(document, to.comment_key), "warning: no comment was posted")
     output.print_either(report, document, to.as_json, unfold=to.unfold)
-    return typer.Exit(report.outcome.exit_code or (0 if all(written) else 2))
+    return typer.Exit(report.outcome.exit_code or (0 if worked and all(written) else 2))
 
 
 def _try(deliver: Callable[[], None], prefix: str) -> bool:

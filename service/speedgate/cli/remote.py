@@ -64,6 +64,12 @@ class Remote:
         headers = {"Idempotency-Key": key or secrets.token_urlsafe()}
         return from_json(Run, self._json(self._send("POST", "/runs", json=body, headers=headers)))
 
+    def confirm(self, run_id: int) -> Run:
+        headers = {"Idempotency-Key": secrets.token_urlsafe()}
+        return from_json(
+            Run, self._json(self._send("POST", f"/runs/{run_id}/confirm", headers=headers))
+        )
+
     def store(self, archive: Archive) -> Imported:
         groups = upload_groups(archive.runs) if archive.records is None else [archive.runs]
         stored: list[Run] = []

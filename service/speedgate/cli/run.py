@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from speedgate.runs.schemas import CommitRange, Labels
     from speedgate.settings import Settings
 
+WORST_LAST = (0, 4, 3, 2)
+"""Exit codes."""
+
 
 def run(
     suites: Annotated[
@@ -52,14 +55,14 @@ def run(
         raise Refused("--base applies to one run, and --commits makes several")
     span = None if commits is None else CommitRange.parse(commits, steps)
     settings = load_settings(server=server, timeout=given.timeout, testbed=testbed)
-    checkout = _checkout(suites or [], given, settings, in_history=span is not None)
+    checkout = checkout_for(suites or [], given, settings, in_history=span is not None)
     checkout = replace(checkout, request=replace(checkout.request, **extras.fields()))
     if span is None:
         raise _run_once(checkout, labels, as_json)
     raise _run_commits(checkout, span, labels, as_json)
 
 
-def _checkout(
+def checkout_for(
     named: list[str], given: MeasureOptions, settings: "Settings", *, in_history: bool
 ) -> "Checkout":
     """A run of the working tree needs no repository, and one of named files no configuration."""
@@ -101,18 +104,30 @@ def _checkout(
 
 
 def _run_once(checkout: "Checkout", labels: "Labels", as_json: bool) -> typer.Exit:
+    """One run; or, if the suites lie in several repositories, one for each."""
     from speedgate.cli.progress import Progress
     from speedgate.cli.workspace import workspace
+    from speedgate.measure.revisions import provenance
     from speedgate.measure.service import run_here
 
+    groups, runs = provenance.by_repository(checkout.suites), []
     with workspace(checkout.settings) as place:
-        with Progress() as progress:
-            measured = run_here(place.database, checkout, progress, labels)
-        kept = place.keep(measured)
-    if measured.profile and as_json:
-        kept = replace(kept, results=tuple(replace(each, samples={}) for each in measured.results))
-    output.print_run(kept, as_json, place.backend)
-    return output.exit_for(kept)
+        for suites in groups:
+            request = replace(checkout.request, suites=tuple(suite.name for suite in suites))
+            part = replace(checkout, suites=suites, request=request)
+            in_ci = len(groups) == 1 or provenance.repository(suites) == checkout.top
+            with Progress() as progress:
+                measured = run_here(place.database, part, progress, labels, in_ci=in_ci)
+            runs.append(kept := place.keep(measured))
+            if measured.profile and as_json:
+                results = tuple(replace(each, samples={}) for each in measured.results)
+                runs[-1] = replace(kept, results=results)
+    if as_json and runs[1:]:
+        output.print_text(output.json_text(runs))
+    else:
+        for each in runs:
+            output.print_run(each, as_json, place.backend)
+    return max(map(output.exit_for, runs), key=lambda each: WORST_LAST.index(each.exit_code))
 
 
 def _run_commits(
@@ -143,7 +158,7 @@ def _run_commits(
             if stored:
                 runs.append(stored)
                 continue
-            revision = backfill.revision_at(checkout.top, commit, newest, branch)
+            revision = backfill.revision_at(checkout.top, commit, branch)
             with Progress() as progress:
                 measured = backfill.measure_here(place.database, checkout, revision, progress)
             # A request that fails at the newest commit, such as a mistyped filter, fails at all.

@@ -87,6 +87,8 @@ run = sa.Table(
     sa.Column("tool", sa.Text),
     sa.Column("profile", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("metrics", sa.JSON, nullable=False, server_default="[]"),
+    sa.Column("cases", sa.JSON, nullable=False, server_default="[]"),
+    sa.Column("rerun_of", Moment),
     project_column(),
     sa.Index("ix_run_project", "project", "id"),
     sa.Index("ix_run_history", "project", "branch", "testbed", "date", "id"),
@@ -97,6 +99,14 @@ run = sa.Table(
     sa.Index("ix_run_listed", "project", "branch", "id"),
     sa.Index("ix_run_idempotency", "idempotency_key", unique=True),
     sqlite_autoincrement=True,
+)
+
+ancestry = sa.Table(
+    "ancestry",
+    metadata,
+    sa.Column("run_id", sa.ForeignKey("run.id"), primary_key=True),
+    sa.Column("commits", sa.JSON, nullable=False),
+    sa.Column("since", Moment),
 )
 
 series = sa.Table(
@@ -137,6 +147,7 @@ result = sa.Table(
     sa.Column("branch", sa.Text),
     sa.Column("higher", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("exact", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("checked", sa.Boolean),
     sa.UniqueConstraint("run_id", "series_id"),
     sa.Index("ix_result_history", "series_id", "branch", "date", "run_id", "value"),
 )
@@ -321,6 +332,9 @@ summary = sa.Table(
     # For each positive value of that metric: its series and source as uint64, then the logs of the
     # value and of the speedup (or NaN) as float32, all little-endian. Empty if `track` is NULL.
     sa.Column("packed", sa.LargeBinary, nullable=False),
+    # How many cases had their output checked, and how many have a speedup without that.
+    sa.Column("checked", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("unchecked_speedups", sa.Integer, nullable=False, server_default="0"),
     sa.Index("ix_summary_run", "run_id"),
     sa.Index("ix_summary_track", "track", "date", "run_id"),
 )

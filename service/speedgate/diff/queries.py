@@ -1,6 +1,6 @@
 """The runs that a branch or a commit stands for, and their results."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -40,19 +40,40 @@ class SideResult(NamedTuple):
 
 
 def tip(connection: Connection, branch: str, testbed: str | None) -> list[Run]:
-    """The finished runs at the branch's latest commit. Dirty runs count only if all are dirty."""
+    """The finished runs at the branch's latest commit. Clean runs with values come first."""
     place = {"project": project_of(connection), "branch": branch}
     query = _TIP if testbed is None else _TIP.where(run.c.testbed == testbed)
     last = connection.execute(query, place).first()
     if last is None:
         return []
-    if last.dirty:
-        last = connection.execute(query.where((~run.c.dirty).is_(True)), place).first() or last
+    clean = (
+        connection.execute(query.where((~run.c.dirty).is_(True)), place).first()
+        if last.dirty
+        else None
+    )
+    if clean and with_values(connection, [clean.id]):
+        last = clean
     if last.commit is None:
         return runs.by_id(connection, [last.id])
     found = connection.execute(_AT_COMMIT, place | {"commit": last.commit})
     ids = sorted(each.id for each in found if each.branch == branch)
     return runs.by_id(connection, ids[-MAX_RUNS:])
+
+
+def with_values(connection: Connection, ids: Collection[int]) -> set[int]:
+    """Those of the runs that have any value."""
+    measured = sa.exists().where(result.c.run_id == run.c.id, result.c.value.is_not(None))
+    return set(
+        connection.scalars(sa.select(run.c.id).where(database.among(run.c.id, ids), measured))
+    )
+
+
+def in_runs(connection: Connection, wanted: Mapping[int, int]) -> dict[int, SideResult]:
+    """For each series, its result in the run that `wanted` gives."""
+    rows = connection.execute(_RESULTS, {"runs": list(set(wanted.values()))})
+    keys = {series: key for series, key, run_id in rows if wanted.get(series) == run_id}
+    found = results.by_id(connection, list(keys.values()))
+    return {series: SideResult(found[key], wanted[series], series) for series, key in keys.items()}
 
 
 def commits(connection: Connection, name: str) -> dict[str, list[int]]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from speedgate.model import Policy, Verdict
+from speedgate.model import Verdict
 from speedgate.model.validation import Name, Strict, Threshold
 
 SideName = Annotated[
@@ -40,4 +40,6 @@ class ComparisonQuery(ComparisonFilter):
     base: SideName
     head: SideName
     testbed: Name | None = Field(default=None, description="Default: one that both sides have")
-    threshold: Threshold = Policy.threshold
+    threshold: Threshold | None = Field(
+        default=None, description="Default: that of the policy that last judged head, or else 5%"
+    )

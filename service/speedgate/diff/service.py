@@ -4,25 +4,32 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from speedgate.analysis.verdicts import judging
 from speedgate.analysis.verdicts.geomeans import geomeans
-from speedgate.db import Database
+from speedgate.db import Connection, Database
+from speedgate.diff.matches import as_the_gate, of_chosen_runs
 from speedgate.diff.rows import contrast
 from speedgate.diff.schemas import ComparisonFilter, ComparisonQuery
 from speedgate.diff.sides import SideRuns, Sides, resolve
+from speedgate.gate.headline import exceptions
+from speedgate.gate.service import last_policy
 from speedgate.model import (
     Cause,
     Comparison,
     Contrast,
     Mismatch,
     Outcome,
+    Policy,
     Run,
     RunStatus,
     Side,
+    Unsettled,
     Verdict,
     same_commit,
 )
 from speedgate.operation import operation
 from speedgate.render.figures import count
+from speedgate.runs.queries.runs import by_id
 from speedgate.runs.schemas import natural, search
 
 PLACES = {verdict: place for place, verdict in enumerate(Verdict)}
@@ -37,9 +44,26 @@ def compare(database: Database, query: ComparisonQuery) -> Comparison:
     """Every row, worst first, without the query's filters."""
     with database.read() as connection:
         sides = resolve(connection, query.base, query.head, query.testbed)
-        found = contrast(connection, sides, query.threshold)
-    rows = sorted(found.rows, key=_worst_first)
-    base = _side(sides.base, {row.base.run for row in rows if row.base})
+        policy = _policy(connection, sides, query.threshold)
+        if sides.paired or sides.against_history:
+            matches = as_the_gate(connection, sides.head.runs, policy)
+        else:
+            matches = of_chosen_runs(connection, sides, policy)
+        used = {each.old.run for each in matches.found if each.old}
+        if sides.against_history and used:
+            sides = replace(sides, base=replace(sides.base, runs=tuple(by_id(connection, used))))
+    runs = {each.id: each for each in (*sides.base.runs, *sides.head.runs)}
+    rows = sorted(
+        (contrast(each, runs, policy.threshold) for each in matches.found), key=_worst_first
+    )
+    judged = [each.row for each in matches.found if each.row]
+    complete = all(each.status is RunStatus.FINISHED for each in sides.head.runs)
+    outcome = judging.outcome(judged, strict=policy.strict, complete=complete)
+    chosen = not (sides.paired or sides.against_history)
+    unsettled = judging.unsettled(rows)
+    if outcome is Outcome.PASS and chosen and unsettled is Unsettled.EVERYTHING:
+        outcome = Outcome.INCONCLUSIVE
+    base = _side(sides.base, used)
     head = _side(sides.head, {row.head.run for row in rows if row.head})
     if sides.paired:
         run = sides.head.runs[0]
@@ -47,18 +71,30 @@ def compare(database: Database, query: ComparisonQuery) -> Comparison:
             base, runs=head.runs, branch=None, commit=run.base, dirty=False, date=run.base_date
         )
     return Comparison(
-        outcome=found.outcome,
-        summary=_summary(rows, found.outcome, sides),
+        outcome=outcome,
+        summary=_summary(rows, outcome, sides) + exceptions(judged, policy),
+        unsettled=unsettled,
         base=base,
         head=head,
         paired=sides.paired,
+        against_history=sides.against_history,
         testbeds=sides.testbeds,
-        threshold=query.threshold,
+        threshold=policy.threshold,
         total=len(rows),
         rows=tuple(rows),
         geomeans=geomeans(row for row in rows if row.cause is not Cause.SOURCE_CHANGED),
         environment=_mismatches(sides, base, head),
-        notes=tuple(dict.fromkeys((*_cautions(sides), *found.notes))),
+        notes=tuple(dict.fromkeys((*_cautions(sides), *matches.notes, *_method(sides, rows)))),
+    )
+
+
+def _policy(connection: Connection, sides: Sides, threshold: float | None) -> Policy:
+    """The gate's question is asked under the policy that the gate last used for head."""
+    gated = sides.paired or sides.against_history
+    policy = last_policy(connection, sides.head.runs[0].id) if gated else Policy()
+    branch = policy.base_branch if sides.paired else sides.base.runs[0].branch
+    return replace(
+        policy, base_branch=branch, threshold=policy.threshold if threshold is None else threshold
     )
 
 
@@ -83,10 +119,15 @@ def narrowed(comparison: Comparison, to: ComparisonFilter) -> Comparison:
     return replace(comparison, rows=tuple(rows))
 
 
-def _worst_first(row: Contrast) -> tuple[float, bool, float]:
+def _worst_first(row: Contrast) -> tuple[float, bool, bool, float]:
     # A row without a verdict deserves more attention than an unchanged one.
     place = PLACES[row.verdict or Verdict.NEW]
-    return place, not row.warning, -abs(row.increased_performance or row.change or 0)
+    return (
+        place,
+        not row.suspect,
+        not row.warning,
+        -abs(row.increased_performance or row.change or 0),
+    )
 
 
 def _side(selection: SideRuns, used: set[int]) -> Side:
@@ -115,7 +156,10 @@ def _summary(rows: Sequence[Contrast], outcome: Outcome, sides: Sides) -> str:
         return f"head is incomplete ({tally})"
     if not any(row.base and row.head for row in rows):
         return f"the sides share no case ({tally})"
-    return tally if sides.testbeds else f"the testbeds differ ({tally})"
+    if not sides.testbeds:
+        return f"the testbeds differ ({tally})"
+    nothing = judging.unsettled(rows) is Unsettled.EVERYTHING
+    return f"no case could be judged ({tally})" if nothing else tally
 
 
 def _kind(row: Contrast) -> str:
@@ -123,7 +167,22 @@ def _kind(row: Contrast) -> str:
         return "not judged"
     if row.accepted:
         return "accepted"
+    if row.suspect:
+        return "suspect"
     return f"{row.verdict} with a warning" if row.warning else row.verdict
+
+
+def _method(sides: Sides, rows: Sequence[Contrast]) -> list[str]:
+    branch = sides.base.runs[0].branch
+    if sides.against_history:
+        return [f"These are the gate's verdicts. Each base figure is the recent level on {branch}."]
+    if not sides.paired:
+        return [
+            f"This compares two chosen runs, and is not the gate's verdict. The runs of {branch} "
+            "before the base only tell how noisy each row is."
+        ]
+    once = "A paired run times its baselines once, so both speedups are over those times."
+    return [once] * any(row.baseline for row in rows)
 
 
 def _cautions(sides: Sides) -> list[str]:

@@ -53,6 +53,14 @@ class Sides:
     paired: bool = False
     """Both sides are the same paired runs, whose base and head were measured interleaved."""
 
+    @property
+    def against_history(self) -> bool:
+        """Whether this is the gate's question: how another branch compares with a base branch."""
+        if self.paired or self.base.kind is not SideKind.BRANCH or not self.testbeds:
+            return False
+        others = (self.base.runs[0].branch, DEFAULT_BRANCH)
+        return all(each.branch not in others and not each.paired for each in self.head.runs)
+
 
 def resolve(connection: Connection, base_name: str, head_name: str, testbed: str | None) -> Sides:
     """Find both sides' runs on the testbed `testbed`, or else on one that both sides have."""
@@ -61,10 +69,13 @@ def resolve(connection: Connection, base_name: str, head_name: str, testbed: str
         base = _select(connection, "base", base_name, testbed)
     except NotFound:
         # A paired run's base need not have a run of its own.
-        kind, commit = _spelt(base_name)
-        if kind in (None, SideKind.COMMIT) and (pairs := _pairs(head, commit, testbed)):
-            return replace(pairs, base=SideRuns(base_name, SideKind.COMMIT, pairs.head.runs))
+        if pairs := _pairs(head, base_name, testbed):
+            return pairs
         raise
+    # The gate would judge these by their pairs, even if the base branch has moved on since.
+    only_paired = all(each.paired for each in head.runs if testbed in (None, each.testbed))
+    if base.kind is SideKind.BRANCH and only_paired and (pairs := _pairs(head, base_name, testbed)):
+        return pairs
     if testbed is None and not _shared(base, head):
         base = _caught_up(connection, base, head)
     if testbed is None and not _shared(base, head):
@@ -81,9 +92,26 @@ def resolve(connection: Connection, base_name: str, head_name: str, testbed: str
     return Sides(base, head, tuple(sorted(shared)), paired)
 
 
-def _pairs(head: SideRuns, commit: str, testbed: str | None) -> Sides | None:
-    """Head's runs that were measured interleaved with `commit`."""
-    found = tuple(each for each in head.runs if each.paired and names_commit(commit, each.base))
+def _pairs(head: SideRuns, base_name: str, testbed: str | None) -> Sides | None:
+    """Head's runs that were measured interleaved with this commit or branch."""
+    kind, text = _spelt(base_name)
+
+    def kind_for(run: Run) -> SideKind | None:
+        ref = (
+            (run.base_ref or DEFAULT_BRANCH)
+            .removeprefix("refs/")
+            .removeprefix("heads/")
+            .removeprefix("remotes/")
+        )
+        if kind in (None, SideKind.BRANCH) and text in (ref, ref.removeprefix("origin/")):
+            return SideKind.BRANCH
+        return (
+            SideKind.COMMIT
+            if kind in (None, SideKind.COMMIT) and names_commit(text, run.base)
+            else None
+        )
+
+    found = tuple(each for each in head.runs if each.paired and kind_for(each))
     if not found:
         return None
     head = replace(head, runs=found)
@@ -91,7 +119,8 @@ def _pairs(head: SideRuns, commit: str, testbed: str | None) -> Sides | None:
     if testbed is not None and testbed not in testbeds:
         return None
     head = head.on(testbed or found[0].testbed)
-    return Sides(head, head, testbeds, paired=True)
+    base = SideRuns(base_name, kind_for(found[0]) or SideKind.COMMIT, head.runs)
+    return Sides(base, head, testbeds, paired=True)
 
 
 def _shared(base: SideRuns, head: SideRuns) -> list[str]:
@@ -106,7 +135,7 @@ def _caught_up(connection: Connection, side: SideRuns, other: SideRuns) -> SideR
         for testbed in filter(None, other.testbeds):
             if found := queries.tip(connection, side.runs[0].branch, testbed):
                 note = f"{side.runs[0].branch} has later runs, but only on other testbeds."
-                return replace(side, runs=_committed(found), notes=(*side.notes, note))
+                return replace(side, runs=_committed(connection, found), notes=(*side.notes, note))
     return side
 
 
@@ -137,7 +166,7 @@ def _select(connection: Connection, field: str, name: str, testbed: str | None) 
     ]
     if kind is not SideKind.RUN and len(found) == queries.MAX_RUNS:
         notes.append(f"Only the latest {queries.MAX_RUNS} runs of {text} were read.")
-    kept = tuple(found) if kind is SideKind.RUN else _committed(found)
+    kept = tuple(found) if kind is SideKind.RUN else _committed(connection, found)
     selection = SideRuns(name, kind, kept, tuple(notes))
     if testbed is not None and testbed not in selection.testbeds:
         known = ", ".join(filter(None, selection.testbeds)) or "none"
@@ -178,9 +207,14 @@ def _commit(connection: Connection, text: str) -> list[Run]:
     return runs.by_id(connection, ids[-queries.MAX_RUNS :]) if ids else []
 
 
-def _committed(found: list[Run]) -> tuple[Run, ...]:
-    """Leave out runs of uncommitted changes, unless there are no others."""
-    return tuple([each for each in found if not each.dirty] or found)
+def _committed(connection: Connection, found: list[Run]) -> tuple[Run, ...]:
+    """Leave out runs of uncommitted changes, unless they alone have measured anything."""
+    clean, dirty = ([each for each in found if each.dirty is flag] for flag in (False, True))
+    if not (clean and dirty):
+        return tuple(found)
+    measured = queries.with_values(connection, [each.id for each in found])
+    only_dirty = measured and measured.isdisjoint(each.id for each in clean)
+    return tuple(dirty if only_dirty else clean)
 
 
 RECENT_RUNS = 50

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from urllib.parse import urlencode
 
-from speedgate.gate.tables import OUTCOME_TONES, verdict_text, verdict_tone
+from speedgate.gate.tables import heading, verdict_text, verdict_tone
 from speedgate.model import (
     TIME,
     Comparison,
@@ -51,9 +51,10 @@ def comparison_document(comparison: Comparison, *, fold: bool = True) -> Documen
     bar = f"significant and at least {threshold_text(comparison.threshold)}"
     method = [f"A row is regressed or improved if its change is {bar}."] * bool(comparison.testbeds)
     method += ["The sides were measured interleaved."] * comparison.paired
+    word, tone = heading(comparison.outcome, comparison.unsettled)
     return Document(
-        title=f"{comparison.outcome.capitalize()}: {comparison.summary}",
-        tone=OUTCOME_TONES[comparison.outcome],
+        title=f"{word}: {comparison.summary}",
+        tone=tone,
         lead=tuple(filter(None, lead)),
         tables=_tables(comparison, fold),
         notes=(*method, *comparison.notes),
@@ -164,7 +165,9 @@ def _speedups(rows: Sequence[Contrast], name: _Namer) -> Table:
         op = _titled(row, name) + ("" if one else f" vs {row.baseline}")
         figures = digits(old.speedup), percent(old.rsd), digits(new.speedup), percent(new.rsd)
         gain = Cell(percent(row.increased_performance), verdict_tone(row))
-        tags = () if row.quiet else (Cell(verdict_text(row), verdict_tone(row)),)
+        tags = (Cell(verdict_text(row), verdict_tone(row)),) * (not row.quiet)
+        if row.checked is False and row.verdict is not Verdict.IMPROVED:
+            tags += (Cell("output not checked", Tone.WARN),)
         cells.append((_case(row, op, *tags), *map(Cell, figures), gain))
     title = f"Speedup over {rows[0].baseline if one else 'the same baseline on both sides'}"
     remarks = _remarks(rows, name, noisy="noisy, so the change is not proven")
@@ -261,7 +264,9 @@ def _environment(comparison: Comparison) -> Table:
 
 def flat_comparison(comparison: Comparison) -> Table:
     titles = "suite case metric unit direction verdict warning base base_rsd head head_rsd change "
-    titles += "baseline speedup_old speedup_new increased_performance detectable message"
+    titles += (
+        "baseline speedup_old speedup_new increased_performance detectable message suspect checked"
+    )
     rows = (
         (
             *(row.suite, row.label, row.metric, row.unit, row.direction, row.verdict, row.warning),
@@ -269,7 +274,7 @@ def flat_comparison(comparison: Comparison) -> Table:
             *fields_of(row.head, ("value", "rsd")),
             *(row.change, row.baseline),
             *(side and side.speedup for side in (row.base, row.head)),
-            *(row.increased_performance, row.detectable, row.message),
+            *(row.increased_performance, row.detectable, row.message, row.suspect, row.checked),
         )
         for row in comparison.rows
     )

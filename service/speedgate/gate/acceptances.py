@@ -3,7 +3,7 @@
 from speedgate.db import Database, take_turns
 from speedgate.gate.queries import acceptances
 from speedgate.gate.schemas import AcceptanceFilter, AcceptancesPage, Decision
-from speedgate.gate.service import gate, preview, stored_reports
+from speedgate.gate.service import gate, last_policy, preview
 from speedgate.model import Acceptance, Conflict, NotFound, Policy, Row, Run, Verdict, now
 from speedgate.operation import operation
 from speedgate.runs.service import find, read_run
@@ -70,7 +70,8 @@ def list_acceptances(database: Database, page: AcceptancesPage) -> list[Acceptan
 
 
 def _last_policy(database: Database, run_id: int) -> Policy:
-    return next((report.policy for report in stored_reports(database, run_id, 1)), Policy())
+    with database.read() as connection:
+        return last_policy(connection, find(connection, run_id).id)
 
 
 def _selects(text: str | None, row: Row | Acceptance) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from speedgate.analysis.verdicts.acceptances import spent
 from speedgate.analysis.verdicts.evidence import Evidence, from_pairs, missing
-from speedgate.analysis.verdicts.history import from_history, tempered
+from speedgate.analysis.verdicts.history import HistoryEvidence, StoredRow, from_history
 from speedgate.db import Connection
 from speedgate.gate.commands import reproduce_command
 from speedgate.gate.queries import acceptances
@@ -17,13 +17,14 @@ from speedgate.model import (
     Acceptance,
     Base,
     Policy,
+    Result,
     Run,
     RunStatus,
     Status,
     abbreviated,
 )
 from speedgate.render.figures import count, percent
-from speedgate.runs.queries import runs
+from speedgate.runs.queries import results, runs
 
 RECENT_RUNS = 200
 """How many runs to search for an earlier one with the same request, to find missing cases."""
@@ -36,6 +37,10 @@ class RunEvidence:
     evidence: list[Evidence] = field(default_factory=list)
     compared_with: str = ""
     notes: list[str] = field(default_factory=list)
+    history: HistoryEvidence = field(default_factory=HistoryEvidence)
+    """What stored evidence says of the run as a whole."""
+    earlier_runs: int = 0
+    reruns: tuple[int, ...] = ()
 
 
 def gather(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
@@ -100,7 +105,18 @@ def _paired(run: Run, policy: Policy) -> RunEvidence:
 def _stored(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
     branch = policy.base_branch
     history = BranchHistory(connection, run, branch)
-    windows = history.windows(run.results)
+    commit = _commit_results(connection, run, history.reruns)
+    firsts = [next(filter(None, each)) for each in commit]
+    windows = history.windows(firsts)
+    rows = [
+        _stored_row(each, window, history.reruns)
+        for each, window in zip(commit, windows, strict=True)
+    ]
+    rows = [row if row and not policy.ignores(row.result) else None for row in rows]
+    # `gate --rerun` stays on one machine, and a file has no yardstick to tell its speed by.
+    independent = [not (each.rerun_of and each.tool) for each in (run, *history.reruns)]
+    judged = from_history([row for row in rows if row], policy, independent)
+    compared, windows = iter(judged.evidence), windows[: len(run.results)]
     lasts = {window.runs[-1] for window in windows if window and window.runs}
     by_date = sorted(runs.by_id(connection, lasts), key=lambda each: each.date, reverse=True)
     references = {each.id: each for each in by_date}
@@ -108,17 +124,29 @@ def _stored(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
     elsewhere = iter(history.other_testbeds(unknown))
     evidence: list[Evidence] = []
     used: set[int] = set()
-    for result, window in zip(run.results, windows, strict=True):
+    for result, window, row in zip(run.results, windows, rows, strict=False):
         testbed = None if window else next(elsewhere)
         if result.status is Status.SKIPPED:
             if window:
-                evidence.append(missing(result, window.latest, f"skipped: {result.message}"))
+                evidence.append(
+                    missing(result, window.latest, window.last_run, f"skipped: {result.message}")
+                )
             continue
-        if result.status is Status.OK and window and window.past:
-            found = from_history(result, window.past)
-            used.update(window.runs)
+        if row and row.commit[0]:
+            found = next(compared)
+            used.update(row.past.own.runs)
+        elif result.status.broken:
+            found = Evidence(
+                result=result,
+                base_run=window and window.last_run,
+                broken_before=history.was_broken(result),
+            )
         else:
-            found = Evidence(result=result, message=_why_new(window, testbed))
+            found = Evidence(
+                result=result,
+                base_run=window and window.last_run,
+                message=_why_new(window, testbed),
+            )
         last = references.get(window.runs[-1]) if window and window.runs else None
         if command := reproduce_command(run, result, last.commit if last else None, policy):
             found = replace(found, reproduce=command)
@@ -126,7 +154,14 @@ def _stored(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
     if run.status is RunStatus.FINISHED:
         evidence += _dropped(run, history, list(references.values()))
 
-    gathered = RunEvidence(tempered(evidence), f"{count(len(used), 'earlier run')} of {branch}")
+    reruns = tuple(sorted({each.id for each in history.reruns} - used))
+    compared_with = f"{count(len(used), 'earlier run')} of {branch}"
+    gathered = RunEvidence(evidence, compared_with, [], judged, len(used), reruns)
+    if used and history.strangers:
+        left_out = count(len(history.strangers), "run")
+        gathered.notes.append(
+            f"Left out: {left_out} of {branch} at commits that this one does not descend from."
+        )
     if used and run.base and not history.base_was_measured:
         gathered.notes.append(f"{branch} has no run at the base commit {abbreviated(run.base)}.")
     if used and history.only_later:
@@ -134,6 +169,34 @@ def _stored(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
     if used and (latest := next(iter(references.values()), None)):
         gathered.notes += _differences(latest.environment, run.environment)
     return gathered
+
+
+def _commit_results(
+    connection: Connection, run: Run, reruns: Sequence[Run]
+) -> list[list[Result | None]]:
+    """For each series, its result in the run and in each rerun. The run's own series come first.
+
+    Those that only a rerun has are needed too, to tell what that run's machine did.
+    """
+    by_run = [run.results, *(results.of_run(connection, each.id) for each in reruns)]
+    if not reruns:
+        return [[each] for each in run.results]
+    keyed = [{(each.quantity_key, each.source): each for each in own} for own in by_run]
+    return [[own.get(key) for own in keyed] for key in {key: None for own in keyed for key in own}]
+
+
+def _stored_row(
+    commit: Sequence[Result | None], window: Window | None, reruns: Sequence[Run]
+) -> StoredRow | None:
+    if not (window and window.past):
+        return None
+    # A run of the same commit is in the window only if there is no other. It is then no rerun.
+    apart = [True, *(each.id not in window.runs for each in reruns)]
+    valid = [
+        each if each and each.status is Status.OK and ok else None
+        for each, ok in zip(commit, apart, strict=True)
+    ]
+    return StoredRow(valid, window.past) if any(valid) else None
 
 
 def _why_new(window: Window | None, other_testbed: str | None) -> str | None:
@@ -155,7 +218,9 @@ def _dropped(run: Run, history: BranchHistory, references: Sequence[Run]) -> lis
             each
             for each in candidates
             if (each.preset, each.overrides) == (run.preset, run.overrides)
-            if each.filter in (None, run.filter) and suite in (*each.suites, *each.files)
+            if each.filter in (None, run.filter)
+            and not each.cases
+            and suite in (*each.suites, *each.files)
         )
         return next(alike, None)
 
@@ -167,12 +232,12 @@ def _dropped(run: Run, history: BranchHistory, references: Sequence[Run]) -> lis
         lasts = {suite: last or last_of(recent, suite) for suite, last in lasts.items()}
     sources = {suite: last.id for suite, last in lasts.items() if last}
     return [
-        missing(old, old.value)
+        missing(old, old.value, last.id)
         for last in {each.id: each for each in lasts.values() if each}.values()
         for old in history.dropped_since(last)
         # An imported file has no list of requested suites, so a whole suite may be missing from it.
         if sources.get(old.suite) == last.id or (run.tool and old.suite not in run.suites)
-        if old.matches(run.filter) and (old.metric in run.metrics or old.metric not in last.metrics)
+        if run.selects(old) and (old.metric in run.metrics or old.metric not in last.metrics)
     ]
 
 

@@ -3,27 +3,45 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from speedgate.analysis.verdicts.judging import doubtful, unsettled
 from speedgate.gate.commands import accept_command
-from speedgate.model import Cause, Outcome, Policy, Row, Run, RunStatus, Verdict
+from speedgate.model import (
+    Cause,
+    Outcome,
+    Policy,
+    Row,
+    Run,
+    RunShift,
+    RunStatus,
+    Verdict,
+    threshold_text,
+)
 from speedgate.render.figures import amount, count, percent
+
+NAMED = 3
 
 
 def headline(
-    outcome: Outcome, rows: Sequence[Row], run: Run, policy: Policy, project: str
+    outcome: Outcome,
+    rows: Sequence[Row],
+    shift: RunShift | None,
+    run: Run,
+    policy: Policy,
+    project: str,
 ) -> tuple[str, str]:
     blocking = [row for row in rows if row.blocks]
     if outcome is Outcome.BROKEN:
-        broken = sum(row.verdict is not Verdict.REGRESSED for row in blocking)
-        return (
-            f"{count(broken, 'case')} gave a wrong result or did not run",
-            f"Fix {blocking[0].title} first: a case that is not right has no speed to judge.",
-        )
+        return _broken([row for row in blocking if row.verdict is not Verdict.REGRESSED])
     if outcome is Outcome.REGRESSION:
         worst = blocking[0]
         others = f", and {count(len(blocking) - 1, 'other case')} too" if blocking[1:] else ""
         again = "Reproduce it with the command below" if worst.reproduce else "Measure it again"
+        found = f"{worst.title} regressed{_extent(worst)}{others}"
+        if shift and shift.verdict is Verdict.REGRESSED:
+            cases = count(len(blocking), "case")
+            found = f"the whole run regressed by {percent(shift.change)} ({cases})"
         return (
-            f"{worst.title} regressed{_extent(worst)}{others}",
+            found + _other_outputs(rows, ", and "),
             f"{again} and fix it. If the cost is intended: {accept_command(run.id, project)}",
         )
     if run.status is not RunStatus.FINISHED:
@@ -35,7 +53,65 @@ def headline(
     compared = sum(row.compared for row in rows)
     if not (compared or any(row.accepted for row in rows)):
         return _nothing_judged(rows, run, policy)
-    return _nothing_blocks(outcome, rows, compared)
+    if suspects := [row for row in rows if row.suspect]:
+        return _suspects(suspects, shift, run, _thresholds(rows, policy))
+    return _nothing_blocks(outcome, rows, compared, policy)
+
+
+def _broken(rows: Sequence[Row]) -> tuple[str, str]:
+    old = sum(row.cause is Cause.BROKEN_BEFORE for row in rows)
+    first = min(rows, key=lambda row: row.cause is Cause.BROKEN_BEFORE)
+    already = f" ({'' if old == len(rows) else f'{old} of them '}broken on the base too)" * bool(
+        old
+    )
+    return (
+        f"{count(len(rows), 'case')} gave a wrong result or did not run{already}",
+        f"Fix {first.title} first: a case that is not right has no speed to judge.",
+    )
+
+
+def _suspects(rows: Sequence[Row], shift: RunShift | None, run: Run, bar: str) -> tuple[str, str]:
+    found = f"{count(len(rows), 'suspect')} may have regressed{bar}: {_named(rows)}"
+    if shift and shift.suspect:
+        found = f"the whole run is a suspect{bar}, {percent(shift.change)} slower: {_named(rows)}"
+        if shift.cause is Cause.SAME_MACHINE:
+            return (
+                found,
+                "To settle it, rerun the job, so that another machine measures this commit.",
+            )
+    how = (
+        "add --rerun 'COMMAND' to `speedgate gate`"
+        if run.tool
+        else f"`speedgate gate {run.id} --confirm`"
+    )
+    return (
+        found,
+        f"One run cannot tell this from noise. Measure the commit again to settle it: {how}.",
+    )
+
+
+def _named(rows: Sequence[Row]) -> str:
+    more = f" and {len(rows) - NAMED:,} more" if len(rows) > NAMED else ""
+    return ", ".join(row.title for row in rows[:NAMED]) + more
+
+
+def exceptions(rows: Sequence[Row], policy: Policy) -> str:
+    """What a summary of the verdicts must add, so that it does not mislead."""
+    return _thresholds(rows, policy) + _other_outputs(rows, ", but ")
+
+
+def _other_outputs(rows: Sequence[Row], prefix: str) -> str:
+    differing = [row for row in rows if row.cause is Cause.OUTPUT_DIFFERS]
+    return f"{prefix}the output differs from the base's in {_named(differing)}" if differing else ""
+
+
+def _thresholds(rows: Sequence[Row], policy: Policy) -> str:
+    """The thresholds that were applied, unless that is just the default one."""
+    used = sorted({policy.threshold_for(row) for row in rows if row.compared})
+    if used in ([], [Policy.threshold]):
+        return ""
+    low, high = threshold_text(used[0]), threshold_text(used[-1])
+    return f" at a threshold of {low}" if low == high else f" at thresholds from {low} to {high}"
 
 
 def _extent(row: Row) -> str:
@@ -62,7 +138,9 @@ def _nothing_judged(rows: Sequence[Row], run: Run, policy: Policy) -> tuple[str,
     )
 
 
-def _nothing_blocks(outcome: Outcome, rows: Sequence[Row], compared: int) -> tuple[str, str]:
+def _nothing_blocks(
+    outcome: Outcome, rows: Sequence[Row], compared: int, policy: Policy
+) -> tuple[str, str]:
     kinds = Counter(
         "accepted" if row.accepted else "with a warning" if row.warning else row.verdict.value
         for row in rows
@@ -70,8 +148,19 @@ def _nothing_blocks(outcome: Outcome, rows: Sequence[Row], compared: int) -> tup
     del kinds[Verdict.UNCHANGED]
     detail = f" ({', '.join(f'{n} {kind}' for kind, n in kinds.items())})" if kinds else ""
     summary = f"no regression blocks in {count(compared, 'compared case')}{detail}"
+    summary += exceptions(rows, policy)
+    if any(row.cause is Cause.OUTPUT_DIFFERS for row in rows):
+        return (
+            summary,
+            "Check that the new output is right. To block on this, set same_output = true.",
+        )
     if outcome is Outcome.INCONCLUSIVE:
         return summary, "The policy is strict: settle the noisy, missing and warning rows below."
-    if kinds.keys() - {Verdict.IMPROVED, Verdict.NEW, "accepted"}:
+    if any(map(doubtful, rows)):
         return summary, "Nothing blocks, but look at the rows below."
+    if unsettled(rows):
+        return (
+            summary,
+            "Every case was too noisy to judge: measure again, or on a quieter machine.",
+        )
     return summary, "Nothing to do."

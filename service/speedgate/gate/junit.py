@@ -2,7 +2,7 @@
 
 import xml.etree.ElementTree as ET
 
-from speedgate.gate.tables import explanation, interval
+from speedgate.gate.tables import explanation, interval, verdict_text
 from speedgate.model import Outcome, Report, Row, Verdict
 from speedgate.render.figures import amount, percent
 from speedgate.render.text import printable
@@ -30,7 +30,7 @@ def junit(report: Report) -> str:
 def _case(row: Row) -> ET.Element:
     name = row.title.removeprefix(f"{row.suite}/")
     case = ET.Element("testcase", classname=printable(row.suite), name=printable(name))
-    first = str(row.verdict)
+    first = verdict_text(row)
     if row.base is not None and row.head is not None:
         first += f": {amount(row.base, row.unit)} to {amount(row.head, row.unit)}"
     if row.change is not None:

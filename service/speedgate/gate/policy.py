@@ -38,6 +38,7 @@ class PolicyDocument(Strict):
     min_speedup: Speedup | None = Field(default=None, examples=[None])
     base_branch: Name = Policy.base_branch
     strict: bool = False
+    same_output: bool = False
     rules: tuple[RuleDocument, ...] = Field(default=(), max_length=MAX_RULES, examples=[[]])
 
     def policy(self) -> Policy:
@@ -50,6 +51,8 @@ class PolicyDocument(Strict):
 def write_policy(policy: Policy) -> dict[str, Any]:
     """The policy as JSON that `PolicyDocument` reads back."""
     document = asdict(policy)
+    if not policy.same_output:
+        del document["same_output"]  # An older service does not know the key.
     for part in (document, *document["rules"]):
         if part["threshold"] is not None:
             part["threshold"] = threshold_text(part["threshold"])

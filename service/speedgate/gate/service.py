@@ -1,22 +1,20 @@
 """Judge a run under a policy."""
 
-import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from speedgate.analysis.verdicts import judging
-from speedgate.analysis.verdicts.evidence import Evidence
-from speedgate.analysis.verdicts.history import VALUE_FLOOR
-from speedgate.analysis.verdicts.reference import ENOUGH_RUNS
-from speedgate.db import Database
+from speedgate.analysis.verdicts.levels import ENOUGH_RUNS
+from speedgate.db import Connection, Database
 from speedgate.gate.evidence import RunEvidence, gather
 from speedgate.gate.headline import headline
+from speedgate.gate.notes import doubts, on_past_runs
 from speedgate.gate.queries import reports
-from speedgate.model import Conflict, Outcome, Policy, Report, Row, Run, RunStatus, Verdict
+from speedgate.model import Conflict, Outcome, PastRuns, Policy, Report, Run, RunStatus, Verdict
 from speedgate.operation import operation
 from speedgate.profiles.service import of_regressions
-from speedgate.render.figures import count, percent
+from speedgate.render.figures import count
 from speedgate.runs.serialization import from_json, to_json
 from speedgate.runs.service import find, read_run
 
@@ -39,8 +37,14 @@ def preview(database: Database, run_id: int, policy: Policy) -> Report:
 
 def judge(database: Database, run: Run, policy: Policy) -> Report:
     with database.read() as connection:
-        report = _report(run, gather(connection, run, policy), policy, database.project)
+        report = report_on(run, gather(connection, run, policy), policy, database.project)
         return replace(report, breakdowns=of_regressions(connection, run, report.rows))
+
+
+def last_policy(connection: Connection, run_id: int) -> Policy:
+    """The policy of the run's latest stored report, or else the default one."""
+    stored = reports.of_run(connection, run_id, 1)
+    return from_json(Policy, stored[0]["policy"]) if stored else Policy()
 
 
 def stored_reports(database: Database, run_id: int, limit: int) -> list[Report]:
@@ -49,10 +53,15 @@ def stored_reports(database: Database, run_id: int, limit: int) -> list[Report]:
         return [from_json(Report, each) for each in reports.of_run(connection, run_id, limit)]
 
 
-def _report(run: Run, gathered: RunEvidence, policy: Policy, project: str) -> Report:
+def report_on(run: Run, gathered: RunEvidence, policy: Policy, project: str) -> Report:
     kept = [each for each in gathered.evidence if not policy.ignores(each.result)]
-    rows, shift = judging.judge(kept, policy)
-    notes = doubts(kept, rows, shift) + gathered.notes
+    rows, history = judging.judge(kept, policy), gathered.history
+    shift = judging.run_shift(history.shift, policy) if history.shift else None
+    past, replay = None, history.replay
+    if gathered.earlier_runs > ENOUGH_RUNS:
+        counts = map(len, (replay.blocked, replay.lasting, replay.suspect - replay.blocked))
+        past = PastRuns(gathered.earlier_runs - 1, *counts)  # The first has nothing before it.
+    notes = doubts(kept, rows, history, policy) + on_past_runs(past, policy) + gathered.notes
     uses = Counter(policy.rule_for(each.result) for each in gathered.evidence)
     for rule in policy.rules:
         if not uses[rule]:
@@ -62,47 +71,29 @@ def _report(run: Run, gathered: RunEvidence, policy: Policy, project: str) -> Re
         elif rule.ignore:
             notes.append(f"The rule {rule.title} ignores {count(uses[rule], 'case')}.")
     outcome = judging.outcome(rows, strict=policy.strict, complete=run.status is RunStatus.FINISHED)
-    summary, next_step = headline(outcome, rows, run, policy, project)
+    summary, next_step = headline(outcome, rows, shift, run, policy, project)
     return Report(
         outcome=outcome,
         summary=summary,
+        unsettled=judging.unsettled(rows),
         next_step=next_step,
         run=run.id,
         compared_with=gathered.compared_with,
         change=judging.geomean(kept),
+        shift=shift,
+        past=past,
+        reruns=gathered.reruns,
         rows=tuple(rows),
         notes=tuple(notes),
         policy=policy,
     )
 
 
-def doubts(evidence: Sequence[Evidence], rows: Sequence[Row], shift: float | None) -> list[str]:
-    """Notes on what might make these verdicts wrong."""
-    notes = _sureness(evidence, rows)
-    spikes = {each.own.freak for each in evidence if each.own and each.own.freak}
-    if spikes and any(row.blocks and not row.exact for row in rows):
-        notes.append(
-            f"{count(len(spikes), 'earlier run')} had a lone spike. One run cannot tell a spike "
-            "from a regression, so measure again before you blame the change."
-        )
-    if shift is not None:
-        notes.insert(0, f"The environment shifted: baselines too are {percent(shift)} slower.")
-    return notes
-
-
-def _sureness(evidence: Sequence[Evidence], rows: Sequence[Row]) -> list[str]:
-    """A note on how much the rows with little history can detect."""
-    short = {each.result.quantity_key for each in evidence if each.own and each.own.assumed}
-    if not short:
-        return []
-    note = (
-        f"Too little history to know the noise of {count(len(short), 'row')} (that takes "
-        f"{ENOUGH_RUNS} runs), so it is taken to be the runs' own intervals plus a floor, "
-        f"{VALUE_FLOOR:.0%} for a time."
-    )
-    if reach := [row.detectable for row in rows if row.detectable and row.quantity_key in short]:
-        note += f" Expect to catch changes from about {percent(statistics.median(reach))}."
-    return [f"{note} A noisier machine can raise a false alarm."]
+def to_confirm(report: Report, run: Run) -> tuple[str, ...]:
+    """The cases that a rerun must measure: the suspects, or all if the whole run is one."""
+    if report.shift and report.shift.suspect:
+        return run.cases
+    return tuple(dict.fromkeys(row.case_id for row in report.suspects))
 
 
 def combined(reports: Sequence[Report]) -> Report:
@@ -112,14 +103,15 @@ def combined(reports: Sequence[Report]) -> Report:
     # As within one run, an inconclusive result outranks a pass only under a strict policy.
     mild = [Outcome.INCONCLUSIVE, Outcome.PASS]
     rank = [Outcome.BROKEN, Outcome.REGRESSION, *(mild if reports[0].policy.strict else mild[::-1])]
-    worst = min(reports, key=lambda report: rank.index(report.outcome))
+    worst = min(reports, key=lambda report: (rank.index(report.outcome), not report.suspects))
     rows = [row for report in reports for row in report.rows]
-    rows.sort(key=lambda row: list(Verdict).index(row.verdict))
+    rows.sort(key=lambda row: (list(Verdict).index(row.verdict), not row.suspect))
     notes = [f"Run {report.run}: {report.outcome}, {report.summary}." for report in reports]
     notes += dict.fromkeys(note for report in reports for note in report.notes)
     return replace(
         worst,
         summary=f"{worst.summary} (run {worst.run}, the worst of {len(reports)})",
+        unsettled=judging.unsettled(rows),
         change=None,
         rows=tuple(rows),
         notes=tuple(notes),

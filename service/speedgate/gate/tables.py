@@ -3,7 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from speedgate.model import TIME, Acceptance, Contrast, Direction, Outcome, Report, Row, Verdict
+from speedgate.model import (
+    TIME,
+    Acceptance,
+    Cause,
+    Contrast,
+    Direction,
+    Outcome,
+    Report,
+    Row,
+    Unsettled,
+    Verdict,
+)
 from speedgate.profiles.tables import with_breakdowns
 from speedgate.render.figures import Scale, amount, count, percent, times
 from speedgate.render.tables import Cell, Column, Document, Remark, Table, Tone, list_document
@@ -37,14 +48,27 @@ def gate_document(report: Report, most: int | None = None) -> Document:
     overall = f" Geomean change {percent(report.change, '+')}{', where + is worse' * rates}."
     if report.change is None:
         overall = ""
+    word, tone = heading(report.outcome, report.unsettled)
+    again = ", ".join(map(str, report.reruns))
+    together = f", together with run{'s' * (len(report.reruns) > 1)} {again}," if again else ""
     document = Document(
-        title=f"{report.outcome.capitalize()}: {report.summary}",
-        tone=OUTCOME_TONES[report.outcome],
-        lead=(report.next_step, f"Run {report.run} against {report.compared_with}.{overall}"),
+        title=f"{word}: {report.summary}",
+        tone=tone,
+        lead=(
+            report.next_step,
+            f"Run {report.run}{together} against {report.compared_with}.{overall}",
+        ),
         tables=tuple(tables),
         notes=report.notes,
     )
     return with_breakdowns(document, report.breakdowns)
+
+
+def heading(outcome: Outcome, unsettled: Unsettled | None) -> tuple[str, Tone]:
+    """The word that heads a report. A pass is green only if it leaves nothing open."""
+    if outcome is Outcome.PASS and unsettled:
+        return "Undecided" if unsettled is Unsettled.EVERYTHING else "Pass", Tone.WARN
+    return outcome.capitalize(), OUTCOME_TONES[outcome]
 
 
 def interval(low: float | None, high: float | None) -> str:
@@ -52,8 +76,14 @@ def interval(low: float | None, high: float | None) -> str:
 
 
 def verdict_text(row: Row | Contrast) -> str:
-    aside = " (accepted)" if row.accepted else " (warning)" * row.warning
-    return f"{row.verdict or 'not judged'}{aside}"
+    asides = {
+        "accepted": row.accepted,
+        "suspect": row.suspect,
+        "warning": row.warning,
+        "output not checked": row.checked is False and row.verdict is Verdict.IMPROVED,
+    }
+    aside = ", ".join(name for name, applies in asides.items() if applies)
+    return f"{row.verdict or 'not judged'}{f' ({aside})' if aside else ''}"
 
 
 def verdict_tone(row: Row | Contrast) -> Tone:
@@ -82,11 +112,22 @@ def _title(rows: Sequence[Row], folded: bool) -> str:
     named = "" if metrics == [TIME] else ", ".join(metrics[:3]) + ", …" * (len(metrics) > 3)
     if rows[0].direction is Direction.HIGHER:
         named = f"{named} (higher is better)".lstrip()
-    return ": ".join(filter(None, [count(len(rows), "unchanged case") * folded, named]))
+    return ": ".join(filter(None, [_folded_title(rows) if folded else "", named]))
+
+
+def _folded_title(rows: Sequence[Row]) -> str:
+    noisy = sum(row.verdict is Verdict.NOISY for row in rows)
+    if not noisy:
+        return count(len(rows), "unchanged case")
+    return (
+        f"{count(len(rows), 'case')} with no sign of a change ({noisy} too noisy to rule one out)"
+    )
 
 
 def _quiet(row: Row) -> bool:
-    return row.verdict is Verdict.UNCHANGED and not (row.warning or row.accepted)
+    explained = row.verdict is Verdict.NOISY and row.cause in (Cause.WITHIN_NOISE, Cause.WHOLE_RUN)
+    plain = row.verdict is Verdict.UNCHANGED or explained
+    return plain and not (row.warning or row.accepted or row.suspect)
 
 
 def _table(rows: Sequence[Row], most: int | None, *, folded: bool) -> Table:

@@ -77,6 +77,7 @@ class Draft:
             date=origin.date or created,
             base=origin.base,
             base_date=origin.base_date,
+            ancestry=origin.ancestry,
             created=created,
             started=origin.measured,
             finished=self.stated,
@@ -117,6 +118,7 @@ def _labelled(origin: Provenance, labels: Labels) -> Provenance:
         branch=labels.branch or (None if branch.lower() in NO_BRANCH else branch),
         commit=commit.lower() if is_commit_id(commit.lower()) else commit or None,
         date=labels.date or origin.date,
+        dated_by_user=labels.date is not None,
         base=labels.base,
     )
 

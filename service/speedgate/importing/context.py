@@ -7,7 +7,7 @@ from pathlib import Path
 from speedgate.importing.assembly import Draft
 from speedgate.importing.records import Provenance
 from speedgate.importing.result_file import ResultFile
-from speedgate.measure.revisions import ci, git, provenance
+from speedgate.measure.revisions import ancestry, ci, git, provenance
 from speedgate.model import Revision, Run, is_commit_id, same_commit
 from speedgate.runs.schemas import Labels
 
@@ -69,7 +69,9 @@ class CommitContext:
         if not same_commit(origin.commit, here.commit):
             return origin
         date = origin.date or (here.date if self.dated else None)
-        return replace(origin, date=date, base=here.base, base_date=here.base_date)
+        return replace(
+            origin, date=date, base=here.base, base_date=here.base_date, ancestry=here.ancestry
+        )
 
 
 def complete(
@@ -106,18 +108,21 @@ def latest_commit(runs: Sequence[Run], context: CommitContext | None) -> str | N
 
 
 def _date_by_checkout(files: Sequence[ResultFile], context: CommitContext | None) -> None:
-    """Give commits and bases their dates, so that late results fall into commit order."""
+    """Give commits and bases their dates, so that late results fall into commit order.
+
+    A file's own date gives way, since it may be the author's, which a rebase does not change.
+    """
     origins = [draft.origin for file in files for draft in file.drafts]
-    wanted = {each.base for each in origins} | {each.commit for each in origins if not each.date}
+    wanted = {each.base for each in origins} | {
+        each.commit for each in origins if not each.dated_by_user
+    }
     ids = [commit for commit in wanted if commit and is_commit_id(commit)]
-    dates = git.dates_of(Path.cwd(), ids) if context is None or context.dated else {}
+    dates = ancestry.dates_of(Path.cwd(), ids) if context is None or context.dated else {}
 
     def dated(draft: Draft) -> Draft:
         origin = draft.origin
-        date, base_date = (
-            origin.date or dates.get(origin.commit or ""),
-            dates.get(origin.base or ""),
-        )
+        known = None if origin.dated_by_user else dates.get(origin.commit or "")
+        date, base_date = known or origin.date, dates.get(origin.base or "")
         return replace(draft, origin=replace(origin, date=date, base_date=base_date))
 
     for file in files if dates else ():

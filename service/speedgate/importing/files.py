@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -20,16 +20,24 @@ Read = Callable[[IO[bytes], Labels, Beside | None], ResultFile]
 
 
 def read_all(
-    paths: Sequence[str], labels: Labels, *, allow_empty: bool = False, read: Read = read_file
+    paths: Sequence[str],
+    labels: Labels,
+    *,
+    allow_empty: bool = False,
+    read: Read = read_file,
+    skipped: Container[str] = (),
 ) -> list[ResultFile]:
-    """Read each file, and each file in each folder. Notes go to standard error."""
+    """Read each file, and each file in each folder. Notes go to standard error.
+
+    `skipped` holds files of the folders that are not to be read.
+    """
     files: list[ResultFile] = []
     told: set[str] = set()
     for path in paths:
         try:
             is_folder = path not in (STANDARD_INPUT, "") and Path(path).is_dir()
             if is_folder:
-                found = list(_read_folder(path, labels, read))
+                found = list(_read_folder(path, labels, read, skipped))
             else:
                 found = [(path, _read(path, labels, read))]
         except OSError as error:
@@ -64,7 +72,9 @@ def joined(files: Sequence[ResultFile]) -> list[ResultFile]:
     return kept
 
 
-def _read_folder(folder: str, labels: Labels, read: Read) -> Iterator[tuple[str, ResultFile]]:
+def _read_folder(
+    folder: str, labels: Labels, read: Read, skipped: Container[str]
+) -> Iterator[tuple[str, ResultFile]]:
     """Skip files that are not result files. A broken result file is still an error."""
 
     def unreadable(error: OSError) -> None:
@@ -74,7 +84,7 @@ def _read_folder(folder: str, labels: Labels, read: Read) -> Iterator[tuple[str,
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
             path = str(Path(parent, name))
-            if name.startswith(".") or not Path(path).is_file():
+            if name.startswith(".") or path in skipped or not Path(path).is_file():
                 continue
             try:
                 yield path, _read(path, labels, read)

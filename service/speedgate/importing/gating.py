@@ -1,6 +1,6 @@
 """Read the files that `speedgate gate` is given, and choose which of their runs to judge."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from speedgate.importing import files
 from speedgate.importing.context import CommitContext, complete, latest_commit
@@ -11,11 +11,11 @@ from speedgate.runs.schemas import Labels
 
 
 def read_for_gate(
-    paths: Sequence[str], labels: Labels, last_base_run: Run | None
+    paths: Sequence[str], labels: Labels, last_base_run: Run | None, skipped: Container[str] = ()
 ) -> tuple[list[Run], list[int]]:
     """All the files' runs, and the indices of those to judge."""
     # A file without results is a run that measured nothing, and it gets a report too.
-    read = files.joined(files.read_all(paths, labels, allow_empty=True))
+    read = files.joined(files.read_all(paths, labels, allow_empty=True, skipped=skipped))
     if any(_holds_more_than_runs(each.document) for each in read):
         tell("note: of an export, `gate` stores only the runs: `import` stores the rest")
     context = CommitContext.of_checkout(labels)

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Strict
 
 from speedgate.analysis.timing.spread import Spread
-from speedgate.model import Direction, Params, Samples, Status
+from speedgate.model import Ancestry, Direction, Params, Samples, Status
 
 MAX_RESULTS = 500_000
 MAX_RUN_RESULTS = 100_000
@@ -60,9 +60,12 @@ class Provenance:
     dirty: bool = False
     date: datetime | None = None
     """The commit's date."""
+    dated_by_user: bool = False
+    """`date` was given as a label. Any other gives way to the date that the checkout has."""
     measured: datetime | None = None
     base: str | None = None
     base_date: datetime | None = None
+    ancestry: Ancestry | None = None
 
 
 @dataclass(frozen=True)

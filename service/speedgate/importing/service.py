@@ -11,7 +11,7 @@ from speedgate.importing.queries import watched
 from speedgate.model import Imported, Run, same_commit
 from speedgate.model.commits import SHORTEST_ID, abbreviations, are_one_commit
 from speedgate.runs import serialization
-from speedgate.runs.queries import pending, results, runs, summaries
+from speedgate.runs.queries import ancestry, pending, results, runs, summaries
 from speedgate.runs.service import load
 
 
@@ -42,6 +42,7 @@ def add_runs(
             new.setdefault(digest, run)
     ids = queries.insert(connection, new)
     added = {digest: replace(run, id=ids[digest]) for digest, run in new.items()}
+    ancestry.save(connection, {run.id: run.ancestry for run in added.values()})
     results.add_all(connection, list(added.values()))
     pending.mark(connection, watched(connection, ids.values()) if examined else ids.values())
     summaries.add(connection, list(ids.values()))

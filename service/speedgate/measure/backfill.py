@@ -2,20 +2,19 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from datetime import timedelta
 from pathlib import Path
 
 from speedgate.db import Database
 from speedgate.measure import service
 from speedgate.measure.checkout import Checkout
 from speedgate.measure.job import ProgressListener, local_job
-from speedgate.measure.revisions import git, provenance
+from speedgate.measure.revisions import ancestry, git, provenance
 from speedgate.model import Refused, Request, Revision, Run, RunStatus
 from speedgate.runs.schemas import CommitRange
 from speedgate.runs.service import read_run
 from speedgate.settings import Settings
 
-SAME_WORK = ("suites", "preset", "filter", "overrides", "profile", "metrics", "options")
+SAME_WORK = ("suites", "preset", "filter", "cases", "overrides", "profile", "metrics", "options")
 
 
 def commits_in(repository: Path, span: CommitRange) -> list[str]:
@@ -42,14 +41,9 @@ def _coarse_to_fine(count: int) -> Iterator[int]:
             gaps += [(low, middle), (middle, high)]
 
 
-def revision_at(repository: Path, commit: str, newest: str, branch: str) -> Revision:
-    """The place in history of one commit of the range that ends at `newest`."""
-    # Runs are ordered by date, and a rebase gives several commits the same second. Setting each
-    # back by a microsecond for every later one keeps their order, whichever is measured first.
-    date = git.date_of(repository, commit)
-    later = git.run(repository, "rev-list", "--first-parent", "--timestamp", f"{commit}..{newest}")
-    ties = later.split()[::2].count(f"{date.timestamp():.0f}")
-    return Revision(branch=branch, commit=commit, date=date - timedelta(microseconds=ties))
+def revision_at(repository: Path, commit: str, branch: str) -> Revision:
+    date, known = ancestry.date_of(repository, commit), ancestry.of_commit(repository, commit)
+    return Revision(branch=branch, commit=commit, date=date, ancestry=known)
 
 
 def branch_of(repository: Path, base_branch: str, commit: str, otherwise: str) -> str:

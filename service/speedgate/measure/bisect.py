@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from speedgate.analysis.changes.bisection import Suspects
 from speedgate.analysis.verdicts import judging
-from speedgate.analysis.verdicts.evidence import from_pairs
+from speedgate.analysis.verdicts.evidence import from_pairs, worsening
 from speedgate.measure.checkout import Checkout
 from speedgate.measure.job import ProgressListener
 from speedgate.measure.model import Bisection, Probe
@@ -85,6 +85,7 @@ class _CommitTester:
             low=row.low,
             high=row.high,
             slower=row.verdict is Verdict.REGRESSED,
+            noisy=row.verdict is not Verdict.REGRESSED and _may_be_slower(row, threshold),
             message=row.message if row.change is None else None,
         )
 
@@ -95,7 +96,15 @@ class _CommitTester:
             rule = stopping_rule(checkout.request, policy, cases=1)
             (result,) = measurement.measure([self.case], rule, lambda _: None)
         assert result.base is not None
-        return judging.judge([from_pairs(result, result.base)], policy)[0][0]
+        return judging.judge([from_pairs(result, result.base)], policy)[0]
+
+
+def _may_be_slower(row: Row, threshold: float) -> bool:
+    if row.low is None or row.high is None:
+        return False
+    return max(worsening(1, 1 + end, row.direction) for end in (row.low, row.high)) > math.log1p(
+        threshold
+    )
 
 
 def _the_one(cases: Sequence[Result], checkout: Checkout) -> Result:

@@ -12,7 +12,7 @@ from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.processes.pair import PairedSetup
 from speedgate.measure.processes.pool import Location
 from speedgate.measure.processes.process import Poll, without_secrets
-from speedgate.measure.revisions import ci, git, provenance
+from speedgate.measure.revisions import ancestry, ci, git, provenance
 from speedgate.measure.revisions.trees import BuildRecipe, TreeCache
 from speedgate.model import DEFAULT_BRANCH, DETACHED, Policy, Refused, Request, Revision
 from speedgate.settings import Settings
@@ -58,7 +58,7 @@ class Checkout:
             branch, dirty = named or DETACHED, False
         if base is None:
             return Revision(
-                branch=branch, commit=commit, dirty=dirty, date=git.date_of(self.top, commit)
+                branch=branch, commit=commit, dirty=dirty, date=ancestry.date_of(self.top, commit)
             )
         fork = git.merge_base(self.top, base, head or "HEAD")
         if head not in (None, "HEAD") and fork == commit != git.resolve(self.top, base):

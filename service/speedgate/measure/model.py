@@ -40,6 +40,8 @@ class Probe:
     low: float | None
     high: float | None
     slower: bool
+    noisy: bool = False
+    """A slowdown of the threshold is neither proven nor ruled out."""
     message: str | None
 
 

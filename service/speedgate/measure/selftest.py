@@ -35,7 +35,7 @@ def selftest(checkout: Checkout, trials: int, listener: ProgressListener) -> Sel
             evidence = [
                 from_pairs(replace(each, baselines=()), each.base) for each in timed if each.base
             ]
-            slower = [row for row in judging.judge(evidence, checkout.policy)[0] if row.blocks]
+            slower = [row for row in judging.judge(evidence, checkout.policy) if row.blocks]
             alarms += bool(slower)
             blamed.update(row.quantity_key for row in slower)
             for each in evidence:

@@ -51,10 +51,18 @@ R = TypeVar("R", bound=Measurement)
 
 
 def run_here(
-    database: Database, checkout: Checkout, listener: ProgressListener, labels: Labels
+    database: Database,
+    checkout: Checkout,
+    listener: ProgressListener,
+    labels: Labels,
+    *,
+    in_ci: bool = True,
 ) -> Run:
-    """Measure the working tree: in place, or in a built copy if it has a build or `paths`."""
-    told = ci.detect()
+    """Measure the working tree: in place, or in a built copy if it has a build or `paths`.
+
+    Without `in_ci`, what CI says is about another repository.
+    """
+    told = ci.detect() if in_ci else ci.CiContext()
     told = replace(told, branch=labels.branch or told.branch)
     told = replace(told, bases=(labels.base,)) if labels.base else told
     with local_job(database, checkout.settings, checkout.request, listener) as job:
@@ -173,14 +181,13 @@ def chosen_cases(
 
 def select(cases: Sequence[Result], request: Request) -> list[Result]:
     """The cases that match the filter. A filter or --set that matches nothing is an error."""
-    matching = [case for case in cases if case.matches(request.filter)]
+    matching = [case for case in cases if request.selects(case)]
     # A suite that failed to load may hold the wanted case. So may one faulty file of a folder,
     # unless the filter has matched elsewhere.
     chosen = [
         case
         for case in cases
-        if case.matches(request.filter)
-        or (case.name == WHOLE_SUITE and not (case.params and matching))
+        if request.selects(case) or (case.name == WHOLE_SUITE and not (case.params and matching))
     ]
     if all(case.name != WHOLE_SUITE for case in cases):
         known = {key for case in cases for key in case.params}

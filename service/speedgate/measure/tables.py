@@ -73,6 +73,12 @@ def _probe_row(probe: Probe) -> tuple[str | Cell, ...]:
 
 def _conclusion(search: Bisection) -> tuple[str, str]:
     whole, check = percent(search.probes[0].change, "+"), search.check
+    if search.probes[0].noisy:
+        ends = interval(search.probes[0].low, search.probes[0].high)
+        return (
+            f"{search.case} is too noisy to tell whether it slowed down ({ends})",
+            "Give it a larger --budget, or use --preset full or a quieter machine.",
+        )
     if check is None:
         return (
             f"{search.case} shows no slowdown between these commits ({whole})",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from speedgate.model.gate import Cause, Outcome, Verdict
+from speedgate.model.gate import Cause, Outcome, Unsettled, Verdict
 from speedgate.model.results import Direction, Quantity
 
 
@@ -58,6 +58,8 @@ class Contrast(Quantity):
     exact: bool
     verdict: Verdict | None
     """None if the sides cannot be compared, because their testbeds or benchmark sources differ."""
+    suspect: bool = False
+    checked: bool | None = None
     warning: bool = False
     accepted: bool = False
     """It is worse, but no worse than what was accepted for head."""
@@ -111,10 +113,13 @@ class Comparison:
 
     outcome: Outcome
     summary: str
+    unsettled: Unsettled | None = None
     base: Side
     head: Side
     paired: bool
     """The sides were measured interleaved."""
+    against_history: bool = False
+    """Head was judged as the gate judges it, against the history of the base's branch."""
     testbeds: tuple[str, ...]
     """The testbeds that both sides have."""
     threshold: float

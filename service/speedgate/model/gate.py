@@ -58,6 +58,22 @@ class Cause(StrEnum):
     MACHINE_SLOWED = "machine_slowed"
     SPEEDUP_FLOOR = "speedup_floor"
     SOURCE_CHANGED = "source_changed"
+    OUTPUT_DIFFERS = "output_differs"
+    WHOLE_RUN = "whole_run"
+    SAME_MACHINE = "same_machine"
+    CLEARED = "cleared"
+    WITHIN_NOISE = "within_noise"
+    MAYBE_FASTER = "maybe_faster"
+    BROKEN_BEFORE = "broken_before"
+
+
+class Unsettled(StrEnum):
+    """What a pass leaves open."""
+
+    EVERYTHING = "everything"
+    """No case could be judged."""
+    SOME = "some"
+    """There is a suspect, or a case whose output differs from the base's."""
 
 
 class Outcome(StrEnum):
@@ -107,6 +123,8 @@ class Policy:
     min_speedup: float | None = None
     base_branch: str = DEFAULT_BRANCH
     strict: bool = False
+    same_output: bool = False
+    """In a paired run, a case is incorrect if head returns another value than the base."""
     rules: tuple[Rule, ...] = ()
 
     def rule_for(self, case: Quantity) -> Rule | None:
@@ -115,6 +133,10 @@ class Policy:
     def ignores(self, case: Quantity) -> bool:
         rule = self.rule_for(case)
         return rule is not None and rule.ignore
+
+    def only_warns(self, case: Quantity) -> bool:
+        rule = self.rule_for(case)
+        return rule is not None and rule.warn_only
 
     def threshold_for(self, case: Quantity) -> float:
         rule = self.rule_for(case)
@@ -157,6 +179,10 @@ class Row(Quantity):
     exact: bool = False
     verdict: Verdict
     rule: str
+    suspect: bool = False
+    """A `noisy` row that is unusually bad. Measuring the commit again will settle it."""
+    checked: bool | None = None
+    """Whether head's output was checked, as in `Result`."""
     warning: bool = False
     """The row does not block, but `message` holds something to look at."""
     cause: Cause | None = None
@@ -188,16 +214,44 @@ class Row(Quantity):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RunShift:
+    """What all the times of a run did together: the machine's doing, or a change that slows all."""
+
+    change: float
+    """The factor by which the median row got worse, minus 1."""
+    verdict: Verdict
+    suspect: bool = False
+    cause: Cause | None = None
+
+
+@dataclass(frozen=True)
+class PastRuns:
+    """What the same policy makes of the base branch's own runs, each judged alone."""
+
+    runs: int
+    blocked: int
+    lasting: int
+    """How many of the blocked runs began a slowdown that stayed."""
+    suspect: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Report:
     """The gate's answer for a run."""
 
     outcome: Outcome
     summary: str
+    unsettled: Unsettled | None = None
     next_step: str
     run: int
     compared_with: str
     change: float | None = None
     """The geometric mean of the factors by which the rows got worse, minus 1."""
+    shift: RunShift | None = None
+    """None for a paired run, and for one with too few times to tell."""
+    past: PastRuns | None = None
+    reruns: tuple[int, ...] = ()
+    """The other runs of the same commit that were judged together with this one."""
     rows: tuple[Row, ...]
     notes: tuple[str, ...] = ()
     breakdowns: tuple[Breakdown, ...] = ()
@@ -205,3 +259,7 @@ class Report:
     policy: Policy
     id: int | None = None
     """Set once the report is stored."""
+
+    @property
+    def suspects(self) -> list[Row]:
+        return [row for row in self.rows if row.suspect]

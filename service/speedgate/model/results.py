@@ -12,6 +12,7 @@ from speedgate.model.profiles import Profile
 HEAD, BASE = "(head)", "(base)"
 WHOLE_SUITE = "(import)"
 """The name of the result that stands for a suite which could not be imported."""
+OTHER_OUTPUT = "returns another value than the base does: check that it is still right"
 Params = dict[str, bool | int | float | str | None]
 
 Samples = tuple[tuple[float, ...], ...]
@@ -161,6 +162,11 @@ class Result(Quantity):
     status: Status
     message: str | None = None
     """Why the status is not `ok`, or a caution about a result that is."""
+    checked: bool | None = None
+    """Whether a baseline, a check or an assert vouches for the output.
+
+    None if that is not known, as for another tool's file.
+    """
     value: float | None = None
     """The candidate's median; low <= value <= high is its 95% interval."""
     low: float | None = None
@@ -189,6 +195,10 @@ class Result(Quantity):
         return bare
 
     @property
+    def output_differs(self) -> bool:
+        return self.base is not None and self.base.output_differs
+
+    @property
     def headline(self) -> Baseline | None:
         """The fastest baseline."""
         return self.baselines[0] if self.baselines else None
@@ -202,3 +212,10 @@ class Result(Quantity):
     def standing(self) -> Standing | None:
         """Against the fastest baseline, where there is a speedup."""
         return self.baselines[0].standing if self.speedup else None
+
+
+def was_checked(said: bool | None, *, has_baseline: bool, message: str | None) -> bool:
+    """For a result that speedgate measured. An older one does not say, but its baselines tell."""
+    if said is not None:
+        return said
+    return has_baseline and not (message or "").startswith("not checked:")

@@ -1,11 +1,11 @@
 """What was asked for, and on which code and machine it was measured."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 
 from speedgate.model.metrics import PEAK_MEMORY, Metric, metric_named
-from speedgate.model.results import Result
+from speedgate.model.results import Case, Result
 
 BUILTIN_NAMES = ("symbolic", "cse", "partition", "kernels")
 DETACHED = "(detached)"
@@ -54,6 +54,10 @@ class Request:
     preset: Preset = Preset.QUICK
     filter: str | None = None
     """Only cases whose id contains this text."""
+    cases: tuple[str, ...] = ()
+    """Only the cases with these ids, if there are any: the suspects of an earlier run."""
+    rerun_of: datetime | None = None
+    """If `gate` made this run to settle another's suspects: when that one was created."""
     overrides: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Parameter values that replace the suites' own."""
     profile: bool = False
@@ -79,9 +83,22 @@ class Request:
         names = (*self.metrics, PEAK_MEMORY.name) if self.memory else self.metrics
         vars(self).update(metrics=tuple(dict.fromkeys(names)), memory=PEAK_MEMORY.name in names)
 
+    def selects(self, case: Case) -> bool:
+        return case.matches(self.filter) and (not self.cases or case.case_id in self.cases)
+
     @property
     def extra_metrics(self) -> list[Metric]:
         return [metric_named(name) for name in self.metrics]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ancestry:
+    """The commits that a run's commit descends from, as its repository knew them."""
+
+    commits: tuple[str, ...]
+    """Abbreviated ids, starting with the commit itself."""
+    since: datetime | None = None
+    """Older ancestors than this may be missing. None if all are listed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +114,8 @@ class Revision:
     base: str | None = None
     """The commit that the run is to be compared with."""
     base_date: datetime | None = None
+    ancestry: Ancestry | None = None
+    """Known where there was a checkout or a mirror. It is read with the raw samples."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,13 +147,18 @@ class Run(Request, Revision):
     results: tuple[Result, ...] = ()
 
     @property
+    def request(self) -> Request:
+        return Request(**{each.name: getattr(self, each.name) for each in fields(Request)})
+
+    @property
     def dated_by_clock(self) -> bool:
         """Whether it was imported with the time of measuring as `date`, not the commit's."""
         return self.tool is not None and self.date == self.created
 
     def without_samples(self) -> "Run":
-        """A copy without raw samples and profiles."""
-        return replace(self, results=tuple(each.without_samples() for each in self.results))
+        """A copy without raw samples, profiles and ancestry."""
+        results = tuple(each.without_samples() for each in self.results)
+        return replace(self, results=results, ancestry=None)
 
 
 @dataclass(frozen=True)

@@ -29,14 +29,18 @@ class Summary:
     """How many cases were not skipped."""
     incorrect: int
     failed: int
+    checked: int = 0
+    """How many cases ran, and had their output checked."""
+    unchecked_speedups: int = 0
+    """How many of the speedups belong to a case whose output was not checked."""
     compared: int
     """How many cases have a speedup."""
     speedup: float | None
     """The geomean of those cases' speedups."""
 
     @property
-    def correct(self) -> int:
-        return self.cases - self.incorrect - self.failed
+    def broken(self) -> int:
+        return self.incorrect + self.failed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from speedgate.overview.model import Summary
 
 ENTRY = np.dtype([("key", "<u8"), ("value", "<f4"), ("speedup", "<f4")])
 RECENT_RUNS = 200
-COUNTS = ("cases", "incorrect", "failed", "compared", "speedup")
+COUNTS = ("cases", "incorrect", "failed", "checked", "unchecked_speedups", "compared", "speedup")
 
 
 @dataclass(frozen=True)

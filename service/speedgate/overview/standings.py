@@ -96,7 +96,7 @@ def _fragment(entry: StoredSummary, earlier: Sequence[StoredSummary]) -> bool:
     """Whether an imported run seems to be filtered: it has under half the usual number of cases."""
     own = entry.summary
     usual = max((each.summary.cases for each in earlier[-PATIENCE:]), default=0)
-    return own.tool is not None and own.correct == own.cases < usual / 2
+    return own.tool is not None and not own.broken and own.cases < usual / 2
 
 
 def _trend(window: Sequence[StoredSummary]) -> SuiteTrend | None:
@@ -155,6 +155,8 @@ def _with(whole: StoredSummary, shard: StoredSummary) -> StoredSummary:
         cases=sum(each.cases for each in parts),
         incorrect=sum(each.incorrect for each in parts),
         failed=sum(each.failed for each in parts),
+        checked=sum(each.checked for each in parts),
+        unchecked_speedups=sum(each.unchecked_speedups for each in parts),
         compared=len(speedups),
         speedup=statistics.geometric_mean(speedups) if speedups else None,
     )

@@ -190,6 +190,8 @@ class Labels(Strict):
         given = self.model_dump(include=PLACE, exclude_none=True)
         if self.base not in (None, run.base):
             given["base_date"] = None
+        if self.commit not in (None, run.commit):
+            given["ancestry"] = None
         return replace(run, **given)
 
 

@@ -35,6 +35,10 @@ LATER_FIELDS: dict[str, Any] = {
     "memory": False,
     "profiles": {},
     "unserved": False,
+    "cases": [],
+    "rerun_of": None,
+    "ancestry": None,
+    "checked": None,
 }
 """Fields that are newer than some stored digests. A digest omits them at these defaults."""
 
@@ -78,6 +82,7 @@ def upload_groups(runs: Sequence[Run]) -> list[list[Run]]:
         size = 50 * (1 + len(run.results)) + sum(len(turns) + 1 for turns in samples)
         profiles = (one for each in run.results for own in each.profiles.values() for one in own)
         size += sum(4 * len(profile.entries) for profile in profiles)
+        size += len(run.ancestry.commits) if run.ancestry else 0
         if size > room and groups[-1]:
             groups.append([])
             room = UPLOAD_VALUES
@@ -111,7 +116,9 @@ def _digest_of_import(run: Run) -> str:
         f"{each.source} {sorted((other.name, other.value) for other in each.baselines)}"
         for each in run.results
     )
-    place = [run.tool, run.branch, run.commit, run.testbed, run.environment]
+    place: list[object] = [run.tool, run.branch, run.commit, run.testbed, run.environment]
+    if run.rerun_of:  # A rerun is a run of its own, even if it gives the very same figures.
+        place += [run.rerun_of.timestamp(), run.created.timestamp()]
     document = [place, [moment and moment.timestamp() for moment in moments], results]
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
 
@@ -166,7 +173,15 @@ def faults(run: Run) -> Iterator[str]:
         yield "it names no testbed"
     if any(len(label or "") > MAX_LABEL for label in (run.branch, run.commit, run.testbed)):
         yield f"its branch, commit and testbed may have {MAX_LABEL} characters each"
-    moments = (run.date, run.base_date, run.created, run.started, run.finished)
+    moments: tuple[datetime | None, ...] = (
+        run.date,
+        run.base_date,
+        run.created,
+        run.started,
+        run.finished,
+        run.rerun_of,
+    )
+    moments += (run.ancestry.since if run.ancestry else None,)
     if not all(map(is_zoned, filter(None, moments))):
         yield UNZONED
     if not 0 <= (run.total or 0) < 2**31:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from speedgate.db import Connection, Database
 from speedgate.model import BUILTIN_NAMES, Conflict, NotFound, Request, Run, RunStatus, Status
 from speedgate.operation import operation
-from speedgate.runs.queries import results, runs, summaries, workers
+from speedgate.runs.queries import ancestry, results, runs, summaries, workers
 from speedgate.runs.schemas import RunFilter
 
 
@@ -26,7 +26,8 @@ def read_summary(database: Database, run_id: int) -> Run:
 def load(connection: Connection, run_id: int, *, samples: bool = False) -> Run:
     """A run with its results."""
     (run,) = with_unserved(connection, [find(connection, run_id)])
-    return replace(run, results=results.of_run(connection, run_id, samples=samples))
+    known = ancestry.of_run(connection, run_id) if samples else None
+    return replace(run, results=results.of_run(connection, run_id, samples=samples), ancestry=known)
 
 
 def find(connection: Connection, run_id: int) -> Run:

@@ -3,9 +3,10 @@
 import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from speedgate.model import (
+    OTHER_OUTPUT,
     TIME,
     Baseline,
     Direction,
@@ -30,6 +31,9 @@ from speedgate.render.tables import (
     list_document,
 )
 
+if TYPE_CHECKING:
+    from speedgate.runs.schemas import ResultFilter
+
 R = TypeVar("R", bound=Result)
 
 TONES = {
@@ -46,15 +50,33 @@ TRAFFIC = "bytes"
 """The counter that is shown as GB/s."""
 
 
-def run_document(run: Run) -> Document:
+def run_document(run: Run, shown: "ResultFilter | None" = None) -> Document:
+    """A filter narrows the tables. The tally always covers the whole run."""
+    results = shown.of(run.results) if shown else run.results
     broken = run.status is RunStatus.FAILED or any(each.status.broken for each in run.results)
-    lead = [run.message, tally(run.results), where(run)]
+    lead = [run.message, tally(run.results), _extent(run), where(run)]
+    if shown and (shown.q or shown.filters):
+        named = {"search": shown.q} | shown.filters
+        terms = ", ".join(f"{name} = {value}" for name, value in named.items() if value)
+        lead.append(f"Only {len(results):,} of them are shown, by the filter {terms}.")
     return Document(
         title=f"Run {run.id}: {run.status}",
         tone=Tone.BAD if broken else Tone.PLAIN,
         lead=tuple(line for line in lead if line),
-        tables=speedup_tables(run.results),
+        tables=speedup_tables(results),
     )
+
+
+def _extent(run: Run) -> str:
+    """What the run has not measured."""
+    parts = []
+    if run.total and run.done < run.total:
+        parts.append(f"{run.total - run.done:,} of its {count(run.total, 'case')} have no result.")
+    if run.filter:
+        parts.append(f'It measured only the cases whose id contains "{run.filter}".')
+    if run.cases:
+        parts.append("It measured only the suspects of an earlier run.")
+    return " ".join(parts)
 
 
 def where(run: Run) -> str:
@@ -74,7 +96,17 @@ def tally(results: Sequence[Result]) -> str:
     statuses = Counter(each.status for each in results)
     parts = [f"{statuses[status]} {status}" for status in Status if statuses[status]]
     noun = "case" if len({each.metric for each in results}) == 1 else "result"
-    return f"{count(len(results), noun)}: {', '.join(parts)}"
+    doubts = f" ({text})" if (text := output_doubts(results)) else ""
+    return f"{count(len(results), noun)}: {', '.join(parts)}{doubts}"
+
+
+def output_doubts(results: Sequence[Result]) -> str:
+    """How many of the results are `ok` although nothing shows that their output is right."""
+    counts = {
+        "with another output than the base": sum(each.output_differs for each in results),
+        "not checked": sum(each.checked is False and not each.output_differs for each in results),
+    }
+    return ", ".join(f"{number:,} {what}" for what, number in counts.items() if number)
 
 
 def progress_line(result: Result) -> str:
@@ -185,16 +217,21 @@ class Layout:
                 *(own if first else [Cell()] * len(own)),
                 Cell(baseline.name, tone),
                 *self._timing(baseline, tone, exact=result.exact),
-                Cell(times(baseline.speedup), speedup_tone(baseline) if first else tone),
+                _speedup_cell(result, baseline) if first else Cell(times(baseline.speedup), tone),
                 Cell(_interval(baseline, digits), tone),
                 *(Cell(" vs ".join(filter(None, map(_figure, pair))), tone) for pair in pairs),
             ]
 
 
+def _speedup_cell(result: Result, baseline: Baseline) -> Cell:
+    if result.checked is False:
+        return Cell(times(baseline.speedup), Tone.WARN, tags=(Cell("not checked", Tone.WARN),))
+    return Cell(times(baseline.speedup), speedup_tone(baseline))
+
+
 def remarks(results: Iterable[Result]) -> tuple[Remark, ...]:
-    return tuple(
-        Remark(each.label, each.message, TONES[each.status]) for each in results if each.message
-    )
+    said = ((each, OTHER_OUTPUT if each.output_differs else each.message) for each in results)
+    return tuple(Remark(each.label, text, TONES[each.status]) for each, text in said if text)
 
 
 def _title(group: Sequence[Result]) -> str:
@@ -225,6 +262,7 @@ def flat_run(run: Run) -> Table:
     theirs = {"name": "baseline", "value": "baseline_value", "rsd": "baseline_rsd"}
     theirs |= SPEEDUP_COLUMNS
     titles = ("suite", "case", *own, *theirs.values(), "message", "gb_per_s", "baseline_gb_per_s")
+    titles += ("checked",)
     rows = (
         (
             result.suite,
@@ -234,6 +272,7 @@ def flat_run(run: Run) -> Table:
             result.message,
             gigabytes_per_second(result),
             gigabytes_per_second(baseline),
+            result.checked,
         )
         for result in run.results
         for baseline in result.baselines or [None]

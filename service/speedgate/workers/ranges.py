@@ -5,7 +5,7 @@ range's ends, queues a run for each of the others, and then measures the first o
 """
 
 import functools
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from speedgate import jobs
@@ -14,7 +14,7 @@ from speedgate.measure import backfill, service
 from speedgate.measure.fetched import Fetched
 from speedgate.measure.job import Job
 from speedgate.measure.processes.pool import Location
-from speedgate.model import DEFAULT_POOL, Refused, Request, Run, RunStatus
+from speedgate.model import DEFAULT_POOL, Refused, Run, RunStatus
 from speedgate.runs.queries import runs
 from speedgate.runs.schemas import CommitRange
 from speedgate.runs.service import load
@@ -30,7 +30,7 @@ def measure_commit(
     assert run.commit is not None
     job.tell("preparing the revision")
     location = Location.of(fetched.trees.side(run.commit), fetched.checkouts)
-    revision = backfill.revision_at(fetched.mirror.path, run.commit, fetched.head, run.branch)
+    revision = backfill.revision_at(fetched.mirror.path, run.commit, run.branch)
     service.measure(job, fetched.suites, revision, step, location)
 
 
@@ -53,8 +53,7 @@ def _split(job: Job, whole: Run, span: CommitRange, fetched: Fetched, queue: job
             path, fetched.config.base_branch, fetched.head, fetched.branch
         ),
     }
-    asked = {each.name: getattr(whole, each.name) for each in fields(Request)}
-    template = Run(**asked | shared, status=RunStatus.QUEUED)
+    template = Run(**vars(whole.request) | shared, status=RunStatus.QUEUED)
 
     def queue_all(connection: Connection) -> None:
         missing = [each for each in commits if not _covered(job, connection, template, each)]

@@ -2,8 +2,10 @@
 
 import hashlib
 from dataclasses import replace
+from typing import Any
 
 from speedgate.db import Connection, Database, take_turns
+from speedgate.gate.service import last_policy, preview, to_confirm
 from speedgate.jobs import Queue
 from speedgate.model import (
     DEFAULT_POOL,
@@ -22,15 +24,20 @@ from speedgate.runs.service import load, read_summary
 from speedgate.workers.suites import suites_of
 
 
-def submit(database: Database, queue: Queue, request: Request, key: str | None = None) -> Run:
-    """Queue a run. The same request with the same `key` returns the run queued before."""
+def submit(
+    database: Database, queue: Queue, request: Request, key: str | None = None, **place: Any
+) -> Run:
+    """Queue a run. The same request with the same `key` returns the run queued before.
+
+    `place` gives the commit and the branch, if they are already known.
+    """
     check_offered(database, request)
     pool = request.pool or DEFAULT_POOL
     request = replace(request, suites=tuple(dict.fromkeys(request.suites)), pool=pool)
     key = key and hashlib.sha256(repr((key, request)).encode()).hexdigest()
     with database.write() as connection:
         take_turns(connection, "submit")
-        run = Run(**vars(request), status=RunStatus.QUEUED)
+        run = Run(**vars(request), **place, status=RunStatus.QUEUED)
         run_id, new = runs.insert(connection, run, key=key)
         if new:
             _check_room(connection, queue.limit)
@@ -82,6 +89,20 @@ def _check_repository(database: Database, pool: str, name: str) -> None:
 def rerun(database: Database, queue: Queue, run_id: int, key: str | None = None) -> Run:
     """Queue a run's request again. It measures today's code, since a branch may have moved."""
     return submit(database, queue, repeated(database, read_summary(database, run_id)), key)
+
+
+def confirm(database: Database, queue: Queue, run_id: int, key: str | None = None) -> Run:
+    """Queue a run of the suspects that the run has under the policy that last judged it."""
+    run = read_summary(database, run_id)
+    with database.read() as connection:
+        policy = last_policy(connection, run_id)
+    report = preview(database, run_id, policy)
+    if not report.suspects:
+        raise Conflict(f"run {run_id} has no suspect, so there is nothing to confirm")
+    request = run.request if run.repository and run.pool else repeated(database, run)
+    request = replace(request, cases=to_confirm(report, run), rerun_of=run.rerun_of or run.created)
+    place = {"commit": run.commit, "branch": run.branch} if run.repository else {}
+    return submit(database, queue, request, key, **place)
 
 
 def repeated(database: Database, run: Run) -> Request:

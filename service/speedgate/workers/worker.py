@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from speedgate import jobs
-from speedgate.db import Database
+from speedgate.db import Connection, Database
 from speedgate.measure import paired
 from speedgate.measure import service as measuring
 from speedgate.measure.fetched import Fetched
@@ -20,9 +20,18 @@ from speedgate.measure.kinds.spec import ReadResults, SuiteSpec
 from speedgate.measure.processes.lock import machine_lock
 from speedgate.measure.processes.pool import IN_PLACE
 from speedgate.measure.revisions import provenance
-from speedgate.model import BUILTIN_NAMES, Refused, Result, Run, Unavailable, now
+from speedgate.model import (
+    BUILTIN_NAMES,
+    DEFAULT_POOL,
+    Refused,
+    Result,
+    Run,
+    RunStatus,
+    Unavailable,
+    now,
+)
 from speedgate.render.text import printable
-from speedgate.runs.queries import claims, workers
+from speedgate.runs.queries import claims, runs, workers
 from speedgate.runs.tables import progress_line
 from speedgate.settings import Settings
 from speedgate.workers import background, handover, ranges
@@ -127,7 +136,11 @@ class Worker:
     def _measure(self, job: Job, run: Run, queue: jobs.Queue, step: jobs.Step) -> None:
         if run.repository is None:
             suites = [self._offered("suite", self._suites, name) for name in run.suites]
+            suites, *others = provenance.by_repository(suites)
+            ids = _hand_on(job, run, suites, others, queue) if others else ""
             measuring.measure(job, suites, provenance.revision(suites), step, IN_PLACE)
+            if ids:
+                job.end(RunStatus.FINISHED, f"The suites of other repositories went to run {ids}.")
             return
         url = self._offered("repository", self._repositories, run.repository)
         fetched = Fetched(job, run, url, list(self._suites.values()), self._read)
@@ -161,3 +174,25 @@ class Worker:
         finally:
             with contextlib.suppress(Unavailable):
                 save(None)
+
+
+def _hand_on(
+    job: Job,
+    run: Run,
+    kept: Sequence[SuiteSpec],
+    others: Sequence[Sequence[SuiteSpec]],
+    queue: jobs.Queue,
+) -> str:
+    """Queue a run for each other repository's suites, in the transaction that narrows this one."""
+
+    def split(connection: Connection) -> str:
+        ids = []
+        for suites in others:
+            names = tuple(suite.name for suite in suites)
+            request = replace(run.request, suites=names)
+            ids.append(runs.insert(connection, Run(**vars(request), status=RunStatus.QUEUED))[0])
+            queue.enqueue(connection, ids[-1], run.pool or DEFAULT_POOL)
+        runs.update(connection, run.id, suites=tuple(suite.name for suite in kept))
+        return ", ".join(map(str, ids))
+
+    return job.write(split)

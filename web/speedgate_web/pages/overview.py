@@ -57,9 +57,9 @@ def _share(suite: SuiteStanding) -> str:
 
     Blank if none was checked.
     """
-    if suite.tool or not (suite.compared or suite.incorrect):
+    if suite.tool or not (suite.checked or suite.incorrect):
         return ""
-    return f"{100 * suite.correct // suite.cases}%"
+    return f"{100 * suite.checked // suite.cases}%"
 
 
 def _badge(view: OverviewQuery, standings: Standings, suite: SuiteStanding) -> str:

@@ -18,7 +18,7 @@ from speedgate.render.tables import Document, Remark
 from speedgate.runs.results import listing
 from speedgate.runs.schemas import PAGE_SIZE, PageNumber, ResultFilter
 from speedgate.runs.service import read_run, read_summary
-from speedgate.runs.tables import STANDING_TONES, TONES, geomean_speedup
+from speedgate.runs.tables import STANDING_TONES, TONES, geomean_speedup, output_doubts
 from speedgate.workers.service import repeated, rerun
 from speedgate_web.charts.results import result_charts
 from speedgate_web.charts.scaling import curves, scaling_chart
@@ -76,6 +76,7 @@ def _context(database: Database, run_id: int, view: RunView) -> dict[str, object
         "view": view,
         "url": lambda **changes: f"{view.url(f'/runs/{run_id}', **changes)}#results",
         "tally": Counter(each.status for each in run.results),
+        "output_doubts": output_doubts(run.results),
         "standings": Counter(each.standing for each in run.results if each.standing),
         "standing_tones": STANDING_TONES,
         "geomean": times(geomean_speedup(run.results)),

@@ -11,7 +11,7 @@ from speedgate.analysis.alerts.series import SeriesValue
 from speedgate.db import Connection, database
 from speedgate.db.schema import baseline, origin, pin, result, run
 from speedgate.db.schema import series as series_table
-from speedgate.model import Direction, Run, Series
+from speedgate.model import Direction, Run, Series, Shift
 from speedgate.runs.queries import runs, series
 
 USABLE = sa.and_(runs.FINISHED, ~run.c.dirty, ~run.c.paired)
@@ -74,6 +74,19 @@ def places(
         own = found.get(run_id, (date, run_id))
         found[run_id] = min(own, (twin_date, twin_id)) if counts else own
     return found
+
+
+def measured_inside(connection: Connection, branch: str, shift: Shift) -> bool:
+    """Whether the series has a value between the two ends of the shift's range."""
+    good, bad, place = shift.good, shift.bad, sa.tuple_(result.c.date, result.c.run_id)
+    query = sa.select(result.c.id).where(
+        result.c.series_id == shift.series,
+        result.c.branch == branch,
+        result.c.value.is_not(None),
+        place > (good.date, good.run),
+        place < (bad.date, bad.run),
+    )
+    return connection.scalar(query.limit(1)) is not None
 
 
 def origins(

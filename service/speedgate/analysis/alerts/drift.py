@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from speedgate.analysis.alerts.series import (
-    NEAR,
     STEADY,
     ScaledSeries,
     SeriesValue,
@@ -15,6 +14,7 @@ from speedgate.analysis.alerts.series import (
     level,
     smoothed,
 )
+from speedgate.analysis.changes.levels import NEAR
 from speedgate.analysis.changes.steps import CONTEXT, LASTING, SHORTEST, Values, is_no_news
 from speedgate.model import Ending, Landmark, Shift
 

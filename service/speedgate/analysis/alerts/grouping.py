@@ -1,24 +1,32 @@
 """Gather shifts into alerts: one for each commit range."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from speedgate.analysis.alerts.review import TrackedShift
 from speedgate.model import Alert, AlertKind, AlertState, Ending, Landmark, Shift
 
+LEEWAY = 1.1
+"""Two series that one commit slowed down alike still differ by this factor in their steps."""
+
 Places = Mapping[int, tuple[datetime, int]]
 """Where each run stands in its branch's history. The runs of one commit share their place."""
 
 
 def regroup(
-    alerts: Iterable[Alert], parts: Sequence[TrackedShift], branch: str, places: Places
+    alerts: Iterable[Alert],
+    parts: Sequence[TrackedShift],
+    branch: str,
+    places: Places,
+    measured_inside: Callable[[Shift], bool],
 ) -> tuple[list[Alert], list[Alert]]:
     """Put shifts into alerts. Return the existing alerts that changed, and the new ones.
 
     If an alert's shifts no longer share a commit range, it is split. The part that leaves is
-    returned among the changed alerts, with id 0 and the same triage.
+    returned among the changed alerts, with id 0 and the same triage. `measured_inside` says
+    whether a shift's series has a value between the two ends of its range.
     """
     updates = {(each.alert, each.shift.series): each.shift for each in parts if each.alert}
     known, groups = {each.id: each for each in alerts}, []
@@ -39,8 +47,10 @@ def regroup(
                 kind=part.kind, branch=branch, good=good, bad=bad, shifts=(), series_count=0
             )
             fresh.append(_Group(blank, part.shift, places))
-    changed = [alert for group in groups if (alert := group.result()) != known.get(alert.id)]
-    return changed, [group.result() for group in fresh]
+    changed = [
+        alert for group in groups if (alert := group.result(measured_inside)) != known.get(alert.id)
+    ]
+    return changed, [group.result(measured_inside) for group in fresh]
 
 
 class _Group:
@@ -58,8 +68,12 @@ class _Group:
         return (start < bad and good < end) or bad == end
 
     def takes(self, kind: AlertKind, shift: Shift) -> bool:
-        # A drift that was acknowledged takes no new series: nobody has looked at those.
-        welcoming = kind is AlertKind.STEP or self.alert.state is AlertState.OPEN
+        # Triage covers only what somebody has seen: no new drift, and no step that is larger.
+        if kind is AlertKind.DRIFT:
+            welcoming = self.alert.state is AlertState.OPEN
+        else:
+            triaged = max(map(_size, self.alert.shifts), default=0)
+            welcoming = self.alert.triage is AlertState.OPEN or _size(shift) <= LEEWAY * triaged
         fits = kind is self.alert.kind and shift.series not in self.shifts
         return welcoming and fits and self.overlaps(shift)
 
@@ -70,10 +84,15 @@ class _Group:
             self._good = start(self._good, shift.good, key=self._order)
             self._bad = end(self._bad, shift.bad, key=self._order)
 
-    def result(self) -> Alert:
+    def result(self, measured_inside: Callable[[Shift], bool]) -> Alert:
         shifts = tuple(sorted(self.shifts.values(), key=_rank))
+        good, bad, worst = self._good, self._bad, shifts[0]
+        # Others may narrow the worst series' range over its gaps, but not against its own values.
+        narrowed = (good, bad) != (worst.good, worst.bad)
+        if self.alert.kind is AlertKind.STEP and narrowed and measured_inside(worst):
+            good, bad = worst.good, worst.bad
         return replace(
-            self.alert, good=self._good, bad=self._bad, shifts=shifts, series_count=len(shifts)
+            self.alert, good=good, bad=bad, shifts=shifts, series_count=len(shifts)
         ).settled()
 
     def _place(self, landmark: Landmark) -> tuple[datetime, int]:
@@ -97,7 +116,10 @@ def _split(alert: Alert, shifts: list[Shift], places: Places) -> list[_Group]:
     return groups
 
 
-def _rank(shift: Shift) -> tuple[bool, float, int]:
+def _size(shift: Shift) -> float:
     least = min(abs(shift.before), abs(shift.after))
-    size = abs(shift.after - shift.before) / least if least else math.inf
-    return shift.ended is not None, -size, shift.series
+    return abs(shift.after - shift.before) / least if least else math.inf
+
+
+def _rank(shift: Shift) -> tuple[bool, float, int]:
+    return shift.ended is not None, -_size(shift), shift.series

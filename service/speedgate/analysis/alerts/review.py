@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from speedgate.analysis.alerts.drift import Drift
-from speedgate.analysis.alerts.series import NEAR, ScaledSeries, SeriesValue, level
+from speedgate.analysis.alerts.series import ScaledSeries, SeriesValue, level
 from speedgate.analysis.alerts.steps import Levels, Worsening, recoveries
+from speedgate.analysis.changes.levels import NEAR
 from speedgate.analysis.changes.steps import SHORTEST
 from speedgate.model import AlertKind, AlertState, Ending, Series, Shift
 

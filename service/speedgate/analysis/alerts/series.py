@@ -11,11 +11,10 @@ from datetime import datetime
 
 import numpy as np
 
+from speedgate.analysis.changes.levels import NEAR
 from speedgate.analysis.changes.steps import SHORTEST, Values
 from speedgate.model import Direction, Landmark, Series, Shift
 
-NEAR = 10
-"""How many values on each side of a step give its two levels."""
 STEADY = 20
 """The most values that are taken together as one level."""
 RAMPS = (7, 10, 14, 20)

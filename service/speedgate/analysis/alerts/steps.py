@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from speedgate.analysis.alerts.series import NEAR, ScaledSeries, level
+from speedgate.analysis.alerts.series import ScaledSeries, level
+from speedgate.analysis.changes.levels import NEAR, sized
 from speedgate.analysis.changes.steps import CONTEXT, SHORTEST, change_points
 from speedgate.model import Ending, Shift
 
@@ -38,7 +39,7 @@ class Levels:
     def __init__(self, scaled: ScaledSeries, starts: Iterable[int]) -> None:
         """Change points are searched for separately after each index in `starts`."""
         self._scaled, self._bounds = scaled, [0]
-        values = [each.value for each in scaled.points]
+        self._values = values = [each.value for each in scaled.points]
         for start, end in itertools.pairwise([0, *sorted(set(starts)), len(scaled)]):
             self._bounds += [*(start + cut for cut in change_points(values[start:end])), end]
         cuts = self._bounds[1:-1]
@@ -68,8 +69,11 @@ class Levels:
 
     def _rise(self, start: int, cut: int, end: int) -> Worsening | None:
         scaled = self._scaled
+        if (step := sized(self._values, start, cut, end)) is None:
+            return None
+        found, cut = cut, step.cut
         earlier, later = slice(max(start, cut - NEAR), cut), slice(cut, min(end, cut + NEAR))
-        before, after = level(scaled.heights[earlier]), level(scaled.heights[later])
+        before, after = scaled.height(step.before), scaled.height(step.after)
         if after - before < scaled.least(before) / 2:
             return None
         first, last = max(start + 1, cut - DOUBT), min(end - 1, cut + DOUBT)
@@ -81,12 +85,12 @@ class Levels:
         )
         misfits = np.cumsum([0, *(costs[:, 0] - costs[:, 1])])
         suspects = first + np.flatnonzero(misfits <= misfits.min() + PLAUSIBLE)
-        good, bad = int(suspects[0]) - 1, int(suspects[-1])
+        good, bad = min(int(suspects[0]), cut) - 1, max(int(suspects[-1]), cut)
         commit, loss = scaled.points[good].commit, level(scaled.losses[earlier])
         rerun = commit is not None and commit == scaled.points[bad].commit
         machine = level(scaled.losses[later]) - loss < scaled.slack(before, after)
-        left = max(wall for wall in self._walls if wall < cut)
-        right = min(wall for wall in self._walls if wall > cut)
+        left = max(wall for wall in self._walls if wall < min(found, cut))
+        right = min(wall for wall in self._walls if wall > max(found, cut))
         # Under noise, the start of a slope looks like a step of about the threshold.
         slight = after - before < min(scaled.least(before) + 1.5 * usual, 10 * usual)
         early = slight and len(scaled) - cut < 2 * SHORTEST

@@ -12,6 +12,8 @@ from speedgate.model import Samples
 
 CONFIDENCE = 0.95
 TAIL = (1 - CONFIDENCE) / 2
+NORMAL = 1e6
+"""Degrees of freedom at which Student's t is the normal distribution."""
 QUARTILE = 0.6745
 """How many standard deviations the quartiles of a normal distribution lie from its median."""
 

@@ -48,7 +48,7 @@ def _excused(row: Row, evidence: Evidence, policy: Policy, tail: float) -> Row:
         return row
     for each in evidence.acceptances:
         if not _grew(evidence, each, bar, tail) and not _sank(evidence, each, bar, floor):
-            return replace(row, accepted=each, warning=False)
+            return replace(row, accepted=each, warning=False, suspect=False)
     latest = evidence.acceptances[0]
     why = f"it is worse than what was accepted for run {latest.run}"
     return replace(row, message=f"{row.message}; {why}" if row.message else why)
@@ -69,8 +69,8 @@ def _grew(evidence: Evidence, accepted: Acceptance, bar: float, tail: float) -> 
         # Neither has a ratio to its base, so the two heads are compared.
         growth, margin = worsening(accepted.head, result.value, result.direction), margin / size
     else:
-        # Leave out what the machine caused: use the speedup, or subtract the yardstick's change.
-        blamed = evidence.speedup.estimate.mean if evidence.speedup else size - evidence.machine
+        # Leave out what the machine caused: use the speedup, or else take the machine's part off.
+        blamed = evidence.speedup.estimate.mean if evidence.speedup else own.net
         growth = min(size, blamed) - allowed
     return growth >= bar and growth > margin + 1e-9
 

@@ -3,9 +3,20 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from speedgate.analysis.timing.estimates import Estimate, bounded_exp, estimate
-from speedgate.model import SECONDS, Acceptance, Base, Direction, Result, Status, Verdict
+from speedgate.model import (
+    SECONDS,
+    Acceptance,
+    Base,
+    Cause,
+    Direction,
+    Policy,
+    Result,
+    Status,
+    Verdict,
+)
 
 LOOKS = 4
 """How many times a paired case's samples are examined, at most, to see whether they suffice."""
@@ -14,25 +25,44 @@ BOUNDLESS = 100.0
 RATE = re.compile(r"(/|\bper )(s|sec|second|[mµun]s|min)$|^fps$|^hz$|flops$", re.IGNORECASE)
 
 
+SENSITIVITY = 1.25
+"""When the machine slows down, a case may slow down this many times more than the yardstick."""
+FALSE_ALARMS = 0.01
+"""The chance, for a whole run, that unchanged code is called significantly slower."""
+
+
+class Movement(Enum):
+    WORSE = auto()
+    BETTER = auto()
+    SUSPECT = auto()
+    """Unusually bad, though unchanged code does that now and then. A rerun will tell."""
+    UNSURE = auto()
+    """No change is proven."""
+
+
 @dataclass(frozen=True)
 class Change:
-    """The logarithm of head over base, signed so that more is worse."""
+    """The logarithm of head over base, signed so that more is worse.
+
+    Pairs and exact counts give only `estimate`. The other fields come from a history.
+    """
 
     estimate: Estimate
+    movement: Movement | None = None
+    cause: Cause | None = None
+    machine: float = 0.0
+    """The part of the change that is put down to the machine."""
+    blocking: float = 0.0
+    """The change beyond which one run blocks alone."""
     assumed: float = 0.0
     """The part of the standard error that is assumed, because the history is too short."""
-    since_latest: float | None = None
-    """The same change from the latest earlier run alone."""
-    visited: bool = False
-    """The base branch has had head's value before, and came back from it."""
-    freak: int | None = None
-    """How many runs ago the base branch had an outlier that the error leaves out."""
-    runs: int = 0
-    """How many earlier runs it was judged on."""
+    runs: int = 1
+    """How many runs of head's commit were judged together."""
 
-    def less(self, shift: float) -> "Change":
-        moved = replace(self.estimate, mean=self.estimate.mean - shift)
-        return replace(self, estimate=moved)
+    @property
+    def net(self) -> float:
+        """The change without the machine's part, which may shrink it but never enlarges it."""
+        return min(self.estimate.mean, self.estimate.mean - self.machine, key=abs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,22 +71,35 @@ class Evidence:
 
     result: Result
     base: float | None = None
+    base_run: int | None = None
+    """The latest of the earlier runs that `base` comes from."""
     own: Change | None = None
     """The change in the result's own value."""
     speedup: Change | None = None
     """The loss of speedup over `baseline`, which cancels the machine's drift."""
     baseline: str | None = None
-    machine: float = 0.0
-    """Without baselines: the logarithm of how much slower the machine was than for the base."""
     looks: int = 1
     """How many times the samples may have been examined before they ended."""
     absent: Verdict = Verdict.NEW
     """The verdict when `own` is None: NEW or MISSING."""
     message: str | None = None
     caution: str | None = None
+    broken_before: bool = False
+    """The case is wrong or fails on the base too."""
     reproduce: str | None = None
     acceptances: tuple[Acceptance, ...] = ()
     """The acceptances in force for this row, latest first."""
+
+
+def tail_for(rows: int, looks: int) -> float:
+    """The false-alarm probability for one test, so that all tests together keep to FALSE_ALARMS."""
+    return FALSE_ALARMS / (max(rows, 1) * looks)
+
+
+def threshold_of(result: Result, base: float | None, policy: Policy) -> float:
+    """The policy's threshold, unless the metric cannot resolve so small a change."""
+    least = 0 if result.exact else result.resolution(min(base or 0, result.value or 0))
+    return max(policy.threshold_for(result), least)
 
 
 def timed(result: Result) -> bool:
@@ -84,20 +127,24 @@ def from_pairs(head: Result, base: Base) -> Evidence:
     if head.status is Status.SKIPPED:
         return Evidence(result=head, absent=Verdict.MISSING, message=f"skipped: {head.message}")
     if head.value is None or not base.log_ratios:
-        return Evidence(result=head, message=f"the base has no timing: {base.message}")
+        message = f"the base has no timing: {base.message}"
+        return Evidence(result=head, message=message, broken_before=base.status.broken)
     ratio = estimate(base.log_ratios)
+    cause = Cause.OUTPUT_DIFFERS if base.output_differs else None
     return Evidence(
         result=head,
         # Derived from the ratio, which is free of the machine's drift. Base's own median is not.
         base=head.value / bounded_exp(ratio.mean) if base.value is None else base.value,
-        own=Change(replace(ratio, mean=ratio.mean * worse(head.direction))),
-        looks=LOOKS,
-        caution="returns another value than the base does: check that it is still right"
-        if base.output_differs
-        else head.message,
+        own=Change(replace(ratio, mean=ratio.mean * worse(head.direction)), cause=cause),
+        looks=1 if head.extra_metric else LOOKS,  # An extra metric has a fixed number of pairs.
+        caution=head.message,
     )
 
 
-def missing(result: Result, base: float | None, message: str | None = None) -> Evidence:
+def missing(
+    result: Result, base: float | None, base_run: int | None, message: str | None = None
+) -> Evidence:
     absent = replace(result, status=Status.SKIPPED, value=None, baselines=())
-    return Evidence(result=absent, base=base, absent=Verdict.MISSING, message=message)
+    return Evidence(
+        result=absent, base=base, base_run=base_run, absent=Verdict.MISSING, message=message
+    )

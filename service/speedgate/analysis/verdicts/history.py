@@ -1,41 +1,39 @@
-"""Estimate how a result changed from the base branch's earlier runs."""
+"""Judge the runs of a commit against the base branch's earlier runs.
 
+`scales` takes logarithms, `shifts` takes off what each whole run did, `levels` and `excursions`
+say how far each row moved, and `calibration` says how far is too far. docs/method.md explains it.
+"""
+
+import itertools
 import math
-import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-from statistics import median, quantiles
-from typing import NamedTuple
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
+from typing import Any, NamedTuple
 
-import scipy
+import numpy as np
 
-from speedgate.analysis.timing.estimates import QUARTILE, Estimate
-from speedgate.analysis.verdicts.evidence import Change, Evidence, timed, worse, worsening
-from speedgate.analysis.verdicts.reference import ENOUGH_RUNS, Reference, reference
-from speedgate.model import BYTES, Direction, Result
+from speedgate.analysis.timing.estimates import NORMAL, Estimate
+from speedgate.analysis.verdicts.calibration import Replay
+from speedgate.analysis.verdicts.changes import changes, run_shift
+from speedgate.analysis.verdicts.evidence import (
+    Change,
+    Evidence,
+    Movement,
+    tail_for,
+    threshold_of,
+    timed,
+    worse,
+    worsening,
+)
+from speedgate.analysis.verdicts.excursions import excursions
+from speedgate.analysis.verdicts.levels import Flags, Floats, middle
+from speedgate.analysis.verdicts.scales import PastValues, RowScale
+from speedgate.model import Baseline, Cause, Direction, Policy, Result
 
-WINDOW = 20
-VALUE_FLOOR = 0.04
-SPEEDUP_FLOOR = 0.02
-SIZE_FLOOR = 0.01
-"""Assumed standard deviations from run to run, beyond what a run's own interval shows."""
-NORMAL = 1e6
-"""Degrees of freedom at which Student's t is the normal distribution."""
-MANY_ROWS = 10
-"""With at least this many rows, their noise is also estimated from all of them together."""
-HEAVIEST = 4
-"""The fewest degrees of freedom that a row gets when outliers are common."""
-FREAK = 7.0
-"""A run is an outlier if it is at least this many standard deviations away."""
-COUNTED = re.compile(r"count|instr|alloc|calls|queries|objects|nodes", re.IGNORECASE)
-
-
-class PastValues(NamedTuple):
-    """A figure in earlier runs, oldest first, with the widths of its 95% intervals."""
-
-    values: Sequence[float]
-    widths: Sequence[float | None]
+WINDOW = 100
+RECENT = 20
+"""How many runs are searched for a value that came and went, and give the usual yardstick."""
 
 
 class PastResults(NamedTuple):
@@ -48,190 +46,201 @@ class PastResults(NamedTuple):
     yardsticks: Sequence[float | None] = ()
 
 
-def from_history(head: Result, past: PastResults) -> Evidence:
-    assert head.value is not None
-    if head.exact:
-        base = past.own.values[-1]
-        change = Estimate(worsening(base, head.value, head.direction), 0.0, NORMAL)
-        return Evidence(result=head, base=base, own=Change(change))
-    own = _Comparison(head.value, head.low, head.high, past.own, worse(head.direction))
-    rival = next((each for each in head.baselines if each.name == past.baseline), None)
-    loss, machine = None, 0.0
-    # Memory does not drift with the machine, so a baseline that grew too excuses nothing.
-    if rival and past.speedups and not head.extra_metric:
-        loss = _Comparison(rival.speedup, rival.low, rival.high, past.speedups, -1)
-        # A lucky machine would speed up the baseline too. Here the speedup rose, so the gain is
-        # real.
-        if own.level.fresh_gain and loss.level.fresh_gain:
-            own.trust_gain()
-            loss.trust_gain()
-    elif head.yardstick and (known := list(filter(None, past.yardsticks[-own.level.runs :]))):
-        machine = max(math.log(head.yardstick) - math.log(median(known)), 0)
-    base, own_change = own.base(), own.change(_floor(head))
-    if not own.logarithmic:
-        own_change = _rescaled(own_change, worsening(base, head.value, head.direction))
-    return Evidence(
-        result=head,
-        base=base,
-        own=own_change,
-        speedup=loss.change(SPEEDUP_FLOOR) if loss else None,
-        baseline=past.baseline,
-        machine=machine,
-    )
+class StoredRow(NamedTuple):
+    commit: Sequence[Result | None]
+    """The result in the judged run, and then in each rerun. At least one run has it."""
+    past: PastResults
+
+    @property
+    def result(self) -> Result:
+        return next(each for each in self.commit if each)
 
 
-def _floor(of: Result) -> float:
-    """The noise to assume for this kind of value until it has enough history."""
-    if of.direction is Direction.LOWER and not timed(of):
-        whole = of.value is not None and of.value == round(of.value)
-        if of.unit.startswith(BYTES):
-            return SIZE_FLOOR
-        if whole and COUNTED.search(f"{of.metric} {of.unit}"):
-            return 0.0
-    return VALUE_FLOOR
+@dataclass
+class HistoryEvidence:
+    evidence: list[Evidence] = field(default_factory=list)
+    """For each row that the judged run has, in their order."""
+    shift: Change | None = None
+    """What all the times did together, if there are enough of them to tell."""
+    environment: float | None = None
+    """How much slower the baselines were, if that is past the threshold."""
+    replay: Replay = field(default_factory=Replay)
 
 
-class _Comparison:
-    """A value and its history, on a scale where noise adds up and more is worse.
+class _Group:
+    """Rows of one kind, which are calibrated together: times, speedups or other values."""
 
-    That scale is the logarithm. If any value is zero or negative, it is multiples of the latest
-    value's size.
-    """
+    def __init__(self, scales: dict[int, RowScale], *, shifted: bool = False) -> None:
+        self.scales = scales
+        self.found = excursions([each.series for each in scales.values()], shifted=shifted)
 
-    def __init__(
-        self, head: float, low: float | None, high: float | None, track: PastValues, sign: int
-    ) -> None:
-        self._track, self._sign = track, sign
-        self._interval = head, None if low is None or high is None else high - low
-        every = [*track.values, head]
-        self.logarithmic = min(every) > 0
-        if self.logarithmic:
-            scaled = list(map(math.log, every))
-        else:
-            latest = next((abs(each) for each in (*track.values[::-1], head) if each), 1.0)
-            self._unit = max(latest, max(map(abs, every)) * 1e-12)
-            scaled = [each / self._unit for each in every]
-        *self._past, self._head = scaled if sign > 0 else [-each for each in scaled]
-        self.level: Reference = reference(self._past, self._head)
+    def flags(self, rows: Container[int]) -> Flags:
+        return np.array([[row in rows] for row in self.scales])
 
-    def trust_gain(self) -> None:
-        self.level = reference(self._past, self._head, trust_gain=True)
+    def gained(self) -> set[int]:
+        return set(itertools.compress(self.scales, self.found.gained[:, 0]))
 
-    def base(self) -> float:
-        # Return the stored value, to avoid rounding through the logarithm.
-        if self.level.value in self._past:
-            return self._track.values[self._past.index(self.level.value)]
-        scaled = self._sign * self.level.value
-        return math.exp(scaled) if self.logarithmic else scaled * self._unit
 
-    def change(self, floor: float) -> Change:
-        level, runs = self.level, len(self._past)
-        both_sides = math.sqrt(1 + 1 / level.runs)
-        spread = level.noise * both_sides
-        mine = self._error(*self._interval)
-        recent = slice(-ENOUGH_RUNS, None)
-        typical = median(map(self._error, self._track.values[recent], self._track.widths[recent]))
-        constant = level.noise < 1e-9 and level.freedom >= 2
-        if constant or (runs >= ENOUGH_RUNS and level.freedom >= 3):
-            # The history's spread covers a typical run's error. Add more only for an unusually
-            # noisy head.
-            excess = math.sqrt(max(0.0, mine**2 - (2 * typical) ** 2))
-            error = excess if constant else math.hypot(spread, excess)
-            freedom, assumed = NORMAL if constant else level.freedom, 0.0
-            # One outlier shows a heavy tail, though not how heavy.
-            if level.freak and not constant:
-                freedom = min(freedom, 2 * HEAVIEST)
-        else:
-            freedom, assumed = NORMAL, floor * both_sides
-            error = math.hypot(mine, typical / math.sqrt(level.runs), spread, assumed)
-        return Change(
-            Estimate(self._head - level.value, error, freedom),
-            assumed,
-            since_latest=self._head - self._past[-1],
-            visited=bool(level.visited and level.visited[0] <= self._head <= level.visited[1]),
-            freak=level.freak,
-            runs=runs,
+def from_history(
+    rows: Sequence[StoredRow], policy: Policy, independent: Sequence[bool] = (True,)
+) -> HistoryEvidence:
+    """`independent` says, for each run of the commit, whether it may have had its own machine."""
+    values = {n: _value_scale(row, policy) for n, row in enumerate(rows) if not row.result.exact}
+    rivals = {n: scale for n in values if (scale := _speedup_scale(rows[n], policy))}
+    clocked = {n: each for n, each in values.items() if timed(rows[n].result) and each.logarithmic}
+    rest = {n: each for n, each in values.items() if n not in clocked}
+    times = _Group(clocked, shifted=True) if clocked else None
+    speedups, others = (_Group(each) if each else None for each in (rivals, rest))
+    if times and speedups:
+        # A lucky machine speeds up the baseline too. If the speedup rose as well, the gain is real.
+        gained = times.gained() & speedups.gained()
+        for group in (times, speedups):
+            group.found = group.found.trusting_latest(group.flags(gained))
+
+    judged = HistoryEvidence()
+    tail = tail_for(len(values), 1)
+    blocking = {n for n, row in enumerate(rows) if not policy.only_warns(row.result)}
+
+    def weigh(group: _Group | None, gating: set[int], **machine: Any) -> dict[int, Change]:
+        if group is None:
+            return {}
+        found, calibration = changes(group.found, tail, len(values), **machine)
+        judged.replay |= calibration.replay(group.flags(gating))
+        return dict(zip(group.scales, found, strict=True))
+
+    losses = weigh(speedups, blocking)
+    own = weigh(others, blocking - rivals.keys())
+    if times:
+        drift = _baseline_drift(rows, policy)
+        machine = np.maximum([_yardstick_drift(rows[n]) for n in times.scales], drift)
+        bar, typical = math.log1p(policy.threshold), middle(machine.T).T
+        shift = run_shift(times.found, bar, tail, typical, np.array(independent))
+        with_rivals = times.flags(rivals)
+        own |= weigh(
+            times, blocking - rivals.keys(), shift=shift, machine=machine, own_baseline=with_rivals
         )
+        judged.shift = shift and _confirmed(
+            shift.change, [losses.get(n) for n in times.scales], bar
+        )
+        judged.environment = float(drift[0]) or None
+    for n, row in enumerate(rows):
+        if row.result.exact and n in blocking:
+            judged.replay |= _count_replay(row, policy)
+        if head := row.commit[0]:
+            base, change = _count_change(row) if head.exact else values[n].restated(own[n])
+            judged.evidence.append(
+                Evidence(
+                    result=head,
+                    base=base,
+                    base_run=row.past.own.runs[-1],
+                    own=_unless_seen_before(change, row),
+                    speedup=losses.get(n),
+                    baseline=row.past.baseline,
+                )
+            )
+    return judged
 
-    def _error(self, value: float, width: float | None) -> float:
-        """The standard error that a 95% interval stands for."""
-        if not width or width < 0:
-            return 0.0
-        half = min(width / 2 / (value if self.logarithmic else self._unit), 1e12)
-        return (math.asinh(half) if self.logarithmic else half) / 1.96
+
+def _value_scale(row: StoredRow, policy: Policy) -> RowScale:
+    result, past = row.result, row.past.own
+    threshold = threshold_of(result, past.values[-1], policy)
+    commit = [each.value if each else None for each in row.commit]
+    return RowScale(past, commit, result, result.direction, threshold)
 
 
-def _rescaled(change: Change, mean: float) -> Change:
-    """The same evidence, with a difference restated as the logarithm of a ratio."""
-    if not (mean and change.estimate.mean):
-        return change
-    factor = min(abs(mean / change.estimate.mean), 1e100)
-    return replace(
-        change,
-        estimate=Estimate(mean, change.estimate.error * factor, change.estimate.freedom),
-        assumed=change.assumed * factor,
-        since_latest=(change.since_latest or 0) * factor,
-    )
+def _speedup_scale(row: StoredRow, policy: Policy) -> RowScale | None:
+    rivals = _rivals(row)
+    first = rivals[row.commit.index(row.result)]
+    # Memory does not drift with the machine, so a baseline that grew too excuses nothing.
+    if not (first and row.past.speedups) or row.result.extra_metric:
+        return None
+    commit = [each.speedup if each else None for each in rivals]
+    threshold = policy.threshold_for(row.result)
+    return RowScale(row.past.speedups, commit, first, Direction.HIGHER, threshold)
 
 
-def tempered(evidence: Sequence[Evidence]) -> list[Evidence]:
-    """Widen each row's error by the noise that the rows show together.
-
-    With many rows, false alarms come from rare outliers, which one series' history seldom contains.
-    """
-    owns = _tempered([each.own for each in evidence])
-    speedups = _tempered([each.speedup for each in evidence])
+def _rivals(row: StoredRow) -> list[Baseline | None]:
+    """In each run of the commit, the baseline that the history has too."""
     return [
-        each
-        if own is each.own and speedup is each.speedup
-        else replace(each, own=own, speedup=speedup)
-        for each, own, speedup in zip(evidence, owns, speedups, strict=True)
+        next((one for one in each.baselines if one.name == row.past.baseline), None)
+        if each
+        else None
+        for each in row.commit
     ]
 
 
-def _tempered(changes: Sequence[Change | None]) -> list[Change | None]:
-    noisy = [each for each in changes if each and each.estimate.error]
-    scatter = _scatter([each for each in noisy if each.assumed])
-    freedom = _freedom([each for each in noisy if not each.assumed])
-
-    def widened(change: Change) -> Change:
-        old = change.estimate
-        if change.assumed and scatter:
-            new = Estimate(old.mean, max(old.error, scatter), HEAVIEST)
-        elif not change.assumed and freedom < old.freedom < NORMAL:
-            new = Estimate(old.mean, old.error, freedom)
-        else:
-            return change
-        return replace(change, estimate=new)
-
-    return [each and widened(each) for each in changes]
-
-
-def _scatter(changes: Sequence[Change]) -> float:
-    """The spread among rows with little history, if it exceeds the assumed noise; else 0.
-
-    It exceeds it if most rows move, in both directions, and several improve by more than the
-    assumed noise allows.
-    """
-    lucky = sum(each.estimate.mean < -each.estimate.margin(0.01) for each in changes)
-    if len(changes) < MANY_ROWS or lucky < max(2, 0.02 * len(changes)):
-        return 0.0
-    lower, _, upper = quantiles([each.estimate.mean for each in changes])
-    moving = min(-lower, upper) > median(each.assumed for each in changes) / 4
-    return (upper - lower) / (2 * QUARTILE) if moving else 0.0
+def _baseline_drift(rows: Sequence[StoredRow], policy: Policy) -> Floats:
+    """For each run of the commit, how much slower most baselines were; 0 if under the threshold."""
+    drifts = []
+    for row in rows:
+        own, speedups = row.past.own, row.past.speedups
+        if speedups and timed(row.result) and min(own.values) > 0:
+            sign, by_run = worse(row.result.direction), dict(zip(own.runs, own.values, strict=True))
+            pairs = list(zip(speedups.runs, speedups.values, strict=True))[-RECENT:]
+            usual = median(
+                sign * math.log(by_run[run]) + math.log(speedup) for run, speedup in pairs
+            )
+            drifts.append(
+                [
+                    sign * math.log(each.value) - usual if each and each.value > 0 else math.nan
+                    for each in _rivals(row)
+                ]
+            )
+    if not drifts:
+        return np.zeros(len(rows[0].commit))
+    drift = -middle(-np.array(drifts).T)[:, 0]
+    return np.where(drift >= math.log1p(policy.threshold), drift, 0)
 
 
-def _freedom(changes: Sequence[Change]) -> float:
-    """The degrees of freedom at which Student's t predicts the rows' number of outliers."""
-    if len(changes) < MANY_ROWS:
-        return NORMAL
-    ages = Counter(each.freak for each in changes if each.freak)
-    # Leave out the worst run, which may have affected every row at once.
-    freaks = ages.total() - max(ages.values(), default=0)
-    share = freaks / sum(each.runs for each in changes)
-    fitting = (
-        each
-        for each in range(WINDOW, HEAVIEST, -1)
-        if 2 * scipy.special.stdtr(each, -FREAK) >= share
-    )
-    return next(fitting, HEAVIEST)
+def _yardstick_drift(row: StoredRow) -> list[float]:
+    known = list(filter(None, row.past.yardsticks[-RECENT:]))
+    return [
+        math.log(each.yardstick / median(known)) if known and each and each.yardstick else 0
+        for each in row.commit
+    ]
+
+
+def _confirmed(shift: Change, losses: Sequence[Change | None], bar: float) -> Change:
+    """The shift is the code's if most rows have lost speedup: their baselines did not move."""
+    lost = sum(bool(each and each.movement is Movement.WORSE) for each in losses)
+    if 2 * lost > len(losses) and shift.estimate.mean >= bar:
+        return replace(shift, movement=Movement.WORSE, cause=None)
+    return shift
+
+
+def _count_change(row: StoredRow) -> tuple[float, Change]:
+    """An exact count is compared with its latest value."""
+    base, head = row.past.own.values[-1], row.result
+    assert head.value is not None
+    return base, Change(Estimate(worsening(base, head.value, head.direction), 0.0, NORMAL))
+
+
+def _count_replay(row: StoredRow, policy: Policy) -> Replay:
+    runs, values, _ = row.past.own
+    bar, direction = math.log1p(policy.threshold_for(row.result)), row.result.direction
+    blocked = {
+        runs[at]: values[at] in values[at + 1 : at + 2]
+        for at in range(1, len(values))
+        if worsening(values[at - 1], values[at], direction) >= max(bar, 1e-300)
+        if not _came_and_went(values[at], values[:at], direction)
+    }
+    return Replay(set(blocked), {run for run, stayed in blocked.items() if stayed}, set())
+
+
+def _unless_seen_before(change: Change, row: StoredRow) -> Change:
+    """Spare a count that flips, and a rounded figure that flickers between two neighbours."""
+    head = row.result
+    if change.estimate.mean <= 0 or not _came_and_went(
+        head.value, row.past.own.values, head.direction
+    ):
+        return change
+    return replace(change, cause=Cause.SEEN_BEFORE)
+
+
+def _came_and_went(value: float | None, past: Sequence[float], direction: Direction) -> bool:
+    """Whether the series lately went from a better value to this very one, and is better again."""
+    recent = past[-RECENT:]
+    if value is None or value not in recent:
+        return False
+    better = [worse(direction) * (each - value) < 0 for each in recent]
+    return better[-1] and value in recent[better.index(True) :]

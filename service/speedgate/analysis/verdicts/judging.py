@@ -4,87 +4,81 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
-from enum import Enum, auto
 from typing import NamedTuple
 
-from speedgate.analysis.timing.estimates import bounded_exp
+from speedgate.analysis.timing.estimates import TAIL, bounded_exp
 from speedgate.analysis.verdicts.acceptances import excused
-from speedgate.analysis.verdicts.evidence import BOUNDLESS, Change, Evidence, timed, worse
+from speedgate.analysis.verdicts.evidence import (
+    BOUNDLESS,
+    Change,
+    Evidence,
+    Movement,
+    tail_for,
+    threshold_of,
+    worse,
+)
 from speedgate.analysis.verdicts.messages import message
-from speedgate.model import Cause, Outcome, Policy, Row, Status, Verdict, threshold_text
+from speedgate.model import (
+    Cause,
+    Contrast,
+    Outcome,
+    Policy,
+    Row,
+    RunShift,
+    Status,
+    Unsettled,
+    Verdict,
+    threshold_text,
+)
 
-FALSE_ALARMS = 0.01
-"""The chance, for a whole run, that unchanged code is called significantly slower."""
 BLAME = 0.05
 """The error rate in deciding whether a proven loss of speedup is the candidate's."""
 POWER = 0.8
 """A change is detectable if it is caught with this probability."""
-LUCKY = 0.15
-"""A latest run this much faster than its history may be luck or a real gain."""
-SENSITIVITY = 1.25
-"""When the machine slows down, a case may slow down this many times more than the yardstick."""
+DECIDED = (Verdict.REGRESSED, Verdict.IMPROVED, Verdict.UNCHANGED)
+HARMLESS = (Cause.WITHIN_NOISE, Cause.MAYBE_FASTER, Cause.CLEARED, Cause.WHOLE_RUN)
+"""The causes of a noisy row that give no reason to fear a regression."""
 
 ORDER = {verdict: place for place, verdict in enumerate(Verdict)}
-
-
-class Movement(Enum):
-    WORSE = auto()
-    BETTER = auto()
-    SAME = auto()
-    UNSURE = auto()
 
 
 class _Finding(NamedTuple):
     """The fields of a row that its evidence decides."""
 
     verdict: Verdict
-    warning: bool = False
     cause: Cause | None = None
+    warning: bool = False
+    suspect: bool = False
     change: float | None = None
     low: float | None = None
     high: float | None = None
     detectable: float | None = None
 
 
-def tail_for(rows: int, looks: int) -> float:
-    """The false-alarm probability for one test, so that all tests together keep to FALSE_ALARMS."""
-    return FALSE_ALARMS / (max(rows, 1) * looks)
-
-
 def movement(change: Change, threshold: float, tail: float) -> Movement:
+    """A history has already decided this for its rows. Pairs and counts are tested here."""
+    if change.movement is not None:
+        return change.movement
     # Keep rounding from putting a change of exactly the threshold under it.
     estimate, bar = change.estimate, math.log1p(threshold) * (1 - 1e-9)
     if abs(estimate.mean) >= bar and abs(estimate.mean) > estimate.margin(tail):
         return Movement.WORSE if estimate.mean > 0 else Movement.BETTER
-    if not estimate.error:
-        return Movement.SAME
-    measured = math.sqrt(max(0, 1 - (change.assumed / estimate.error) ** 2))
-    suspect = estimate.mean > bar or estimate.mean + measured * estimate.margin(0.05) > 2 * bar
-    return Movement.UNSURE if suspect else Movement.SAME
+    return Movement.UNSURE
 
 
-def judge(evidence: Sequence[Evidence], policy: Policy) -> tuple[list[Row], float | None]:
-    """Return the rows, worst first, and how much the whole environment slowed down, if it did."""
+def judge(evidence: Sequence[Evidence], policy: Policy) -> list[Row]:
+    """The rows, worst first."""
     # A row without noise cannot raise a false alarm, so it does not count as a test.
     tested = sum(bool(each.own and each.own.estimate.error) for each in evidence)
     rows = [_row(each, policy, tested) for each in evidence]
-    with_baselines = [each for each in evidence if each.speedup and timed(each.result)]
-    drifts = [
-        each.own.estimate.mean - each.speedup.estimate.mean
-        for each, row in zip(evidence, rows, strict=True)
-        if row.cause is Cause.BASELINE_SLOWED and each.own and each.speedup and timed(each.result)
-    ]
-    shift = statistics.median(drifts) if 2 * len(drifts) > len(with_baselines) else None
-    if shift is not None:
-        # Apply the slowdown that the baselines show to the cases that have none.
-        rows = [
-            _row(replace(each, machine=max(each.machine, shift)), policy, tested)
-            if each.own and not each.speedup and timed(each.result)
-            else row
-            for each, row in zip(evidence, rows, strict=True)
-        ]
     ranked = sorted(zip(excused(rows, evidence, policy), evidence, strict=True), key=_rank)
-    return [row for row, _ in ranked], shift and bounded_exp(shift) - 1
+    return [row for row, _ in ranked]
+
+
+def run_shift(change: Change, policy: Policy) -> RunShift:
+    found = _plain(change, policy.threshold, TAIL)
+    size = bounded_exp(change.estimate.mean) - 1
+    return RunShift(change=size, verdict=found.verdict, suspect=found.suspect, cause=found.cause)
 
 
 def geomean(evidence: Sequence[Evidence]) -> float | None:
@@ -111,14 +105,25 @@ def outcome(rows: Sequence[Row], *, strict: bool, complete: bool) -> Outcome:
     return Outcome.PASS
 
 
+def unsettled(rows: Sequence[Row] | Sequence[Contrast]) -> Unsettled | None:
+    if not any(row.verdict in DECIDED or row.accepted for row in rows):
+        return Unsettled.EVERYTHING
+    doubted = any(row.suspect or row.cause is Cause.OUTPUT_DIFFERS for row in rows)
+    return Unsettled.SOME if doubted else None
+
+
 def doubtful(row: Row) -> bool:
-    return not row.accepted and (row.warning or row.verdict in (Verdict.NOISY, Verdict.MISSING))
+    """Whether a strict policy refuses to pass the row."""
+    unclear = row.verdict is Verdict.NOISY and row.cause not in HARMLESS
+    return not row.accepted and (
+        row.warning or row.suspect or unclear or row.verdict is Verdict.MISSING
+    )
 
 
-def _rank(judged: tuple[Row, Evidence]) -> tuple[int, bool, bool, float]:
+def _rank(judged: tuple[Row, Evidence]) -> tuple[int, bool, bool, bool, float]:
     row, evidence = judged
     size = abs(evidence.own.estimate.mean) if evidence.own else 0
-    return ORDER[row.verdict], not row.blocks, not row.warning, -size
+    return ORDER[row.verdict], not row.blocks, not row.suspect, not row.warning, -size
 
 
 def _row(evidence: Evidence, policy: Policy, tested: int) -> Row:
@@ -128,22 +133,28 @@ def _row(evidence: Evidence, policy: Policy, tested: int) -> Row:
     why, found = f"{origin}: threshold {threshold_text(threshold)}", _Finding(evidence.absent)
     if result.status.broken:
         verdict = Verdict.INCORRECT if result.status is Status.INCORRECT else Verdict.FAILED
-        why, found = "must run and be right", _Finding(verdict)
+        cause = Cause.BROKEN_BEFORE if evidence.broken_before else None
+        why, found = "must run and be right", _Finding(verdict, cause)
     elif evidence.own is not None:
-        least = 0 if result.exact else result.resolution(min(evidence.base or 0, result.value or 0))
+        least = threshold_of(result, evidence.base, policy)
         if (metric := result.extra_metric) and least > threshold:
             threshold, why = least, f"{origin}: the floor of {metric.floor_text}"
         found = _compared(evidence, evidence.own, threshold, tail_for(tested, evidence.looks))
-    explanation = message(found.cause, evidence) if found.cause else evidence.message
+        if evidence.own.cause is Cause.OUTPUT_DIFFERS:
+            found = _other_output(found, policy)
+            why = "same_output" if policy.same_output else why
+    explanation = (found.cause and message(found.cause, evidence)) or evidence.message
     row = Row(
         **result.quantity_fields,
         direction=result.direction,
         exact=result.exact,
         verdict=found.verdict,
         rule=why,
+        suspect=found.suspect,
+        checked=result.checked,
         warning=found.warning,
         cause=found.cause,
-        message=result.message if result.status.broken else explanation,
+        message=_failure(evidence) if result.status.broken else explanation,
         base=evidence.base,
         head=result.value,
         change=found.change,
@@ -152,88 +163,114 @@ def _row(evidence: Evidence, policy: Policy, tested: int) -> Row:
         detectable=found.detectable,
         reproduce=evidence.reproduce,
     )
-    if result.status.broken:
+    if row.verdict in (Verdict.INCORRECT, Verdict.FAILED):
         return row
-    if evidence.caution:
+    if evidence.caution and row.cause is not Cause.OUTPUT_DIFFERS:
         row = replace(row, warning=not row.blocks, message=evidence.caution)
     floor = policy.floor_for(result)
     if floor is not None and not row.blocks:
         row = _floored(row, evidence, floor, origin)
-    if rule and rule.warn_only and row.blocks:
-        row = replace(row, warning=True, rule=f"{row.rule}, warn only")
+    if policy.only_warns(result) and (row.blocks or row.suspect):
+        row = replace(row, warning=True, suspect=False, rule=f"{row.rule}, warn only")
     return row
+
+
+def _failure(evidence: Evidence) -> str | None:
+    if not evidence.broken_before:
+        return evidence.result.message
+    return f"it is broken on the base too: {evidence.result.message or evidence.result.status}"
+
+
+def _other_output(found: _Finding, policy: Policy) -> _Finding:
+    """Code that returns something else may be faster only because it is wrong."""
+    if policy.same_output:
+        return _Finding(Verdict.INCORRECT, Cause.OUTPUT_DIFFERS)
+    verdict = Verdict.NOISY if found.verdict is Verdict.IMPROVED else found.verdict
+    warning = verdict is not Verdict.REGRESSED
+    return found._replace(verdict=verdict, cause=Cause.OUTPUT_DIFFERS, warning=warning)
 
 
 def _compared(evidence: Evidence, own: Change, threshold: float, tail: float) -> _Finding:
     base, head = evidence.base, evidence.result.value
     assert base is not None
     assert head is not None
-    verdict, warning, cause = _verdict(evidence, own, threshold, tail)
+    if evidence.speedup:
+        found = _with_baseline(own, evidence.speedup, threshold, tail)
+    else:
+        found = _plain(own, threshold, tail)
     mean, margin = own.estimate.mean, own.estimate.margin(tail)
     change = low = high = detectable = None
     if abs(mean) < BOUNDLESS:
         # For a negative base, a change for the worse has the opposite sign.
         sign = worse(evidence.result.direction) * (-1 if base < 0 else 1)
         low, change, high = (bounded_exp(sign * mean + side * margin) - 1 for side in (-1, 0, 1))
-        tests = [(own, BLAME), (evidence.speedup, tail)] if evidence.speedup else [(own, tail)]
-        bar = math.log1p(threshold)
+        tests = [(own, max(own.blocking, margin))]
+        if loss := evidence.speedup:
+            tests = [(own, own.estimate.margin(BLAME)), (loss, loss.blocking)]
         least = max(
-            max(bar, each.estimate.margin(share)) + each.estimate.margin(1 - POWER)
-            for each, share in tests
+            max(math.log1p(threshold), proof) + each.estimate.margin(1 - POWER)
+            for each, proof in tests
         )
         detectable = abs(bounded_exp(sign * least) - 1) if base else None
     elif base:
         change = max(-1e100, min(head / base - 1, 1e100))
-    return _Finding(verdict, warning, cause, change, low, high, detectable)
+    return found._replace(change=change, low=low, high=high, detectable=detectable)
 
 
-def _verdict(
-    evidence: Evidence, value: Change, threshold: float, tail: float
-) -> tuple[Verdict, bool, Cause | None]:
-    """The verdict, whether it warns, and why."""
-    speedup, bar = evidence.speedup or value, math.log1p(threshold)
-    own = relative = movement(value, threshold, tail)
-    if evidence.speedup:
-        relative = movement(speedup, threshold, tail)
-        if relative is Movement.WORSE and _explains(value, speedup, threshold):
-            own = Movement.WORSE
-    if own is relative is Movement.WORSE:
-        return _blamed(evidence, value, threshold, tail)
-    if own is relative is Movement.BETTER:
-        return Verdict.UNCHANGED if speedup.visited else Verdict.IMPROVED, False, None
+def _plain(change: Change, threshold: float, tail: float) -> _Finding:
+    moved = movement(change, threshold, tail)
+    if moved is Movement.BETTER:
+        return _Finding(Verdict.IMPROVED, change.cause)
+    if moved is Movement.UNSURE and change.cause in (None, Cause.SEEN_BEFORE, Cause.OUTPUT_DIFFERS):
+        return _unproven(change, threshold, tail)
+    if moved is Movement.UNSURE or change.cause is Cause.SEEN_BEFORE:
+        return _Finding(Verdict.NOISY, change.cause, warning=change.cause is Cause.MACHINE_SLOWED)
+    if moved is Movement.SUSPECT:
+        return _Finding(Verdict.NOISY, change.cause, suspect=True)
+    return _Finding(Verdict.REGRESSED, change.cause)
+
+
+def _unproven(change: Change, threshold: float, tail: float) -> _Finding:
+    """Without a proven change, a row is unchanged only if it lies within the threshold for sure."""
+    estimate, size, bar = change.estimate, change.net, math.log1p(threshold)
+    if not estimate.error:
+        return _Finding(Verdict.UNCHANGED)
+    # An assumed noise says nothing about this row, so only the measured part counts here.
+    likely = math.sqrt(max(0, 1 - (change.assumed / estimate.error) ** 2)) * estimate.margin(0.05)
+    if abs(size) + (likely if change.movement else estimate.margin(tail)) <= bar:
+        return _Finding(Verdict.UNCHANGED)
+    if size > bar or size + likely > 2 * bar:
+        return _Finding(Verdict.NOISY)
+    return _Finding(Verdict.NOISY, Cause.MAYBE_FASTER if size < -bar else Cause.WITHIN_NOISE)
+
+
+def _with_baseline(own: Change, loss: Change, threshold: float, tail: float) -> _Finding:
+    """A row with a baseline must move in its own value and in its speedup."""
+    by_value, by_speedup = _plain(own, threshold, tail), _plain(loss, threshold, tail)
+    mine, lost, bar = own.estimate.mean, loss.estimate.mean, math.log1p(threshold)
+    if by_speedup.verdict is Verdict.REGRESSED or by_speedup.suspect:
+        if mine < max(bar, lost / 4):
+            return _Finding(
+                Verdict.UNCHANGED, Cause.BASELINE_CHANGED, warning=not by_speedup.suspect
+            )
+        # The loss is already significant among all rows. This only picks its cause, so it is laxer.
+        clear = mine > own.estimate.margin(BLAME) or own.runs > 1
+        blamed = by_value.verdict is Verdict.REGRESSED or (mine > lost / 2 and clear)
+        if own.cause in (Cause.SEEN_BEFORE, Cause.LATEST_AS_BAD):
+            return _Finding(Verdict.NOISY, own.cause)
+        return by_speedup if blamed else _Finding(Verdict.NOISY, suspect=mine > lost / 2)
     # When both slow down a lot, the speedup moves a little too. That part means nothing.
-    if own is Movement.WORSE and speedup.estimate.mean < max(bar, value.estimate.mean / 4):
-        return Verdict.UNCHANGED, True, Cause.BASELINE_SLOWED
-    if relative is Movement.WORSE and value.estimate.mean < max(bar, speedup.estimate.mean / 4):
-        return Verdict.UNCHANGED, True, Cause.BASELINE_CHANGED
-    latest = min(value.since_latest or 0, speedup.since_latest or 0)
-    if latest > max(bar, value.estimate.mean + LUCKY):
-        return Verdict.NOISY, False, Cause.WORSE_THAN_LATEST
-    if {own, relative} <= {Movement.WORSE, Movement.UNSURE}:
-        return Verdict.NOISY, False, None
-    return Verdict.UNCHANGED, False, None
-
-
-def _blamed(
-    evidence: Evidence, value: Change, threshold: float, tail: float
-) -> tuple[Verdict, bool, Cause | None]:
-    """The verdict on a row that is significantly worse, unless something else explains that."""
-    near = min(math.log1p(threshold), value.estimate.mean / 2)
-    if value.since_latest is not None and value.since_latest < near:
-        return Verdict.NOISY, False, Cause.LATEST_AS_BAD
-    if (evidence.speedup or value).visited:
-        return Verdict.NOISY, False, Cause.SEEN_BEFORE
-    if movement(value.less(SENSITIVITY * evidence.machine), threshold, tail) is not Movement.WORSE:
-        return Verdict.NOISY, True, Cause.MACHINE_SLOWED
-    return Verdict.REGRESSED, False, None
-
-
-def _explains(value: Change, loss: Change, threshold: float) -> bool:
-    """Whether a loss of speedup, already proven, comes from the candidate and not the baseline."""
-    # The loss is already significant among all rows. This test only picks its cause, so it is
-    # laxer.
-    mostly = value.estimate.mean > loss.estimate.mean / 2
-    return mostly and movement(value, threshold, BLAME) is Movement.WORSE
+    if by_value.verdict is Verdict.REGRESSED and lost < max(bar, mine / 4):
+        return _Finding(Verdict.UNCHANGED, Cause.BASELINE_SLOWED, warning=True)
+    if by_value.verdict is by_speedup.verdict is Verdict.IMPROVED:
+        return by_value
+    if Verdict.UNCHANGED in (by_value.verdict, by_speedup.verdict):
+        return _Finding(Verdict.UNCHANGED)
+    return (
+        by_speedup
+        if by_speedup.verdict is Verdict.NOISY
+        else _Finding(Verdict.NOISY, Cause.MAYBE_FASTER)
+    )
 
 
 def _floored(row: Row, evidence: Evidence, floor: float, origin: str) -> Row:

@@ -7,11 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from speedgate.analysis.timing.estimates import estimate
-from speedgate.analysis.verdicts.evidence import LOOKS, Change
-from speedgate.analysis.verdicts.judging import POWER, Movement, movement, tail_for
+from speedgate.analysis.verdicts.evidence import LOOKS, Change, Movement, tail_for
+from speedgate.analysis.verdicts.judging import POWER, movement
 
-CLEARING = 0.005
-"""The chance that one look wrongly passes a case whose slowdown equals the threshold."""
 RESAMPLES = 200
 
 
@@ -34,13 +32,16 @@ class StoppingRule:
         if count not in (self.first << look for look in range(LOOKS)):
             return False
         ratio, bar = estimate(logs), math.log1p(self.threshold)
-        margin = ratio.margin(CLEARING)
+        margin, trend = ratio.margin(tail_for(self.rows, LOOKS)), self.trend(logs)
+        if abs(ratio.mean) + margin <= bar:
+            return True
         # A change is never final at the first look: it must be confirmed by further pairs.
         if count == self.first:
-            return abs(ratio.mean) + margin < bar
-        # Only a possible regression is worth more than two looks.
-        proven = self.trend(logs) is Movement.WORSE and ratio.mean - ratio.margin() > bar
-        return proven or ratio.mean + margin < bar
+            return False
+        if trend is Movement.UNSURE:
+            # A gain that may be under the threshold is not worth more than two looks.
+            return ratio.mean + margin <= bar and ratio.mean > -2 * bar
+        return trend is Movement.BETTER or ratio.mean - ratio.margin() > bar
 
     def trend(self, logs: Sequence[float]) -> Movement:
         return movement(Change(estimate(logs)), self.threshold, tail_for(self.rows, LOOKS))

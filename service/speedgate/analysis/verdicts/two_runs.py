@@ -3,27 +3,29 @@
 import math
 
 from speedgate.analysis.verdicts.evidence import worsening
-from speedgate.analysis.verdicts.history import WINDOW, PastResults, PastValues
+from speedgate.analysis.verdicts.history import PastResults
+from speedgate.analysis.verdicts.scales import PastValues, width_of
 from speedgate.model import Baseline, Result, Row, Verdict
 
 LARGEST_CHANGE = 1e100
 
 
-def ending_with(past: PastResults | None, base: Result, rival: Baseline | None) -> PastResults:
+def ending_with(
+    past: PastResults | None, run: int, base: Result, rival: Baseline | None
+) -> PastResults:
     """Append the base to its history, which lacks it if it is paired, dirty or unfinished."""
     assert base.value is not None
-    own = _longer(past.own if past else None, base.value, base)
+    own = _longer(past.own if past else None, run, base.value, base)
     yardsticks = (*(past.yardsticks if past else ()), base.yardstick)
     if rival is None:
         return PastResults(own, yardsticks=yardsticks)
     earlier = past.speedups if past and past.baseline == rival.name else None
-    return PastResults(own, rival.name, _longer(earlier, rival.speedup, rival), yardsticks)
+    return PastResults(own, rival.name, _longer(earlier, run, rival.speedup, rival), yardsticks)
 
 
-def _longer(track: PastValues | None, value: float, of: Result | Baseline) -> PastValues:
-    width = None if of.low is None or of.high is None else of.high - of.low
-    values, widths = (track.values, track.widths) if track else ((), ())
-    return PastValues((*values, value)[-WINDOW:], (*widths, width)[-WINDOW:])
+def _longer(past: PastValues | None, run: int, value: float, of: Result | Baseline) -> PastValues:
+    runs, values, widths = past or ((), (), ())
+    return PastValues((*runs, run), (*values, value), (*widths, width_of(of)))
 
 
 def change(base: float | None, head: float | None) -> float | None:

@@ -56,8 +56,12 @@ class _CommandTrial(Trial):
 
     def check(self) -> str | None:
         super().check()
-        unchecked = len(self.names) > 1 and not any(self._outputs.values())
+        unchecked = len(self.names) > 1 and not self.checked
         return "not checked: no command printed anything" if unchecked else None
+
+    @property
+    def checked(self) -> bool:
+        return len(self.names) > 1 and any(self._outputs.values())
 
     def peak_memory(self, name: str) -> int:
         """The largest resident set of any process of the command.

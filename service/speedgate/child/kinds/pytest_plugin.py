@@ -150,7 +150,11 @@ class Plugin:
         chosen = self._suite.overrides
         return all(str(value) in chosen[k] for k, value in case.params.items() if k in chosen)
 
-    def _run(self, item: Any, measure: Measure) -> None:
+    def _run(self, item: Any, serve: Measure) -> None:
+        def measure(trial: Any) -> None:
+            trial.asserts = _asserts(getattr(item, "function", None))
+            serve(trial)
+
         fixture = self._run_test(item, measure)
         if fixture.stats is None:
             raise Skip("the test ended without timing anything")
@@ -177,6 +181,14 @@ class Plugin:
                     raise OutputMismatch(f"the test failed: {describe_error(error)}")
                 raise error
         return self._fixture
+
+
+def _asserts(test: Any) -> bool:
+    """Whether the test has an `assert`, or calls something like `assert_allclose`."""
+    try:
+        return bool(re.search(r"^[^#\n]*\b(assert|raises\()", inspect.getsource(test), re.M))
+    except (OSError, TypeError):
+        return False
 
 
 def _uses_fixture(item: Any) -> bool:

@@ -6,15 +6,23 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from speedgate.analysis.verdicts.history import WINDOW, PastResults, PastValues
+from speedgate.analysis.verdicts.history import RECENT as SHORTEST_WINDOW
+from speedgate.analysis.verdicts.history import WINDOW, PastResults
+from speedgate.analysis.verdicts.scales import PastValues
 from speedgate.db import Connection, database, project_of
 from speedgate.db.schema import result, run
 from speedgate.db.schema import series as series_table
-from speedgate.model import Result, Run, same_commit
-from speedgate.runs.queries import results, runs, series
+from speedgate.model import Ancestry, Result, Run, RunStatus, Status, is_commit_id, same_commit
+from speedgate.model.commits import SHORTEST_ID
+from speedgate.runs.queries import ancestry, results, runs, series
 from speedgate.runs.queries.windows import Columns, Windows
 
-RUNS_AT_HAND = 100
+MOST_VALUES = 50_000
+"""A run of many rows gets a shorter window, so that judging it reads no more values than this."""
+MOST_RERUNS = 7
+RUNS_TRACED = 2_000
+"""How many of the branch's latest runs are looked up in the ancestry."""
+RUNS_AT_HAND = 120
 """The ids of this many recent runs are passed to the query, to save it looking each one up."""
 BASELINES_TRIED = 4
 """How many of a result's baselines, fastest first, are looked for in its history."""
@@ -48,17 +56,24 @@ RECENT = (
     .order_by(run.c.date.desc(), run.c.id.desc())
     .limit(sa.bindparam("limit", type_=sa.Integer))
 )
-FIRST = run.select().where(COMPARABLE).order_by(run.c.date, run.c.id).limit(WINDOW)
+FIRST = run.select().where(COMPARABLE).order_by(run.c.date, run.c.id).limit(SHORTEST_WINDOW)
 AT_HAND = RECENT.with_only_columns(run.c.id).where(USABLE).limit(RUNS_AT_HAND)
-WINDOWS = Windows(
-    sa.and_(
-        result.c.branch == sa.bindparam("branch"),
-        _in_time(result.c.date, result.c.run_id),
-        # A subquery, because a planner without statistics may start a join at the wrong table.
-        database.listed(result.c.run_id, "at_hand")
-        | sa.select(USABLE).where(run.c.id == result.c.run_id).scalar_subquery(),
-    ),
-    WINDOW,
+ELIGIBLE = sa.and_(
+    result.c.branch == sa.bindparam("branch"),
+    _in_time(result.c.date, result.c.run_id),
+    # A subquery, because a planner without statistics may start a join at the wrong table.
+    database.listed(result.c.run_id, "at_hand")
+    | sa.select(USABLE).where(run.c.id == result.c.run_id).scalar_subquery(),
+)
+WINDOWS = Windows(ELIGIBLE)
+TRACED = RECENT.with_only_columns(*run.c["id", "commit", "date", "created"]).limit(RUNS_TRACED)
+LAST_STATUS = (
+    sa.select(result.c.status)
+    .where(
+        result.c.series_id == sa.bindparam("series"), result.c.status != Status.SKIPPED, ELIGIBLE
+    )
+    .order_by(result.c.date.desc(), result.c.run_id.desc())
+    .limit(1)
 )
 _other = series_table.alias()
 _measured = sa.select(result.c.branch).where(
@@ -82,6 +97,8 @@ class Window(NamedTuple):
 
     runs: Sequence[int]
     latest: float
+    last_run: int
+    """The run that gave `latest`."""
     past: PastResults | None
     """None if every result came from another version of the benchmark. `runs` is then empty."""
 
@@ -102,6 +119,12 @@ class BranchHistory:
             self._end_at(head.base_date, runs.LARGEST_ID)
         else:
             self._end_at(head.date, head.id)
+        self.reruns = _reruns(connection, head, self._runs_at(head.commit, head.branch))
+        """The other runs of head's code, newest first. They are judged together with it."""
+        self._given["unwanted"] = self.strangers = self._strangers(
+            ancestry.of_run(connection, head.id)
+        )
+        """Earlier runs at commits that head does not descend from, as after a force-push."""
         self.only_later = False
         """The branch has no earlier runs, so its first later runs are used instead."""
         if head.branch != branch and not self.recent_runs(1):
@@ -122,13 +145,16 @@ class BranchHistory:
         head = self._head
         # Use dirty runs only if there are no others. The same goes for runs of head's own commit,
         # or measuring a regression twice would clear it.
-        choices: list[dict[str, Any]] = [
-            {"dirty_too": too, "unwanted": []} for too in (False, True)
-        ]
         found_at = [] if head.dirty else self._runs_at(head.commit, self._branch)
-        twins = {each.id for each in found_at if same_commit(each.commit, head.commit)}
-        if own := twins - self._at_base:
-            choices.insert(0, {"dirty_too": False, "unwanted": list(own)})
+        own = {each.id for each in found_at if same_commit(each.commit, head.commit)}
+        linked = [each.id for each in self.reruns if head.rerun_of or each.rerun_of]
+        never = [*self.strangers, *linked]
+        choices: list[dict[str, Any]] = [
+            {"dirty_too": too, "unwanted": never} for too in (False, True)
+        ]
+        if own := own - (self._at_base if head.branch != self._branch else set()):
+            choices.insert(0, {"dirty_too": False, "unwanted": [*never, *own]})
+        self._given["size"] = min(WINDOW, max(SHORTEST_WINDOW, MOST_VALUES // max(len(wanted), 1)))
         found: dict[int, Window] = {}
         for choice in choices:
             lacking = {owner: each for owner, each in wanted.items() if owner not in found}
@@ -140,6 +166,13 @@ class BranchHistory:
                     if each.baselines[rank + 1 :] and _lacks_speedups(found.get(owner))
                 }
         return found
+
+    def was_broken(self, of: Result) -> bool:
+        """Whether the case was wrong or failed when the branch last measured it."""
+        (owner,) = series.ids(self._connection, [of], self._head.testbed)
+        given: dict[str, Any] = self._given | {"series": owner, "dirty_too": False, "at_hand": []}
+        status = self._connection.scalar(LAST_STATUS, given)
+        return status is not None and Status(status).broken
 
     def other_testbeds(self, of: Sequence[Result]) -> list[str | None]:
         """For each result, another testbed than the run's on which the branch has measured it."""
@@ -153,12 +186,15 @@ class BranchHistory:
 
     def recent_runs(self, limit: int) -> list[Run]:
         """On the run's own testbed, latest first."""
-        return runs.asked(self._connection, RECENT, self._given | {"limit": limit})
+        given = self._given | {"limit": limit, "dirty_too": True}
+        return runs.asked(self._connection, RECENT.where(USABLE), given)
 
     def dropped_since(self, earlier: Run) -> list[Result]:
         """The earlier run's results that neither this run nor another shard of its commit has."""
         head = self._head
-        shards = [head.id, *(each.id for each in self._runs_at(head.commit, head.branch))]
+        shards = [
+            each.id for each in (head, *self.reruns, *self._runs_at(head.commit, head.branch))
+        ]
         present = sa.select(result.c.series_id).where(
             database.among(result.c.run_id, set(shards) - {earlier.id})
         )
@@ -169,6 +205,19 @@ class BranchHistory:
         )
         ids = self._connection.scalars(query).all()
         return list(results.by_id(self._connection, ids).values()) if ids else []
+
+    def _strangers(self, known: Ancestry | None) -> list[int]:
+        """If no ancestor has been measured at all, the dates decide and there are none."""
+        if known is None:
+            return []
+        ancestors = {each[:SHORTEST_ID] for each in known.commits}
+        traced = [
+            row for row in self._connection.execute(TRACED, self._given) if is_commit_id(row.commit)
+        ]
+        others = [row for row in traced if row.commit[:SHORTEST_ID] not in ancestors]
+        if known.since:  # A run without a commit date has that of its upload, which proves nothing.
+            others = [row for row in others if known.since < row.date != row.created]
+        return [row.id for row in others] if len(others) < len(traced) else []
 
     def _end_at(self, date: datetime, run_id: int) -> None:
         self._given |= {"last_date": date, "last_run": run_id}
@@ -205,11 +254,11 @@ class BranchHistory:
         return {owner: self._window(wanted[owner], names[owner], each) for owner, each in found}
 
     def _window(self, head: Result, name: str | None, found: Columns) -> Window:
-        latest = found.values[-1]
+        latest = found.values[-1], found.runs[-1]
         if found.sources.count(head.source) < len(found.sources):
             found = found.where([source == head.source for source in found.sources])
         if not found.runs:
-            return Window((), latest, None)
+            return Window((), *latest, None)
         if len(self._at_base) > 1:
             # An undated run has the date of its upload, so runs of later commits may lie between
             # two runs of the base. Drop those.
@@ -217,10 +266,38 @@ class BranchHistory:
             first = at_base.index(True) if any(at_base) else len(at_base)
             found = found.where([True] * first + at_base[first:])
         shared = found.where(found.speedups) if None in found.speedups else found
-        speedups = PastValues(shared.speedups, shared.speedup_widths) if shared.runs else None
-        own = PastValues(found.values, found.widths)
+        speedups = (
+            PastValues(shared.runs, shared.speedups, shared.speedup_widths) if shared.runs else None
+        )
+        own = PastValues(found.runs, found.values, found.widths)
         past = PastResults(own, name if speedups else None, speedups, found.yardsticks)
-        return Window(found.runs, latest, past)
+        return Window(found.runs, *latest, past)
+
+
+def _reruns(connection: Connection, head: Run, at_commit: Sequence[Any]) -> list[Run]:
+    """Runs of head's clean commit, and reruns that `gate` made, if they share a series with it."""
+    first = head.rerun_of or head.created
+    made = (run.c.rerun_of == first) | ((run.c.created == first) & (head.rerun_of is not None))
+    ids = set(connection.scalars(sa.select(run.c.id).where(run.c.created >= first, made)))
+    same = (each for each in at_commit if same_commit(each.commit, head.commit))
+    clean = {each.id for each in same if not (each.dirty or head.dirty)}
+    if not (ids := (ids | clean) - {head.id}):
+        return []
+    ours = sa.select(result.c.series_id).where(result.c.run_id == head.id).correlate(None)
+    sharing = sa.select(result.c.run_id).where(
+        database.among(result.c.run_id, ids), result.c.series_id.in_(ours)
+    )
+    found = runs.by_id(connection, connection.scalars(sharing.distinct()).all())
+    alike = (
+        each
+        for each in found
+        if (each.branch, each.commit) == (head.branch, head.commit) or each.id in clean
+    )
+    if head.tool and not head.commit:  # The runs of one file differ only in their dates.
+        alike = (each for each in alike if each.date == head.date)
+    return [each for each in alike if each.status is RunStatus.FINISHED and not each.paired][
+        :MOST_RERUNS
+    ]
 
 
 def _lacks_speedups(window: Window | None) -> bool:

@@ -97,6 +97,7 @@ def _blank(reported: Result) -> Result:
         direction=reported.direction,
         exact=reported.exact,
         source=reported.source,
+        checked=False,
         status=Status.OK,
     )
 

@@ -69,7 +69,8 @@ class PairedCase:
         if len(self.alone.samples) > 1:
             checked = self.alone.result(self.case)
         else:
-            checked = replace(self.case, counters=self.alone.counters.get(CANDIDATE, {}))
+            counters = self.alone.counters.get(CANDIDATE, {})
+            checked = replace(self.case, counters=counters, checked=self.alone.checked)
         heads, bases = self.outputs[HEAD], self.outputs[BASE]
         differs = len(heads) == len(bases) == 1 and heads != bases and None not in heads | bases
         samples = {side: tuple(turns) for side, turns in self.turns.items()}

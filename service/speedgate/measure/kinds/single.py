@@ -37,6 +37,7 @@ class CaseSamples:
     counters: dict[str, dict[str, float]] = field(default_factory=dict)
     checks: int = 0
     caution: str | None = None
+    checked: bool = False
     with_yardstick: bool = False
     """Whether to time the yardstick beside a case that has no baselines."""
     yardsticks: Samples = ()
@@ -52,7 +53,7 @@ class CaseSamples:
         self.checks += 1
         for name in names if self.checks % 2 else reversed(names):
             self.counters[name] = child.call(describe(name), "first_call", variant=name)
-        self.caution = child.call("the check", "check")
+        self.caution, self.checked = child.call("the check", "check")
         return [VariantTimer(child, name) for name in names]
 
     def sample(self, child: ChildProcess, case: Result, seconds: float, rng: random.Random) -> None:
@@ -70,7 +71,7 @@ class CaseSamples:
 
     def result(self, case: Result) -> Result:
         yardstick = median(self.yardsticks) if self.yardsticks else None
-        noted = replace(case, message=self.caution, yardstick=yardstick)
+        noted = replace(case, message=self.caution, checked=self.checked, yardstick=yardstick)
         return summarise(noted, self.samples, self.counters)
 
 

@@ -42,6 +42,7 @@ def _blank(metric: Metric, case: Result) -> Result:
     return Result(
         **case.case_fields,
         source=case.source,
+        checked=case.checked,
         metric=metric.name,
         unit=metric.unit,
         status=Status.OK,

@@ -1,10 +1,8 @@
 """Ask git, without ever changing a user's repository."""
 
-import contextlib
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from collections.abc import Mapping
 from pathlib import Path
 
 from speedgate.measure.processes.process import without_secrets
@@ -95,25 +93,6 @@ def subject_of(folder: Path, commit: str) -> str:
 def _log(folder: Path, commit: str, format: str) -> str:
     text = run(folder, "log", "-1", "--no-show-signature", f"--format={format}", commit, "--")
     return os.fsencode(text).decode(errors="replace")
-
-
-def date_of(folder: Path, commit: str) -> datetime:
-    return datetime.fromtimestamp(int(_log(folder, commit, "%ct")), UTC)
-
-
-def dates_of(folder: Path, ids: Sequence[str]) -> dict[str, datetime]:
-    """The dates of those commit ids, whole or abbreviated, that the repository has."""
-    log = ("log", "--no-walk", "--ignore-missing", "--no-show-signature", "--format=%H %ct")
-    dates: dict[str, datetime] = {}
-    for start in range(0, len(ids), 500):
-        some = ids[start : start + 500]
-        with contextlib.suppress(Refused):
-            # A partial clone would otherwise ask its remote for each commit that it lacks.
-            for line in run(folder, *log, *some, "--", env={"GIT_NO_LAZY_FETCH": "1"}).splitlines():
-                whole, seconds = line.split()
-                date = datetime.fromtimestamp(int(seconds), UTC)
-                dates |= {each: date for each in some if whole.startswith(each)}
-    return dates
 
 
 def tracks(path: Path) -> bool:

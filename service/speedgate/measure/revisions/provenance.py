@@ -12,7 +12,7 @@ from importlib import metadata
 from pathlib import Path
 
 from speedgate.measure.kinds.spec import SuiteSpec
-from speedgate.measure.revisions import git
+from speedgate.measure.revisions import ancestry, git
 from speedgate.measure.revisions.ci import CiContext
 from speedgate.model import DEFAULT_BRANCH, DETACHED, Refused, Revision, is_commit_id
 
@@ -54,7 +54,7 @@ def with_base(top: Path, found: Revision, bases: Sequence[str]) -> Revision:
     for ref in bases:
         with contextlib.suppress(Refused):
             base = git.merge_base(top, ref, "HEAD")
-            return replace(found, base=base, base_date=git.date_of(top, base))
+            return replace(found, base=base, base_date=ancestry.date_of(top, base))
     # A shallow clone lacks the commit, but the stored runs may know it by its id.
     named = _an_id(bases)
     return replace(found, base=named, base_date=None) if named else found
@@ -66,17 +66,29 @@ def _an_id(refs: Sequence[str]) -> str | None:
 
 def between(repository: Path, base: str, head: str, branch: str) -> Revision:
     """The revision of a paired run."""
-    date, base_date = git.date_of(repository, head), git.date_of(repository, base)
+    date, base_date = ancestry.date_of(repository, head), ancestry.date_of(repository, base)
     return Revision(branch=branch, commit=head, date=date, base=base, base_date=base_date)
 
 
 def repository(suites: Sequence[SuiteSpec]) -> Path | None:
-    """The one working tree that holds the code under test, if there is one."""
-    tops = {git.top(suite.folder) for suite in suites if not suite.builtin}
-    if tops:
-        return tops.pop() if len(tops) == 1 else None
+    """The working tree that holds the code under test, for suites of one repository."""
+    if own := [suite for suite in suites if not suite.builtin]:
+        return next(filter(None, (git.top(suite.folder) for suite in own)), None)
     # An installed copy may lie in a virtual environment inside somebody else's repository.
     return git.top(suites[0].path.parent) if git.tracks(suites[0].path) else None
+
+
+def by_repository(suites: Sequence[SuiteSpec]) -> list[list[SuiteSpec]]:
+    """A run has one commit, so each repository's suites need a run of their own.
+
+    The built-in suites, and those outside git, go with the first repository's.
+    """
+    tops = [None if suite.builtin else git.top(suite.folder) for suite in suites]
+    first = next(filter(None, tops), None)
+    groups: dict[Path | None, list[SuiteSpec]] = {first: []}
+    for suite, top in zip(suites, tops, strict=True):
+        groups.setdefault(top or first, []).append(suite)
+    return list(groups.values())
 
 
 def _installed_commit() -> str | None:
@@ -100,9 +112,10 @@ def checked_out(folder: Path) -> Revision:
         branch=branch,
         commit=commit,
         dirty=git.has_changes(folder),
-        date=git.date_of(folder, commit),
+        date=ancestry.date_of(folder, commit),
+        ancestry=ancestry.of_commit(folder, commit),
         base=base,
-        base_date=git.date_of(folder, base) if base else None,
+        base_date=ancestry.date_of(folder, base) if base else None,
     )
 
 

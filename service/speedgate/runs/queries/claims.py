@@ -43,3 +43,7 @@ def _claims() -> sa.Select[Any]:
 
 def _where(connection: Connection, query: sa.Select[Any]) -> list[Claim]:
     return [Claim(*row.values()) for row in connection.execute(query).mappings()]
+
+
+def has_owner(connection: Connection, run_id: int) -> bool:
+    return connection.scalar(sa.select(table.c.owner).where(table.c.id == run_id)) is not None

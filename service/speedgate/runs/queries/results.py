@@ -16,7 +16,7 @@ from speedgate.db.schema import series as series_table
 from speedgate.model import Base, Case, Direction, Result, Run, Samples, Status
 from speedgate.runs.queries import baselines, profiles, series
 
-RESULT_COLUMNS = ("value", "low", "high", "rsd", "yardstick", "source", "exact")
+RESULT_COLUMNS = ("value", "low", "high", "rsd", "yardstick", "source", "exact", "checked")
 BATCH = 10_000
 STATUSES = {status.value: status for status in Status}
 
@@ -151,7 +151,7 @@ def _where(
     parsed = functools.cache(json.loads)  # Many cases have the same parameters.
     found = {}
     for owner, higher, status, value, low, high, rsd, yardstick, source, exact, *rest in rows:
-        suite, name, metric, unit, params, counters, message, base = rest
+        checked, suite, name, metric, unit, params, counters, message, base = rest
         found[owner] = Result(
             suite=suite,
             name=name,
@@ -162,6 +162,7 @@ def _where(
             exact=exact,
             status=STATUSES[status],
             message=message,
+            checked=checked,
             value=value,
             low=low,
             high=high,

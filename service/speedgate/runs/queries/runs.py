@@ -11,10 +11,10 @@ from speedgate.db import Connection, database, project_of
 from speedgate.db.schema import run as table
 from speedgate.model import Preset, Run, RunStatus, now
 from speedgate.model.commits import TYPED_ID, abbreviations
-from speedgate.runs.queries import summaries
+from speedgate.runs.queries import ancestry, summaries
 from speedgate.runs.schemas import RunFilter
 
-NOT_COLUMNS = ("id", "results", "memory", "unserved")
+NOT_COLUMNS = ("id", "results", "memory", "unserved", "ancestry")
 COLUMNS = [field.name for field in fields(Run) if field.name not in NOT_COLUMNS]
 LARGEST_ID = 2**63 - 1
 UNDER_WAY = table.c.status.in_([RunStatus.QUEUED, RunStatus.RUNNING])
@@ -118,6 +118,7 @@ def under_way(connection: Connection) -> list[Run]:
 
 def update(connection: Connection, run_id: int, **values: Any) -> bool:
     """Change a run unless it is over, and say whether it was changed."""
+    ancestry.save(connection, {run_id: values.pop("ancestry", None)})
     statement = table.update().where(table.c.id == run_id, UNDER_WAY).values(**values)
     return connection.execute(statement).rowcount == 1
 
@@ -167,6 +168,7 @@ def _run(row: sa.RowMapping) -> Run:
         "preset": Preset(row["preset"]),
         "suites": tuple(row["suites"]),
         "metrics": tuple(row["metrics"]),
+        "cases": tuple(row["cases"]),
         "options": tuple(row["options"]),
         "overrides": {key: tuple(texts) for key, texts in row["overrides"].items()},
     }

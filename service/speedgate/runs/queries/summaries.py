@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from speedgate.db import Connection, bulk, database
-from speedgate.db.schema import baseline, result, run, series, summary, track
+from speedgate.db.schema import baseline, detail, result, run, series, summary, track
 from speedgate.model import TIME, RunStatus, Status
+from speedgate.model.results import was_checked
 
 BATCH = 100
 """How many runs' results are held in memory at once."""
@@ -29,6 +30,8 @@ class _Result(NamedTuple):
     value: float | None
     higher: bool
     source: str | None
+    checked: bool | None
+    message: str | None
     speedup: float | None
 
 
@@ -36,8 +39,12 @@ def add(connection: Connection, run_ids: Sequence[int]) -> None:
     """Call it once for a run, in the transaction that ends or imports it."""
     tracks, rows = {}, []
     for owner, suite, results in _suites(connection, run_ids):
-        row = _counts(results) | _figures(results) | {"run_id": owner.id, "date": owner.date}
-        partial = owner.paired or owner.filter or owner.overrides
+        row = (
+            _counts(results, measured=owner.tool is None)
+            | _figures(results)
+            | {"run_id": owner.id, "date": owner.date}
+        )
+        partial = owner.paired or owner.filter or owner.cases or owner.overrides
         if owner.status == RunStatus.FINISHED and not partial and row["cases"]:
             place = {name: getattr(owner, name) for name in ("project", "branch", "testbed")}
             place |= {"suite": suite, "dirty": owner.dirty}
@@ -65,8 +72,8 @@ def _suites(
     connection: Connection, run_ids: Sequence[int]
 ) -> Iterator[tuple[Any, str, list[_Result]]]:
     """Each run's row with each of its suites, and that suite's results."""
-    places = run.c["id", "project", "branch", "testbed", "dirty", "date"]
-    runs = sa.select(*places, *run.c["status", "paired", "filter", "overrides"])
+    places = run.c["id", "project", "branch", "testbed", "dirty", "date", "tool"]
+    runs = sa.select(*places, *run.c["status", "paired", "filter", "cases", "overrides"])
     # Only a time has a speedup, and there the fastest baseline has the lowest value.
     theirs = sa.select(baseline.c.speedup).where(baseline.c.result_id == result.c.id)
     results = sa.select(
@@ -74,9 +81,10 @@ def _suites(
         *series.c["suite", "name"],
         sa.cast(series.c.params, sa.Text),
         series.c.metric,
-        *result.c["series_id", "status", "value", "higher", "source"],
+        *result.c["series_id", "status", "value", "higher", "source", "checked"],
+        detail.c.message,
         theirs.order_by(baseline.c.value, baseline.c.name).limit(1).scalar_subquery(),
-    ).select_from(result.join(series))
+    ).select_from(result.join(series).outerjoin(detail))
     for start in range(0, len(run_ids), BATCH):
         some = run_ids[start : start + BATCH]
         owners = {row.id: row for row in connection.execute(runs.where(run.c.id.in_(some)))}
@@ -88,16 +96,26 @@ def _suites(
         yield from ((owners[run_id], suite, held) for (run_id, suite), held in found.items())
 
 
-def _counts(results: Sequence[_Result]) -> dict[str, Any]:
+def _counts(results: Sequence[_Result], *, measured: bool) -> dict[str, Any]:
     cases: dict[str, set[tuple[str, str]]] = defaultdict(set)
     for each in results:
         cases[each.status].add((each.name, each.params))
     incorrect, failed = cases[Status.INCORRECT], cases[Status.FAILED]
+    ran = [each for each in results if measured and each.status == Status.OK]
+    checked = {
+        (each.name, each.params)
+        for each in ran
+        if was_checked(each.checked, has_baseline=bool(each.speedup), message=each.message)
+    }
     return {
         "tally": Counter(each.status for each in results),
         "cases": len(cases[Status.OK] | incorrect | failed),
         "incorrect": len(incorrect),
         "failed": len(failed - incorrect),
+        "checked": len(checked - incorrect - failed),
+        "unchecked_speedups": len(
+            {(each.name, each.params) for each in ran if each.speedup} - checked
+        ),
     }
 
 

@@ -29,10 +29,10 @@ class Columns(NamedTuple):
 
 
 class Windows:
-    """Reads the last `size` values of each series. The condition `eligible` must fix the branch."""
+    """Reads the last `:size` values of each series. `eligible` must fix the branch."""
 
-    def __init__(self, eligible: sa.ColumnElement[bool], size: int) -> None:
-        self._queries = {sqlite: _query(eligible, size, sqlite=sqlite) for sqlite in (True, False)}
+    def __init__(self, eligible: sa.ColumnElement[bool]) -> None:
+        self._queries = {sqlite: _query(eligible, sqlite=sqlite) for sqlite in (True, False)}
 
     def read(
         self, connection: Connection, baselines: Mapping[int, str | None], given: dict[str, Any]
@@ -52,7 +52,7 @@ class Windows:
                     yield series_id, Columns._make(each[::-1] for each in found)
 
 
-def _query(eligible: sa.ColumnElement[bool], size: int, *, sqlite: bool) -> sa.Select[Any]:
+def _query(eligible: sa.ColumnElement[bool], *, sqlite: bool) -> sa.Select[Any]:
     document = sa.bindparam("baselines", type_=sa.Text)
     pairs = (
         sa.func.json_each(document)
@@ -65,7 +65,7 @@ def _query(eligible: sa.ColumnElement[bool], size: int, *, sqlite: bool) -> sa.S
         sa.select(result.c.id)
         .where(result.c.series_id == owner, result.c.value.is_not(None), eligible)
         .order_by(result.c.date.desc(), result.c.run_id.desc())
-        .limit(size)
+        .limit(sa.bindparam("size", type_=sa.Integer))
         .correlate(wanted)
     )
     old = result.alias() if sqlite else result
