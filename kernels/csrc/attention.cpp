@@ -39,8 +39,7 @@ class LongRow {
 
   void finish() {
     if (totals_.empty()) return;
-    Matrix row = rows_from(out_, row_);
-    row.rows = 1;
+    const Matrix row = rows_in(out_, {row_, row_ + 1});
     update_items(row, row,
                  [total = totals_.data()](auto item, auto) mutable { return item + *total++; });
     totals_.clear();
@@ -92,9 +91,7 @@ Attention::Attention(const Operands::Tensors& tensors, const EdgeTensors& edge_t
   source_scores_.emplace(*value, value->rows, heads);
   const int64_t grain = std::max<int64_t>((256 << 10) / row_bytes(*value), 1);
   parallel_ranges(value->rows, grain, threads, [&](Range range) {
-    Matrix scores = rows_from(*source_scores_, range.begin);
-    scores.rows = range.end - range.begin;
-    score_nodes(*value, range.begin, *source_vector, scores);
+    score_nodes(*value, range.begin, *source_vector, rows_in(*source_scores_, range));
   });
 }
 
@@ -138,8 +135,7 @@ void Attention::for_each_piece(const Part& part, const Matrix& x, bool projected
       continue;
     }
     const auto features = Temporary::gathered(*edge_features, part.positions + first, size);
-    const auto extra = Temporary::zeros(x, size, x.columns);
-    SPEEDGATE_KERNEL(add_product)(features, false, *projection, extra);
+    const auto extra = Temporary::product(features, *projection);
     visit({{x, pairs, extra.data}, first, &features});
   }
 }

@@ -116,14 +116,12 @@ struct Attention : Operands {
   std::optional<Temporary> source_scores_;
 };
 
-// Replaces each item of `a` with `change(item, the same item of b)`.
-template <class Change>
-void update_items(const Matrix& a, const Matrix& b, Change change) {
-  const auto run = [&]<class F>(F* items) {
-    const F* others = static_cast<const F*>(b.data);
-    for (int64_t i = 0, size = item_count(a); i < size; ++i) items[i] = change(items[i], others[i]);
-  };
-  a.dtype == Dtype::float64 ? run(static_cast<double*>(a.data)) : run(static_cast<float*>(a.data));
+// Multiplies each item by the slope that leaky_relu has at the same item of `inputs`.
+inline void scale_by_leaky_relu(const Matrix& items, const Matrix& inputs, double slope) {
+  // A table, since a branch on the sign could not be predicted.
+  const double slopes[] = {slope, 1};
+  update_items(items, inputs,
+               [&]<class F>(F item, F input) { return item * F(slopes[input > 0]); });
 }
 
 }  // namespace speedgate

@@ -29,6 +29,12 @@ inline Matrix rows_from(Matrix matrix, int64_t first) {
   return matrix;
 }
 
+inline Matrix rows_in(const Matrix& matrix, Range range) {
+  Matrix part = rows_from(matrix, range.begin);
+  part.rows = range.end - range.begin;
+  return part;
+}
+
 // Whether a row of one could stand in for a row of the other.
 inline bool rows_alike(const Matrix& a, const Matrix& b) {
   return a.dtype == b.dtype && a.item_bytes == b.item_bytes && a.columns == b.columns;

@@ -52,7 +52,7 @@ def aggregate(
         rows = x.shape[0] if dim_size is None else dim_size
         edges = edge_index.unbind()
         operator, compressed, order = _aggregate, False, None
-    if not is_compiling():
+    if not (is_compiling() or (x.requires_grad and torch.is_grad_enabled())):
         out = propagate_shortcut(
             x, edge_weight, edges[0], edges[1], compressed, order, rows, *REDUCERS[reduce]
         )

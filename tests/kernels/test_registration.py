@@ -30,6 +30,7 @@ ARGUMENTS = {
     ),
     "segment_reduce": lambda: (floats(5, 3), OFFSETS, "prod"),
     "softmax": lambda: (floats(5, 3), EDGES[1], None, 4),
+    "linear": lambda: (floats(5, 3), floats(2, 3), floats(2)),
     "sort_edges": lambda: (*EDGES, 4, 6),
     "lengths_to_offsets": lambda: (OFFSETS.diff(), 5),
     "spmm": lambda: (floats(4, 3), floats(5), OFFSETS, EDGES[0], "sum"),

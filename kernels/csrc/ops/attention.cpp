@@ -14,8 +14,7 @@ Temporary scores_of(const Attention& in, const Part& part) {
   if (in.score == Score::given) return part.read(*in.edge_scores);
   if (in.score == Score::gat) {
     auto scores = in.gat_sums(part);
-    update_items(scores, scores,
-                 [slope = in.factor]<class F>(F sum, F) { return sum * (sum > 0 ? 1 : F(slope)); });
+    scale_by_leaky_relu(scores, scores, in.factor);
     return scores;
   }
   if (in.score == Score::dot) {

@@ -14,32 +14,6 @@
 namespace speedgate {
 namespace {
 
-// The gradient of a parameter, to which every edge adds. Each share of the work has its own copy.
-class SharedSum {
- public:
-  SharedSum(const std::optional<Matrix>& total, int64_t shares) : total_(total) {
-    if (total) copies_.emplace(Temporary::zeros(*total, shares, item_count(*total)));
-  }
-
-  Matrix of(const Part& part) const {
-    Matrix copy = *total_;
-    copy.data = rows_from(*copies_, part.share).data;
-    return copy;
-  }
-
-  void finish() const {
-    if (!total_) return;
-    clear_rows(*total_, 0, total_->rows);
-    for (int64_t share = 0; share < copies_->rows; ++share) {
-      update_items(*total_, rows_from(*copies_, share), std::plus{});
-    }
-  }
-
- private:
-  std::optional<Matrix> total_;
-  std::optional<Temporary> copies_;
-};
-
 // Adds each edge's row to that of its target, counted from the part's first.
 Temporary sum_by_target(const Part& part, const Matrix& rows) {
   const auto sources = scratch<int32_t>(rows.rows + kLookahead);
@@ -80,12 +54,10 @@ struct Backward {
   }
 
   void gat_by_target(const Part& part, const Matrix& grads) const {
-    update_items(grads, in.gat_sums(part), [slope = in.factor]<class F>(F item, F sum) {
-      return item * (sum > 0 ? 1 : F(slope));
-    });
+    scale_by_leaky_relu(grads, in.gat_sums(part), in.factor);
     if (!in.target_vector) return;
     add_gat_gradients(part, grads, *in.query, *in.target_vector, *out.query,
-                      target_vector.of(part));
+                      target_vector.of(part.share));
   }
 
   void gatv2_by_target(const Part& part, const Matrix& grads) const {
@@ -93,7 +65,7 @@ struct Backward {
       const Temporary extra(grad, piece.features ? piece.features->rows : 0, grad.columns);
       SPEEDGATE_KERNEL(gatv2_gradients)(
           {piece.messages, *in.query, in.source_vector->data, in.factor},
-          rows_from(grads, piece.first), *out.query, source_vector.of(part).data,
+          rows_from(grads, piece.first), *out.query, source_vector.of(part.share).data,
           piece.features ? extra.data : nullptr);
       if (piece.features) through_projection(part, piece.first, *piece.features, extra);
     });
@@ -119,10 +91,9 @@ struct Backward {
   // From the gradient of a piece's projected features to those of the two factors.
   void through_projection(const Part& part, int64_t first, const Matrix& features,
                           const Matrix& grad_extra) const {
-    SPEEDGATE_KERNEL(add_product)(features, true, grad_extra, projection.of(part));
+    SPEEDGATE_KERNEL(add_transposed_product)(features, grad_extra, projection.of(part.share));
     if (!out.edge_features) return;
-    const auto rows = Temporary::zeros(grad, features.rows, features.columns);
-    SPEEDGATE_KERNEL(add_product)(grad_extra, false, *transposed_projection, rows);
+    const auto rows = Temporary::product(grad_extra, *transposed_projection);
     SPEEDGATE_KERNEL(place_rows)(rows, part.positions + first, *out.edge_features);
   }
 
@@ -137,7 +108,7 @@ struct Backward {
     const Temporary grads = part.read(grad_scores);
     if (in.score == Score::gat) {
       add_gat_gradients(part, grads, *in.value, *in.source_vector, *out.value,
-                        source_vector.of(part));
+                        source_vector.of(part.share));
     } else if (in.score == Score::gatv2) {
       in.for_each_piece(part, *in.query, true, [&](const Piece& piece) {
         SPEEDGATE_KERNEL(gatv2_gradients)(

@@ -17,12 +17,13 @@ SPEEDGATE_INLINE inline void copy_bytes(const char* from, char* to) {
 }
 
 // Copies rows in pieces of Piece bytes, of which the last may overlap the one before it.
-template <int Piece>
+template <int Piece, bool Prefetches>
 void copy_pieces(const char* x, int64_t bytes, Pairs pairs, char* out) {
   if (bytes == Piece) {
 #pragma GCC unroll 8
     for (int64_t i = 0; i < pairs.size; ++i) {
-      if (Piece >= 16) prefetch<Piece>(x + pairs.sources[i + kLookahead] * int64_t{Piece});
+      if (Prefetches && Piece >= 16)
+        prefetch<Piece>(x + pairs.sources[i + kLookahead] * int64_t{Piece});
       copy_bytes<Piece>(x + pairs.sources[i] * int64_t{Piece}, out + i * Piece);
     }
     return;
@@ -32,11 +33,13 @@ void copy_pieces(const char* x, int64_t bytes, Pairs pairs, char* out) {
     const char* row = x + pairs.sources[i] * bytes;
     const char* later = x + pairs.sources[i + ahead] * bytes;
     const auto copy = [&](int64_t byte) SPEEDGATE_INLINE {
-      prefetch<Piece>(later + byte);
+      if (Prefetches) prefetch<Piece>(later + byte);
       copy_bytes<Piece>(row + byte, out + byte);
     };
+#pragma GCC unroll 4
     for (int64_t byte = 0; byte < bytes - Piece; byte += Piece) copy(byte);
     copy(bytes - Piece);
+    if (Prefetches) prefetch<1>(later + bytes - 1);
   }
 }
 
@@ -69,8 +72,10 @@ template <>
 void copy_rows<kIsa>(const Matrix& x, const Pairs& pairs, int64_t first, const Matrix& out) {
   const int64_t bytes = x.columns * x.item_bytes;
   with_lanes<kCacheLine>(bytes, [&]<int Piece>() {
-    copy_pieces<Piece>(static_cast<const char*>(x.data), bytes, pairs,
-                       static_cast<char*>(out.data) + first * bytes);
+    const auto copy =
+        is_worth_prefetching(x) ? copy_pieces<Piece, true> : copy_pieces<Piece, false>;
+    copy(static_cast<const char*>(x.data), bytes, pairs,
+         static_cast<char*>(out.data) + first * bytes);
   });
 }
 

@@ -19,9 +19,7 @@ void dot(const Matrix& x, Pairs pairs, const Matrix& other, Wide<T>* out) {
   const int64_t ahead = lookahead(columns * sizeof(T));
 
   // The last vector steps back over columns that are already counted, and must leave those out.
-  Wide<T> positions[Lanes];
-  for (int lane = 0; lane < Lanes; ++lane) positions[lane] = lane;
-  const auto is_new = read_as<V>(positions) >= Wide<T>(Lanes - columns % Lanes);
+  const auto is_new = lane_numbers<Wide<T>, Lanes>() >= Wide<T>(Lanes - columns % Lanes);
 
   // Less than two vectors, which lie in up to three cache lines unless the row is aligned.
   const auto prefetch_rest = [=](const auto* row, int64_t column) SPEEDGATE_INLINE {

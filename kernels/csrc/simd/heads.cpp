@@ -96,26 +96,59 @@ SPEEDGATE_INLINE inline F sum_terms(Vector<F, Lanes> total, int64_t column, int6
   }
 }
 
-// Adds Rows rows of the product. Item (i, k) of `a` is at i * row_step + k * depth_step.
-template <class F, int Rows>
-void add_product_rows(const F* a, int64_t row_step, int64_t depth_step, int64_t depth, const F* b,
-                      int64_t columns, F* out) {
-  for_each_vector<kLanes<F>>(0, columns, [&]<int Lanes>(int64_t column) SPEEDGATE_INLINE {
-    Vector<F, Lanes> totals[Rows] = {};
-    for (int64_t k = 0; k < depth; ++k) {
-      const auto factor = load<Lanes>(b + k * columns + column);
+// How far along a row add_heads has come.
+struct Cursor {
+  int64_t head = 0;
+  int64_t column = 0;
+};
+
+// Does add_heads for the next Count vectors of every row. A target's totals stay in registers.
+template <class F, int Lanes, int Count, bool HasExtra>
+void add_vectors(const Messages& messages, const Matrix& weights, const Matrix& out, Cursor& next) {
+  const Pairs pairs = messages.pairs;
+  const int64_t columns = out.columns, heads = weights.columns, width = columns / heads;
+  const F* const values = static_cast<const F*>(messages.x.data);
+  const int32_t* const ahead = pairs.sources + lookahead(columns * sizeof(F));
+
+  // A head's last vector steps back over columns that are already counted, and leaves those out.
+  int64_t starts[Count], head_of[Count];
+  F repeated[Count];
+  for (int v = 0; v < Count; ++v) {
+    const int64_t end = (next.head + 1) * width;
+    starts[v] = next.column + Lanes < end ? next.column : end - Lanes;
+    head_of[v] = next.head;
+    repeated[v] = next.column - starts[v];
+    next.column = starts[v] + Lanes;
+    next.head += next.column == end;
+  }
+  const int64_t span = (next.column - starts[0]) * sizeof(F);
+
+  for (int64_t i = 0; i < pairs.size;) {
+    const int32_t target = pairs.targets[i];
+    Vector<F, Lanes> totals[Count];
+    SPEEDGATE_UNROLL
+    for (auto& total : totals) total = Vector<F, Lanes>{};
+    for (; i < pairs.size && pairs.targets[i] == target; ++i) {
+      prefetch(values + ahead[i] * columns + starts[0], span);
+      const F* const row = values + pairs.sources[i] * columns;
+      const F* const factors = static_cast<const F*>(weights.data) + i * heads;
       SPEEDGATE_UNROLL
-      for (int i = 0; i < Rows; ++i) {
-        const auto item = broadcast<Lanes>(a[i * row_step + k * depth_step]);
-        totals[i] = multiply_add(item, factor, totals[i]);
+      for (int v = 0; v < Count; ++v) {
+        auto message = load<Lanes>(row + starts[v]);
+        if (HasExtra) {
+          message += load<Lanes>(static_cast<const F*>(messages.extra) + i * columns + starts[v]);
+        }
+        totals[v] = multiply_add(message, broadcast<Lanes>(factors[head_of[v]]), totals[v]);
       }
     }
+    F* const sums = static_cast<F*>(out.data) + target * columns;
     SPEEDGATE_UNROLL
-    for (int i = 0; i < Rows; ++i) {
-      F* const sum = out + i * columns + column;
-      store<Lanes>(sum, load<Lanes>(sum) + totals[i]);
+    for (int v = 0; v < Count; ++v) {
+      const auto sum = load<Lanes>(sums + starts[v]);
+      const auto is_new = lane_numbers<F, Lanes>() >= repeated[v];
+      store<Lanes>(sums + starts[v], is_new ? sum + totals[v] : sum);
     }
-  });
+  }
 }
 
 }  // namespace
@@ -138,14 +171,14 @@ void dot_heads<kIsa>(const Messages& messages, const Matrix& other, const Matrix
 
 template <>
 void add_heads<kIsa>(const Messages& messages, const Matrix& weights, const Matrix& out) {
-  with_head_type(out, weights.columns, [&]<class F, int Width>() {
-    const F* const factors = static_cast<const F*>(weights.data);
-    F* const sums = static_cast<F*>(out.data);
-    for_each_head<F, Width>(messages, weights.columns, [=](Head<F> head) SPEEDGATE_INLINE {
-      const F weight = factors[head.score];
-      for_each_vector<kLanes<F>>(0, head.width, [&]<int Lanes>(int64_t column) SPEEDGATE_INLINE {
-        add_to<Lanes>(sums + head.in_target + column, head.template message<Lanes>(column),
-                      broadcast<Lanes>(weight));
+  const int64_t width = out.columns / weights.columns;
+  with_float_or_double(out.dtype, [&]<class F>(F) {
+    with_lanes<kLanes<F>>(width, [&]<int Lanes>() {
+      const int64_t vectors = (width + Lanes - 1) / Lanes * weights.columns;
+      Cursor next;
+      for_each_vector<8>(0, vectors, [&]<int Count>(int64_t) {
+        messages.extra ? add_vectors<F, Lanes, Count, true>(messages, weights, out, next)
+                       : add_vectors<F, Lanes, Count, false>(messages, weights, out, next);
       });
     });
   });
@@ -191,18 +224,6 @@ void gatv2_gradients<kIsa>(const Gatv2& inputs, const Matrix& grad_scores, const
         if (for_vector) add_to<Lanes>(for_vector + head.in_row + column, scaled, sum);
         if (for_extra) store<Lanes>(for_extra + head.in_edge + column, scaled * factor);
       });
-    });
-  });
-}
-
-template <>
-void add_product<kIsa>(const Matrix& a, bool transpose_a, const Matrix& b, const Matrix& out) {
-  with_float_or_double(out.dtype, [&]<class F>(F) {
-    const int64_t row_step = transpose_a ? 1 : a.columns, depth_step = transpose_a ? a.columns : 1;
-    for_each_vector<8>(0, out.rows, [&]<int Rows>(int64_t row) {
-      add_product_rows<F, Rows>(static_cast<const F*>(a.data) + row * row_step, row_step,
-                                depth_step, b.rows, static_cast<const F*>(b.data), out.columns,
-                                static_cast<F*>(out.data) + row * out.columns);
     });
   });
 }

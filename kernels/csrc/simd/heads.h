@@ -41,10 +41,6 @@ template <Isa>
 void gatv2_gradients(const Gatv2& inputs, const Matrix& grad_scores, const Matrix& grad_other,
                      void* grad_vector, void* grad_extra);
 
-// Adds a @ b to `out`, or a.T @ b. It is meant for matrices that fit in the cache.
-template <Isa>
-void add_product(const Matrix& a, bool transpose_a, const Matrix& b, const Matrix& out);
-
 // How many items past its end softmax_rows may use of `scores`.
 constexpr int64_t kSoftmaxPadding = 64;
 

@@ -60,4 +60,14 @@ template <Isa>
 void dot_rows(const Matrix& x, const Pairs& pairs, bool in_order, Reduce reduce,
               const Matrix& other, void* out);
 
+// The matrix products are for float32 or float64, and for a `b` that fits in the cache.
+
+// `out` becomes a @ b, plus the row `bias` if that is not null.
+template <Isa>
+void multiply_rows(const Matrix& a, const Matrix& b, const void* bias, const Matrix& out);
+
+// Adds a.T @ b to `out`.
+template <Isa>
+void add_transposed_product(const Matrix& a, const Matrix& b, const Matrix& out);
+
 }  // namespace speedgate

@@ -15,6 +15,7 @@ void reduce_groups(const Matrix& x, Groups groups, Reducer reducer, const Matrix
   const T* values = static_cast<const T*>(x.data);
   const auto* weights = static_cast<const Wide<T>*>(groups.weights);
   const int32_t* ahead = groups.sources + lookahead(columns * sizeof(T));
+  const bool prefetches = Lanes > 1 && is_worth_prefetching(x);
   const Wide<T> starts[] = {Wide<T>(reducer.empty), Op::kIdentity};
   T* const result = static_cast<T*>(out.data) + groups.first * columns;
   const bool is_mean = Op::kIsLinear && reducer.kind == Reduce::mean;
@@ -31,7 +32,7 @@ void reduce_groups(const Matrix& x, Groups groups, Reducer reducer, const Matrix
         SPEEDGATE_UNROLL
         for (auto& total : totals) total = broadcast<Lanes>(starts[size > 0]);
         for (; i < end; ++i) {
-          if (Lanes > 1) tile.prefetch_from(values + ahead[i] * columns);
+          if (prefetches) tile.prefetch_from(values + ahead[i] * columns);
           const T* row = values + groups.sources[i] * columns;
           SPEEDGATE_UNROLL
           for (int v = 0; v < Count; ++v) {

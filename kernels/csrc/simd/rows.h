@@ -1,8 +1,6 @@
 // How the kernels walk along a row. See kernels.h on linkage.
 #pragma once
 
-#include <utility>
-
 #include "simd/vector.h"
 #include "types.h"
 
@@ -38,6 +36,11 @@ inline int64_t lookahead(int64_t row_bytes) {
   return edges > kLookahead ? kLookahead : edges < 2 ? 2 : edges;
 }
 
+// Rows that are in the cache already would only pay for the extra instructions.
+inline bool is_worth_prefetching(const Matrix& x) {
+  return x.rows * x.columns * x.item_bytes > 2 << 20;
+}
+
 // Count vectors of a row, which a kernel holds in registers. The last steps back over the columns
 // before it instead of running past the row, so a kernel must give those the same result twice.
 template <int Lanes, int Count>
@@ -66,13 +69,16 @@ SPEEDGATE_INLINE inline void for_each_tile(int64_t columns, Visit visit) {
   for (int64_t column = 0; column < columns;) {
     const int64_t left = (columns - column + Lanes - 1) / Lanes;
     const auto take = [&]<int Count>() SPEEDGATE_INLINE {
-      if constexpr (Count <= kMost) {
+      // Every size for every type would double the time to compile.
+      constexpr bool kIsUsed =
+          Count <= kMost && (std::is_same_v<T, float> || !(Count & (Count - 1)));
+      if constexpr (kIsUsed) {
         if (left < Count) return false;
         const int64_t end = column + Count * Lanes < columns ? column + Count * Lanes : columns;
         visit(Tile<Lanes, Count>{column, end - Lanes});
         column = end;
       }
-      return Count <= kMost;
+      return kIsUsed;
     };
     // The largest tile that the rest of the row fills.
     [&]<int... Count>(std::integer_sequence<int, Count...>) SPEEDGATE_INLINE {

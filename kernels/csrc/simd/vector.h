@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #ifdef __FMA__
 #include <immintrin.h>
@@ -100,16 +101,26 @@ V multiply_add(V a, V b, V c) {
   return a * b + c;
 }
 
+// 0, 1, 2 and so on.
+template <class T, int Lanes>
+Vector<T, Lanes> lane_numbers() {
+  T numbers[Lanes];
+  for (int lane = 0; lane < Lanes; ++lane) numbers[lane] = lane;
+  return read_as<Vector<T, Lanes>>(numbers);
+}
+
 // Adds the upper half of a vector to the lower half.
 template <class T, int Lanes>
-Vector<T, Lanes / 2> fold(Vector<T, Lanes> vector) {
-  using Half = Vector<T, Lanes / 2>;
-  const auto* bytes = reinterpret_cast<const char*>(&vector);
-  return read_as<Half>(bytes) + read_as<Half>(bytes + sizeof(Half));
+[[gnu::always_inline]] inline Vector<T, Lanes / 2> fold(Vector<T, Lanes> vector) {
+  // Compilers recognise this as a shuffle. Copying the halves would go through memory.
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) __attribute__((always_inline)) {
+    using Half = Vector<T, Lanes / 2>;
+    return Half{vector[Lane]...} + Half{vector[Lanes / 2 + Lane]...};
+  }(std::make_integer_sequence<int, Lanes / 2>{});
 }
 
 template <class T, int Lanes>
-T sum_lanes(Vector<T, Lanes> vector) {
+[[gnu::always_inline]] inline T sum_lanes(Vector<T, Lanes> vector) {
   if constexpr (Lanes == 1) {
     return vector;
   } else {

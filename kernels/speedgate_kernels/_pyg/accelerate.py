@@ -8,13 +8,14 @@ import torch
 from torch_geometric import nn
 
 from speedgate_kernels._pyg import attention, layers
+from speedgate_kernels._pyg.message_passing import FusedMessagePassing
 from speedgate_kernels._pyg.pooling import AGGREGATIONS, POOLS, MultiAggregation, ScatterAggregation
 
 _LAYERS = {
     getattr(nn, name): ours
     for module in (layers, attention)
     for name, ours in vars(module).items()
-    if inspect.isclass(ours) and ours.__module__ == module.__name__ and not name.startswith("_")
+    if inspect.isclass(ours) and ours.__module__ == module.__name__ and hasattr(nn, name)
 }
 """Our class for each of PyG's."""
 
@@ -72,9 +73,8 @@ def _note(report: Report, name: str, kind: str, reason: str | None) -> None:
 
 def _switch_layer(layer: Any) -> str | None:
     """Returns the reason if the layer stays as it is."""
-    if hasattr(layer, "_why_unfused"):
-        reason: str | None = layer._why_unfused()
-        return reason
+    if isinstance(layer, FusedMessagePassing | attention.FusedAttention):
+        return layer._why_unfused()
     stock = type(layer)
     if stock not in _LAYERS:
         base = next((each.__name__ for each in stock.__mro__ if each in _LAYERS), None)
@@ -87,7 +87,8 @@ def _switch_layer(layer: Any) -> str | None:
     if "forward" in vars(layer) or (bound and getattr(bound, "__func__", None) not in generated):
         return "one of its methods is replaced"
     layer.__class__ = _LAYERS[stock]
-    if reason := layer._why_unfused():
+    reason: str | None = layer._why_unfused()
+    if reason:
         layer.__class__ = stock
         return reason
     if bound:

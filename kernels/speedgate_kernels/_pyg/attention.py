@@ -15,10 +15,13 @@ from torch_geometric.utils import add_self_loops, remove_self_loops
 from speedgate_kernels import AggregationPlan
 from speedgate_kernels._attention import Operands, attend
 from speedgate_kernels._pyg import calls
+from speedgate_kernels._pyg.dense import add_into, run
 from speedgate_kernels._pyg.pooling import kind_of
 
 
-class _FusedAttention(nn.MessagePassing):
+class FusedAttention(nn.MessagePassing):
+    """What the three layers share."""
+
     _stock: ClassVar[Any]
     """PyG's layer."""
     _has_own_propagation: ClassVar[bool] = False
@@ -89,7 +92,7 @@ class _FusedAttention(nn.MessagePassing):
         return out, weights, kept
 
 
-class _FusedGAT(_FusedAttention):
+class _FusedGAT(FusedAttention):
     """What GATConv and GATv2Conv share."""
 
     def _with_loops(self, edges: Any, edge_attr: Tensor | None, nodes: int) -> tuple[Any, Any]:
@@ -113,17 +116,12 @@ class _FusedGAT(_FusedAttention):
     ) -> Any:
         out, weights, kept = attended
         if self.res is not None and target is not None:
-            out = _add(out, self.res(target))
+            out = add_into(out, run(self.res, target))
         if self.bias is not None:
-            out = _add(out, self.bias)
+            out = add_into(out, self.bias)
         if not wanted:
             return out
         return out, (calls.listed(edges), weights if kept is None else weights * kept)
-
-
-def _add(out: Tensor, other: Tensor) -> Tensor:
-    """In place where that gives the same result, since new memory costs more than the sum."""
-    return out.add_(other) if out.dtype == other.dtype else out + other
 
 
 class GATConv(_FusedGAT, nn.GATConv):
@@ -151,9 +149,9 @@ class GATConv(_FusedGAT, nn.GATConv):
             edges = calls.listed(edge_index)
             return super().forward(x, edges, edge_attr, size, return_attention_weights)
 
-        value, query = (self.lin_src if self.lin is None else self.lin)(source), None
+        value, query = run(self.lin_src if self.lin is None else self.lin, source), None
         if target is not None and (self.lin is None or target is not source):
-            query = (self.lin_dst if self.lin is None else self.lin)(target)
+            query = run(self.lin_dst if self.lin is None else self.lin, target)
         edges, features = self._with_loops(edge_index, features, min(source.size(0), rows))
         operands = Operands(
             value,
@@ -193,8 +191,8 @@ class GATv2Conv(_FusedGAT, nn.GATv2Conv):
         edges, edge_attr = self._with_loops(edge_index, edge_attr, min(source.size(0), rows))
         features, projection = (None, None) if edge_attr is None else self._edge_factors(edge_attr)
         operands = Operands(
-            self.lin_l(source),
-            query=None if self.share_weights and target is source else self.lin_r(target),
+            run(self.lin_l, source),
+            query=None if self.share_weights and target is source else run(self.lin_r, target),
             source_vector=self.att.flatten(1),
             edge_features=features,
             projection=projection,
@@ -203,7 +201,7 @@ class GATv2Conv(_FusedGAT, nn.GATv2Conv):
         return self._finish(attended, target, edges, return_attention_weights)
 
 
-class TransformerConv(_FusedAttention, nn.TransformerConv):
+class TransformerConv(FusedAttention, nn.TransformerConv):
     """`torch_geometric.nn.TransformerConv`, fused."""
 
     _stock = nn.TransformerConv
@@ -222,12 +220,16 @@ class TransformerConv(_FusedAttention, nn.TransformerConv):
             return super().forward(x, calls.listed(edge_index), edge_attr, return_attention_weights)
 
         features, projection = (None, None) if edge_attr is None else self._edge_factors(edge_attr)
-        query, key, value = self.lin_query(target), self.lin_key(source), self.lin_value(source)
+        query, key, value = (
+            run(self.lin_query, target),
+            run(self.lin_key, source),
+            run(self.lin_value, source),
+        )
         operands = Operands(value, key, query, edge_features=features, projection=projection)
         scale = 1 / math.sqrt(self.out_channels)
         out, weights, _ = self._attend("dot", operands, edge_index, rows, scale)
         if self.root_weight:
-            out = self._with_root(out, self.lin_skip(target))
+            out = self._with_root(out, run(self.lin_skip, target))
         # PyG returns the weights for False as well as for True.
         if isinstance(return_attention_weights, bool):
             return out, (calls.listed(edge_index), weights)
@@ -235,6 +237,6 @@ class TransformerConv(_FusedAttention, nn.TransformerConv):
 
     def _with_root(self, out: Tensor, root: Tensor) -> Tensor:
         if self.lin_beta is None:
-            return _add(out, root)
+            return add_into(out, root)
         gate: Tensor = self.lin_beta(torch.cat([out, root, out - root], dim=1)).sigmoid()
         return out + gate * (root - out)

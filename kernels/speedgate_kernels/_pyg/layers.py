@@ -3,24 +3,68 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch_geometric import nn
+from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
-from speedgate_kernels import AggregationPlan
+from speedgate_kernels import AggregationPlan, _native
 from speedgate_kernels._pyg import calls
+from speedgate_kernels._pyg.dense import add_into, run
 from speedgate_kernels._pyg.message_passing import FusedMessagePassing
 
 
 class SAGEConv(FusedMessagePassing, nn.SAGEConv):
     """`torch_geometric.nn.SAGEConv`, fused."""
 
+    def forward(self, x: Any, edge_index: Any, size: Any = None) -> Tensor:
+        source, target = (x, x) if isinstance(x, Tensor) else x
+        if self.project:
+            source = run(self.lin, source).relu()
+        out = self.propagate(edge_index, x=(source, target), size=size)
+        root = (self.lin_r, target) if self.root_weight else (None, None)
+        out = _sum_of_linears(self.lin_l, out, *root)
+        return torch.nn.functional.normalize(out, dim=-1) if self.normalize else out
+
 
 class GraphConv(FusedMessagePassing, nn.GraphConv):
     """`torch_geometric.nn.GraphConv`, fused."""
 
+    def forward(
+        self, x: Any, edge_index: Any, edge_weight: Tensor | None = None, size: Any = None
+    ) -> Tensor:
+        pair = (x, x) if isinstance(x, Tensor) else x
+        out = self.propagate(edge_index, x=pair, edge_weight=edge_weight, size=size)
+        return _sum_of_linears(self.lin_rel, out, self.lin_root, pair[1])
+
+
+def _sum_of_linears(lin: Any, aggregated: Tensor, root_lin: Any, target: Tensor | None) -> Tensor:
+    out = run(lin, aggregated)
+    if target is None:
+        return out
+    root = run(root_lin, target)
+    # Another module, or a hook, may still need its result.
+    is_ours_alone = type(lin) is nn.Linear and not calls.has_hooks(lin)
+    return add_into(out, root) if is_ours_alone and out.shape == root.shape else out + root
+
 
 class GINConv(FusedMessagePassing, nn.GINConv):
     """`torch_geometric.nn.GINConv`, fused."""
+
+    def forward(self, x: Any, edge_index: Any, size: Any = None) -> Tensor:
+        pair = (x, x) if isinstance(x, Tensor) else x
+        out = self.propagate(edge_index, x=pair, size=size)
+        if pair[1] is not None:
+            out = self._with_root(out, pair[1])
+        return run(self.nn, out)
+
+    def _with_root(self, out: Tensor, root: Tensor) -> Tensor:
+        eps = self.eps
+        is_number = not torch.compiler.is_compiling() and _native.is_plain(eps)
+        if is_number and not eps.requires_grad and eps.dtype == out.dtype:
+            # The usual factor of 1 then costs nothing in the backward pass.
+            return torch.add(out, root, alpha=1 + eps.item())
+        return torch.addcmul(out, root, 1 + eps)
 
 
 class GCNConv(FusedMessagePassing, nn.GCNConv):
@@ -28,11 +72,30 @@ class GCNConv(FusedMessagePassing, nn.GCNConv):
 
     _planned: tuple[Tensor, AggregationPlan] | None = None
     """PyG's cached edges, and their plan."""
+    _cached_edge_index: tuple[Tensor, Tensor] | None
 
     def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Any:
-        # Normalising changes the edges, and PyG would skip it for a type that it does not know.
-        edges = calls.listed(edge_index) if self.normalize else edge_index
-        return super().forward(x, edges, edge_weight)
+        edges = calls.listed(edge_index)
+        if not (isinstance(x, Tensor) and calls.is_edge_list(edges)):
+            return super().forward(x, edges, edge_weight)
+        if self.normalize:
+            edge_index, edge_weight = self._normalized(x, edges, edge_weight)
+        out = self.propagate(edge_index, x=run(self.lin, x), edge_weight=edge_weight)
+        return out if self.bias is None else out + self.bias
+
+    def _normalized(self, x: Tensor, edges: Tensor, weights: Tensor | None) -> Any:
+        found = self._cached_edge_index or gcn_norm(
+            edges,
+            weights,
+            x.size(self.node_dim),
+            self.improved,
+            self.add_self_loops,
+            self.flow,
+            x.dtype,
+        )
+        if self.cached:
+            self._cached_edge_index = found
+        return found
 
     def propagate(self, edge_index: Any, size: Any = None, **kwargs: Any) -> Any:
         cache = self._cached_edge_index

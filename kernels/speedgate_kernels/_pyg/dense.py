@@ -1,0 +1,62 @@
+"""The steps of a layer that work on each node by itself."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from speedgate_kernels import _native
+from speedgate_kernels._linear import linear
+
+_FEWEST_ROWS = 1024
+_NARROWEST, _MOST_WEIGHTS = 16, 2**18
+
+
+def run(module: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """`module(x)`, with the native kernel for any linear layer inside that it suits.
+
+    The module is called as usual, so its hooks run, and it may be of any kind.
+    """
+    if (
+        torch.compiler.is_compiling()
+        or not _is_plain_matrix(x)
+        or x.shape[0] < _FEWEST_ROWS
+        or _native.active_isa() is _native.Isa.baseline
+    ):
+        return module(x)
+    with _NativeLinear():
+        return module(x)
+
+
+class _NativeLinear(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.nn.functional.linear and not kwargs and _suits(*args):
+            return linear(*args, *[None] * (3 - len(args)))
+        return func(*args, **(kwargs or {}))
+
+
+def _suits(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> bool:
+    """Otherwise torch is as fast, or explains a mistake."""
+    return (
+        _is_plain_matrix(input)
+        and _is_plain_matrix(weight)
+        and input.shape[0] >= _FEWEST_ROWS
+        and input.shape[1] == weight.shape[1]
+        and min(weight.shape) >= _NARROWEST
+        and weight.numel() <= _MOST_WEIGHTS
+        and (bias is None or (bias.dtype is weight.dtype and bias.shape == weight.shape[:1]))
+        and not torch.is_autocast_enabled("cpu")
+    )
+
+
+def _is_plain_matrix(tensor: Tensor) -> bool:
+    return _native.is_plain(tensor) and tensor.dtype is torch.float32 and tensor.dim() == 2
+
+
+def add_into(out: Tensor, other: Tensor) -> Tensor:
+    """`out + other`, in place if the dtype allows, since new memory costs more than the sum."""
+    if out.dtype != other.dtype or torch._C._are_functorch_transforms_active():
+        return out + other
+    return out.add_(other)
