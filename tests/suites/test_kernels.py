@@ -61,6 +61,12 @@ def test_every_benchmark_agrees_with_its_baselines_on_a_users_graph(name, matrix
         assert theirs == [ours] * len(theirs)
 
 
+def test_the_gin_agrees_with_pyg():
+    for case in list_cases(kernels, True, {"graphs": ["40"], "width": ["16"]}).values():
+        if case.name == "gin":
+            assert len(check(case)) == 2
+
+
 @pytest.mark.parametrize("name", ["scatter", "scatter_and_backward", "segment_reduce"])
 def test_products_stay_comparable_over_hubs(name):
     for case in cases(name, "small", width=["4"], reduce=["prod"]):

@@ -39,6 +39,18 @@ def aggregate_features(graph: str, reduce: str) -> Variants:
     return _aggregate(graph, width, "unsorted", reduce, backward=False).forward()
 
 
+@benchmark(graph=[FullOnly("small"), FullOnly("large")], heads=[4], width=[32])
+def aggregate_heads(graph: str, heads: int, width: int) -> Variants:
+    """Each node has `heads` rows of `width`, and each edge a weight for each. Nothing is sorted."""
+    return _aggregate_heads(graph, heads, width).forward()
+
+
+@benchmark(graph=[FullOnly("small"), FullOnly("large")], heads=[4], width=[8])
+def aggregate_heads_and_backward(graph: str, heads: int, width: int) -> Variants:
+    """With the gradients of the rows and of the weights."""
+    return _aggregate_heads(graph, heads, width).with_backward()
+
+
 def _aggregate(name: str, width: int, edges: str, reduce: str, backward: bool) -> Problem:
     if edges not in _EDGES:
         raise ValueError(f"edges is {edges!r}, but must be one of: {', '.join(_EDGES)}")
@@ -110,3 +122,33 @@ def _presorted(graph: Graph, reduce: str, both_ways: bool) -> dict[str, Call]:
     elif reduce in _stock.LINEAR:
         stock["embedding_bag"] = lambda x: bags.embedding_bag(x, reduce)
     return stock
+
+
+def _aggregate_heads(name: str, heads: int, width: int) -> Problem:
+    graph = graph_for(name, heads * width)
+    (sources, targets), size = graph.edge_index, graph.targets
+    x = rows(graph.sources, heads * width).view(-1, heads, width)
+    factors = weights(graph.edges * heads).view(-1, heads)
+
+    def in_two_steps(x: Tensor, factors: Tensor) -> Tensor:
+        messages = x.index_select(0, sources) * factors.unsqueeze(2)
+        return _stock.scatter(messages.flatten(1), targets, size, "sum").view(size, heads, width)
+
+    def in_bags(x: Tensor, factors: Tensor) -> Tensor:
+        bags = _stock.Bags.sort(targets, size, sources, factors)
+        assert bags.weights is not None
+        each_head = (
+            _stock.Bags(bags.offsets, bags.members * heads + head, column.contiguous())
+            for head, column in enumerate(bags.weights.unbind(1))
+        )
+        return torch.stack([each.embedding_bag(x.flatten(0, 1)) for each in each_head], dim=1)
+
+    ours = partial(speedgate_kernels.aggregate, edge_index=graph.edge_index, dim_size=size)
+    return Problem(
+        graph=graph,
+        inputs=(x, factors),
+        ours=lambda x, factors: ours(x, edge_weight=factors),
+        stock={"index_select + scatter_add_": in_two_steps, "sort + embedding_bag": in_bags},
+        shape=(size, heads, width),
+        read=graph.edges * x[0].nbytes + factors.nbytes + graph.edge_index.nbytes,
+    )

@@ -72,3 +72,15 @@ def assert_agree(
                 f"an element of the output of shape {tuple(expected.shape)} is "
                 f"{a[wrong][0].item()!r}, expected {b[wrong][0].item()!r} within {tolerance:.0e}"
             )
+
+
+def assert_close_in_norm(actual: Sequence[Tensor], expected: Sequence[Tensor]) -> None:
+    """Allow a result an error of 0.01% of its norm, and the gradients that follow it 1%.
+
+    Where rounding moves a ReLU's input across zero, one node's share of a gradient comes or goes.
+    """
+    for place, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
+        name, tolerance = ("a gradient", 0.01) if place else ("the result", 1e-4)
+        error, norm = float((ours - theirs).norm()), float(theirs.norm())
+        if not error <= tolerance * norm:
+            raise AssertionError(f"{name} of norm {norm:.3g} is off by {error:.3g}")

@@ -1,13 +1,15 @@
-"""Between nodes and a tensor with one row for each edge: scatter, gather and segment_reduce."""
+"""The operators on a tensor with a row for each edge: scatter, gather, segment_reduce, softmax."""
 
+from dataclasses import replace
 from functools import partial
 
 import torch
+from torch import Tensor
 
 import speedgate_kernels
 from speedgate import FullOnly, Variants, benchmark
 from speedgate.suites import _stock
-from speedgate.suites._operands import rows
+from speedgate.suites._operands import assert_close_in_norm, rows
 from speedgate.suites._problems import Call, Problem, graph_for
 
 
@@ -56,6 +58,18 @@ def segment_reduce(graph: str, width: int, reduce: str) -> Variants:
 @benchmark(graph=[FullOnly("small"), FullOnly("large")], width=[32], reduce=["sum"])
 def segment_reduce_and_backward(graph: str, width: int, reduce: str) -> Variants:
     return _segment_reduce(graph, width, reduce, backward=True).with_backward()
+
+
+@benchmark(graph=[FullOnly("small"), FullOnly("large")], heads=[4])
+def softmax(graph: str, heads: int) -> Variants:
+    """Every variant starts from the same unsorted index."""
+    return _softmax(graph, heads).forward()
+
+
+@benchmark(graph=[FullOnly("small"), FullOnly("large")], heads=[4])
+def softmax_and_backward(graph: str, heads: int) -> Variants:
+    # The gradient is a difference of nearly equal numbers, so its elements are not exact.
+    return replace(_softmax(graph, heads).with_backward(), check=assert_close_in_norm)
 
 
 def _scatter(name: str, width: int, reduce: str, backward: bool) -> Problem:
@@ -121,4 +135,23 @@ def _segment_reduce(name: str, width: int, reduce: str, backward: bool) -> Probl
         stock=stock,
         shape=(size, width),
         read=data.nbytes + offsets.nbytes,
+    )
+
+
+def _softmax(name: str, heads: int) -> Problem:
+    graph = graph_for(name, heads)
+    scores, index, size = rows(graph.edges, heads), graph.edge_index[1], graph.targets
+
+    def in_steps(scores: Tensor) -> Tensor:
+        largest = _stock.scatter(scores.detach(), index, size, "max")
+        powers = (scores - largest.index_select(0, index)).exp_()
+        return powers / _stock.scatter(powers, index, size, "sum").index_select(0, index)
+
+    return Problem(
+        graph=graph,
+        inputs=(scores,),
+        ours=lambda scores: speedgate_kernels.softmax(scores, index, dim_size=size),
+        stock={"scatter + index_select": in_steps},
+        shape=(graph.edges, heads),
+        read=scores.nbytes + index.nbytes,
     )
