@@ -50,3 +50,25 @@ def test_bad_usage_names_the_cause(sandbox, history):
     old, new = history(FAST, FAST)
     assert "older commit first" in sandbox.cli("bisect", new, old, expect=2).stderr
     assert "selects 2 cases" in sandbox.cli("bisect", old, new, "-k", "wor", expect=2).stderr
+
+
+ERRATIC = """
+import pathlib, lib
+log = pathlib.Path({log!r})
+if lib.ERRATIC:
+    log.write_text(log.read_text() + ".")
+def track_cost():
+    return (50.5, 200.5)[len(log.read_text()) % 2] if lib.ERRATIC else 100.5
+track_cost.unit = "seconds"
+"""
+
+
+def test_a_change_that_noise_hides_is_not_called_no_slowdown(sandbox):
+    log = sandbox.root / "log"
+    log.touch()
+    sandbox.write("bench.py", ERRATIC.format(log=str(log)))
+    sandbox.write("speedgate.toml", "suites = ['bench.py']")
+    commits = [
+        sandbox.write("lib.py", f"ERRATIC = {each}") and sandbox.commit() for each in (False, True)
+    ]
+    assert "too noisy to tell" in sandbox.cli("bisect", *commits, "--budget", 1, expect=4).stdout

@@ -60,7 +60,7 @@ def test_a_rerun_clears_a_suspect_and_none_is_made_without_one(project):
 
 
 def test_a_suspect_that_stays_in_doubt_is_rerun_twice_at_most(project):
-    assert gate(project, bench(104), expect=0)["rows"][0]["suspect"]
+    assert gate(project, bench(109), expect=0)["rows"][0]["suspect"]
     assert len(calls(project)) == 2
 
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.support import eventually, is_running
+from tests.web.samples import text
 
 TRIVIAL = "@benchmark(n=[1, 2])\ndef work(n): return int"
 MIXED = """
@@ -267,3 +268,37 @@ def test_a_built_in_suite_runs_and_is_right(sandbox, suite, options):
     run = sandbox.json("run", suite, *options.split())
     assert [(each["status"], bool(each["baselines"])) for each in run["results"]] == [("ok", True)]
     assert run["environment"]["torch"].startswith("2.")
+
+
+UNCHECKED = """
+out = [0]
+
+@benchmark
+def into_buffer():
+    return Variants(lambda: out.__setitem__(0, -1), {"right": lambda: out.__setitem__(0, 1)})
+
+@benchmark
+def alone(): return int
+
+@benchmark
+def own_check(): return Variants(int, check=lambda actual: actual == 0)
+
+@benchmark
+def compared(): return Variants(int, {"other": lambda: 0})
+"""
+
+
+def test_only_a_result_that_was_checked_is_called_correct_anywhere(sandbox):
+    service = sandbox.serve()
+    suite = sandbox.suite("bench.py", UNCHECKED)
+    run = sandbox.json("run", suite, "--server", service.url)
+    checked = {each["name"]: each["checked"] for each in run["results"]}
+    assert checked == {"into_buffer": False, "alone": False, "own_check": True, "compared": True}
+    assert "4 ok (2 not checked)" in sandbox.cli("show", run["id"], "--server", service.url).stdout
+    page = text(service.http.get(f"/runs/{run['id']}"))
+    assert page.count("yeshistory") == 2
+    assert "2 not checked" in page
+    assert "50% 2 of 4, 2 unchecked" in text(service.http.get("/"))
+    for case, doubted in ((None, True), ("into_buffer", True), ("compared", False)):
+        badge = service.http.get("/badge/bench.svg", params={"case": case} if case else {})
+        assert ("speedup, not checked" in badge.text) is doubted

@@ -91,3 +91,15 @@ def test_an_earlier_backup_restores_whole_and_is_left_as_it_was(old_file, revisi
     maintenance.restore(database, old_file, old_file.parent)
     assert old_file.read_bytes() == before
     assert_whole(database, revision)
+
+
+@pytest.mark.parametrize(("message", "counts"), [(None, (1, 0)), ("not checked: None", (0, 1))])
+@pytest.mark.parametrize("revision", ["0002"])
+def test_an_earlier_speedup_counts_as_checked_unless_its_message_denied_it(
+    old_file, message, counts
+):
+    with contextlib.closing(sqlite3.connect(old_file)) as connection, connection:
+        connection.execute("INSERT INTO detail VALUES (4, ?, '{}', NULL)", [message])
+    with contextlib.closing(Database.in_file(old_file)) as database, database.read() as connection:
+        query = sa.text("SELECT checked, unchecked_speedups FROM summary WHERE run_id = 2")
+        assert connection.execute(query).one() == counts

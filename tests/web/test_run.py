@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from speedgate.access.model import Project
 from speedgate.access.projects import create_project
-from speedgate.model import Base, Direction, Profile, Profiler, Status
+from speedgate.model import Base, Direction, Profile, Profiler, RunStatus, Status
 from speedgate.runs.schemas import PAGE_SIZE
 from speedgate_web.pages.run import MAX_FAILURES, MAX_GATE_ROWS
-from tests.records import stored
+from tests.records import stored, timing, untimed
 from tests.support import only_sqlite
 from tests.web.samples import broken, finished, text, timed, upload
 
@@ -179,3 +179,14 @@ def test_a_refused_rerun_has_the_same_status_on_the_page_as_in_the_api(api, data
     run_id = stored(database, timed("a"), tool="asv")
     assert api.http.post(f"/api/v1/runs/{run_id}/rerun").status_code == 409
     assert api.http.post(f"/runs/{run_id}/rerun").status_code == 409
+
+
+@only_sqlite
+def test_the_markdown_of_a_filtered_or_cancelled_run_gives_the_whole_tally(api, database):
+    results = timing(1, "fine"), *(untimed("failed", f"bad{n}") for n in range(3))
+    run = stored(database, *results, status=RunStatus.CANCELLED, total=9)
+    report = api.http.get(f"/api/v1/runs/{run}/report", params={"q": "fine"}).text
+    assert "4 cases: 1 ok, 3 failed" in report
+    assert "5 of its 9 cases have no result" in report
+    assert "The filter (search = fine) shows 1 of them" in report
+    assert "bad0" not in report

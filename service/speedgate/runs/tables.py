@@ -58,7 +58,7 @@ def run_document(run: Run, shown: "ResultFilter | None" = None) -> Document:
     if shown and (shown.q or shown.filters):
         named = {"search": shown.q} | shown.filters
         terms = ", ".join(f"{name} = {value}" for name, value in named.items() if value)
-        lead.append(f"Only {len(results):,} of them are shown, by the filter {terms}.")
+        lead.append(f"The filter ({terms}) shows {len(results):,} of them.")
     return Document(
         title=f"Run {run.id}: {run.status}",
         tone=Tone.BAD if broken else Tone.PLAIN,
