@@ -36,6 +36,28 @@ void accumulate(const Matrix& x, const Edges& edges, Reducer reducer, const Matr
   if (needs_counts) SPEEDGATE_KERNEL(finish_rows)(reducer, counts.get(), out);
 }
 
+// The sum of one number for each edge. Here a pass that copies the index would add a quarter to the
+// time, so each entry is checked as it is used.
+template <class T, class Entry>
+void add_numbers(const T* x, const Entry* index, int64_t size, T* out, uint64_t rows) {
+  constexpr int64_t kAhead = 32;
+  std::fill_n(out, rows, 0);
+  const auto find = [=](int64_t i) {
+    const uint64_t row = index[i];
+    if (row >= rows) throw std::out_of_range("an index is out of range");
+    return out + row;
+  };
+  const auto add = [=](int64_t i, T* total) { *total += x[i]; };
+  const int64_t most = std::max<int64_t>(size - kAhead, 0);
+  in_batches(most, find, [=](int64_t i, T* total) {
+    // That entry is not checked yet, but a prefetch cannot fault.
+    const auto later = reinterpret_cast<uintptr_t>(out) + index[i + kAhead] * sizeof(T);
+    __builtin_prefetch(reinterpret_cast<void*>(later));
+    add(i, total);
+  });
+  for (int64_t i = most; i < size; ++i) add(i, find(i));
+}
+
 // Whether some row may have more than kLongRow edges. Counting them all would take as long as a
 // narrow sum, so this counts one edge in 256. Such a row then has 256 samples or more on average,
 // and the chance that it has less than half of that is under 1e-18.
@@ -92,6 +114,12 @@ void propagate(const Matrix& x, const Edges& edges, Reducer reducer, const Matri
   require(holds_floats(x), "there is no kernel for this type");
   if (edges.targets.kind == Ends::Kind::listed &&
       !needs_sorting(x, edges, reducer.kind, out, threads)) {
+    const Index& index = edges.targets.index;
+    if (x.columns == 1 && x.dtype == Dtype::float32 && index.is_int64 &&
+        reducer.kind == Reduce::sum && edges.sources.kind == Ends::Kind::own && !edges.weights) {
+      return add_numbers(static_cast<const float*>(x.data), static_cast<const int64_t*>(index.data),
+                         index.size, static_cast<float*>(out.data), out.rows);
+    }
     return accumulate(x, edges, reducer, out);
   }
   for_each_group(edges, row_bytes(x), threads, [&](const Groups& groups) {

@@ -24,7 +24,7 @@ void multiply(const Matrix& a, const Matrix& b, const std::optional<Matrix>& bia
               (!bias || (bias->dtype == a.dtype && item_count(*bias) == out.columns)),
           "the shapes do not fit a product");
   prefer_huge_pages(out);
-  parallel_ranges(a.rows, 96, threads, [&](Range range) {
+  parallel_ranges(a.rows, 192, threads, [&](Range range) {
     SPEEDGATE_KERNEL(multiply_rows)(rows_in(a, range), b, bias ? bias->data : nullptr,
                                     rows_in(out, range));
   });

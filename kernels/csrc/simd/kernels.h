@@ -12,6 +12,9 @@ namespace speedgate {
 // The baseline is SSE2 on x86-64 and NEON on Arm.
 enum class Isa { baseline, avx2, avx512 };
 
+// Of one core, or a usual size if the system does not say. isa.cpp defines it.
+int64_t second_level_cache_bytes();
+
 // Copies the entries in `range` to `out`. Returns false if one is outside [0, rows).
 template <Isa>
 bool narrow_index(const Index& index, Range range, int64_t rows, int32_t* out);
@@ -60,7 +63,8 @@ template <Isa>
 void dot_rows(const Matrix& x, const Pairs& pairs, bool in_order, Reduce reduce,
               const Matrix& other, void* out);
 
-// The matrix products are for float32 or float64, and for a `b` that fits in the cache.
+// The matrix products are for float32 or float64, and for operands that fit in the cache. They are
+// fastest when each call takes the rows of `a` that follow those of the last.
 
 // `out` becomes a @ b, plus the row `bias` if that is not null.
 template <Isa>

@@ -38,7 +38,7 @@ inline int64_t lookahead(int64_t row_bytes) {
 
 // Rows that are in the cache already would only pay for the extra instructions.
 inline bool is_worth_prefetching(const Matrix& x) {
-  return x.rows * x.columns * x.item_bytes > 2 << 20;
+  return x.rows * x.columns * x.item_bytes > 2 * second_level_cache_bytes();
 }
 
 // Count vectors of a row, which a kernel holds in registers. The last steps back over the columns
