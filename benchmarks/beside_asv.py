@@ -1,6 +1,6 @@
 """Time `speedgate compare` and `asv continuous` by turns, on one commit of a project's asv suite.
 
-Both have run once before, so that building is not counted. docs/method.md has the results.
+Both have run once before, so that building is not counted. See docs/error-rates.md.
 
     python benchmarks/beside_asv.py ../packaging f2bbd4f57864 TimeVersionSuite --asv PROGRAM
 """

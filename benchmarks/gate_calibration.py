@@ -1,7 +1,7 @@
 """Count how often a comparison blocks identical code, and how often it catches a planted slowdown.
 
 It builds a scratch repository, starts a bursty neighbour on one core, and runs the real command
-again and again. docs/method.md has the results.
+again and again. See docs/error-rates.md.
 
     python benchmarks/gate_calibration.py --planted 10 --trials 100
     python benchmarks/gate_calibration.py --kind pytest --cases 1 --planted 10 --trials 30

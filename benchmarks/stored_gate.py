@@ -5,7 +5,7 @@
 
 A history's own level changes are removed with a running median, which leaves its spikes, its
 flapping and its slow runners. Each trial gates one run on those before it. While there are
-suspects, later runs stand in for up to two reruns. docs/method.md has the results.
+suspects, later runs stand in for up to two reruns. See docs/error-rates.md.
 """
 
 import argparse
