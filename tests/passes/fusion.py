@@ -7,7 +7,14 @@ import pytest
 import torch
 from torch.utils._pytree import tree_leaves
 
+from speedgate_passes._fusion import launch
 from speedgate_passes._fusion.group import Selector
+
+TOLERANCE = {
+    torch.float32: {"rtol": 1e-4, "atol": 1e-4},
+    torch.float64: {"rtol": 1e-10, "atol": 1e-10},
+}
+"""For graphs with reductions, whose order of additions is not eager's."""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -24,12 +31,25 @@ def group_calls():
     calls, select = [], Selector.select
 
     def spy(*args):
-        launch = select(*args)
-        calls.append(launch is not None)
-        return launch
+        launcher = select(*args)
+        calls.append(launcher is not None)
+        return launcher
 
     with mock.patch.object(Selector, "select", spy):
         yield calls
+
+
+@contextlib.contextmanager
+def plans_made():
+    """Gives a list of the plans that are made, one for each group and layout of its inputs."""
+    plans, make_plan = [], launch.make_plan
+
+    def spy(*args):
+        plans.append(make_plan(*args))
+        return plans[-1]
+
+    with mock.patch.object(launch, "make_plan", spy):
+        yield plans
 
 
 def run_fused(module, *inputs):

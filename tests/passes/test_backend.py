@@ -10,13 +10,16 @@ from torch.nn import functional
 
 from speedgate_passes._fusion import group, toolchain
 from tests.passes.fusion import (  # noqa: F401
+    TOLERANCE,
     assert_identical,
     assert_same,
     empty_cache,
     group_calls,
     normal,
+    plans_made,
     run_fused,
 )
+from tests.passes.row_programs import random_rows
 
 
 def compiled(program, **options):
@@ -158,3 +161,64 @@ def test_without_a_compiler_it_warns_and_is_right(monkeypatch):
 def test_inductors_modes_are_refused():
     with pytest.raises(Exception, match="the speedgate backend takes no mode"):
         compiled(lambda x: x + 1, mode="max-autotune")(normal(2))
+
+
+@pytest.mark.parametrize(("seed", "dynamic"), [(9, False), (10, False), (11, False), (22, True)])
+def test_random_graphs_with_reductions_give_eagers_gradients(seed, dynamic):
+    def outcome(function):
+        outputs = function(*inputs)
+        upstream = [normal(*output.shape) for output in outputs]
+        return outputs, torch.autograd.grad(outputs, inputs, upstream, materialize_grads=True)
+
+    function, inputs = random_rows(seed, size=5)
+    inputs = [each.requires_grad_() for each in inputs]
+    actual = run_fused(outcome, compiled(function, dynamic=dynamic))
+    torch.testing.assert_close(actual, outcome(function), **TOLERANCE[torch.float32])
+
+
+def test_a_maximums_gradient_finds_the_largest_element_again():
+    def program(x):
+        return (x * 3).tanh().amax(-1)
+
+    x = normal(50, 20).requires_grad_()
+    ours, theirs = (torch.autograd.grad(f(x).sum(), x) for f in (compiled(program), program))
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_outputs_overwrite_dead_values_and_no_others():
+    def program(x, w):
+        dead, returned, read_later = ((x[:, :3] @ (w + n)).view(2, 50, 75) for n in range(3))
+        first, second = dead * returned + read_later, dead - x.view_as(dead)
+        return first, second, returned[0], read_later @ first.mT
+
+    x, w = normal(100, 75), normal(3, 75)
+    with plans_made() as plans:
+        actual = run_fused(compiled(program), x, w)
+    assert sum(len(plan.reused) for plan in plans) == 1
+    assert_identical((*actual[:3], x), (*program(x, w)[:3], normal(100, 75)))
+    assert_same(actual[3], program(x, w)[3], rtol=1e-5, atol=1e-3)
+    assert not actual[0]._is_view()
+
+
+@pytest.mark.parametrize(
+    ("norm_first", "masks"),
+    [
+        (False, {}),
+        (True, {"src_mask": torch.ones(6, 6).triu(1).bool()}),
+        (False, {"src_key_padding_mask": torch.arange(6) > torch.tensor([[3], [-1]])}),
+    ],
+)
+def test_an_encoder_layer_for_inference_is_opened_up_for_fusion(norm_first, masks):
+    options = {"batch_first": True, "norm_first": norm_first, "activation": "gelu"}
+    layer, x = seeded(lambda: nn.TransformerEncoderLayer(16, 2, 32, **options)), normal(2, 6, 16)
+    with torch.no_grad():
+        assert_same(run_fused(lambda: compiled(layer.eval())(x, **masks)), layer(x, **masks))
+
+
+def test_a_frozen_batch_norm_is_fused_with_its_activation():
+    model = nn.Sequential(nn.BatchNorm2d(5), nn.ReLU())
+    x = normal(2, 5, 4, 6).to(memory_format=torch.channels_last)
+    model(x * 3 + 1)
+    actual, forward, _ = step(compiled(model.eval()), x.requires_grad_())
+    assert forward == [True]
+    torch.testing.assert_close(actual, step(model, x)[0], rtol=1e-4, atol=1e-5)

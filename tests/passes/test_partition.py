@@ -228,3 +228,30 @@ def test_bad_arguments_are_named():
         partition(Graph())
     with pytest.raises(TypeError, match="function of one node, but is set"):
         partition(symbolic_trace(lambda x: x), {aten.sin.default})
+
+
+def row_groups(function, *shapes):
+    groups = partition(traced(function, *shapes), row_reductions=True)
+    return [[node.name for node in group] for group in groups]
+
+
+def test_a_row_reduction_may_join_its_consumers_and_its_statistics_may_be_returned():
+    def function(x):
+        scale = x.abs().mean(-1, keepdim=True).rsqrt()
+        return x * scale, scale
+
+    assert row_groups(function, (3, 4)) == [["abs_1", "mean", "rsqrt", "mul"]]
+    assert names(traced(function, (3, 4))) == [["abs_1", "mean"], ["mul"], ["rsqrt"]]
+
+
+@pytest.mark.parametrize("dims", [[0], [1], [0, 2], [0, 1, 2]])
+def test_any_other_reduction_still_ends_its_group(dims):
+    assert row_groups(lambda x: x.exp().sum(dims).log(), (2, 3, 4)) == [["exp", "sum_1"], ["log"]]
+
+
+def test_a_sum_that_only_the_outputs_need_joins_its_producer():
+    def function(x):
+        grad = x.exp()
+        return grad @ x, grad.sum(0)
+
+    assert row_groups(function, (4, 4)) == [["exp", "sum_1"]]

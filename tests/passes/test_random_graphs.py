@@ -70,10 +70,12 @@ def assert_one_loop_nest(group):
         assert source not in group or set(source.users) <= set(group), "rule c"
 
 
-def check_partition(gm, inputs, expected, is_supported):
+def check_partition(gm, inputs, expected, is_supported, row_reductions):
     """Return how many merges there were."""
     reasons = {}
-    groups = partition(gm, is_supported, on_refusal=reasons.__setitem__)
+    groups = partition(
+        gm, is_supported, on_refusal=reasons.__setitem__, row_reductions=row_reductions
+    )
     index = {node: at for at, group in enumerate(groups) for node in group}
     assert len(index) == sum(map(len, groups))
     assert observe(lambda *given: run_grouped(gm, groups, given), inputs()) == expected
@@ -82,7 +84,7 @@ def check_partition(gm, inputs, expected, is_supported):
         assert all(other > at for other in later)
         if later:
             assert reasons.get(node) or reasons[node.args[0]]
-    if is_supported is None:
+    if is_supported is None and not row_reductions:
         for group in groups:
             assert_one_loop_nest(group)
     return len(index) - len(groups)
@@ -94,7 +96,8 @@ def check_case(dialect, seed):
     expected = observe(gm, inputs())
     draw = random.Random(seed)
     supports = (None, lambda node: True, lambda node: draw.random() < 0.7)
-    fused = sum(check_partition(gm, inputs, expected, support) for support in supports)
+    fused = sum(check_partition(gm, inputs, expected, support, False) for support in supports)
+    check_partition(gm, inputs, expected, supports[seed % 3], True)
     copied = CSEPass()(gm).graph_module
     removed = cse(gm)
     gm.graph.lint()

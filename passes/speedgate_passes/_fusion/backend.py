@@ -13,11 +13,25 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from .._cse import cse
 from .layers import LAYERS
-from .products import route_products
 from .rewrite import rewrite
+from .routines.routing import route
 from .simplify import simplify
 
 aten = torch.ops.aten
+
+# The commonest operators, as the functions that reach them in half the time that `torch.ops` takes.
+_BINDINGS: dict[Any, Any] = {
+    aten.t.default: torch.t,
+    aten.transpose.int: torch.transpose,
+    aten.permute.default: torch.permute,
+    aten.select.int: torch.select,
+    aten.unsqueeze.default: torch.unsqueeze,
+    aten.mm.default: torch.mm,
+    aten.addmm.default: torch.addmm,
+    aten.bmm.default: torch.bmm,
+    aten.relu.default: torch.relu,
+    aten.sum.dim_IntList: torch.sum,
+}
 
 
 def backend(gm: GraphModule, example_inputs: Sequence[Any], **settings: Any) -> Callable[..., Any]:
@@ -68,7 +82,9 @@ def _compile(gm: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., An
     cse(gm)
     gm.recompile()
     fused = rewrite(gm, None, reuses_memory=True)
-    route_products(fused)
+    route(fused)
+    for node in fused.graph.nodes:
+        node.target = _BINDINGS.get(node.target, node.target)
     # Taking its arguments in a list that it empties lets it free each one after its last use.
     fused.graph.set_codegen(_BoxedCodeGen())
     fused.recompile()

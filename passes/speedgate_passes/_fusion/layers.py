@@ -68,6 +68,27 @@ def _encoder_layer(
     return x
 
 
+def _batch_norm_for_inference(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    momentum: float,
+    eps: float,
+) -> Any:
+    is_packed = x.is_contiguous() or x.is_contiguous(memory_format=torch.channels_last)
+    if not x.is_cpu or not x.dtype is mean.dtype is torch.float32 or not is_packed:
+        return NotImplemented
+    channels = [-1, *[1] * (x.dim() - 2)]
+    scale = torch.rsqrt(variance.view(channels) + eps)
+    scale = scale if weight is None else scale * weight.view(channels)
+    shift = -mean.view(channels) * scale
+    shift = shift if bias is None else shift + bias.view(channels)
+    return x * scale + shift, x.new_empty(0), x.new_empty(0)
+
+
 LAYERS: dict[Any, Callable[..., Any]] = {
-    aten._transformer_encoder_layer_fwd.default: _encoder_layer
+    aten._transformer_encoder_layer_fwd.default: _encoder_layer,
+    aten._native_batch_norm_legit_no_training.default: _batch_norm_for_inference,
 }

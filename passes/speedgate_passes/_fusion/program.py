@@ -56,22 +56,27 @@ def contiguous_strides(shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def layout_of(value: Any) -> Layout | None:
-    """None unless it is a number, or a tensor that is nothing but its elements in memory."""
-    kind = type(value)
-    if kind is Tensor or kind is torch.nn.Parameter:
-        if value.layout is not torch.strided or value.is_nested or value.is_quantized:
-            return None
-        if value.is_neg() or value.is_conj() or value._is_zerotensor() or _is_wrapper(value):
-            return None
+    """None unless it is a number or a plain tensor."""
+    if is_plain(value):
         return Layout(value.dtype, tuple(value.shape), value.stride(), value.device)
+    kind = type(value)
     if kind in NUMBERS and (kind is not int or -(2**63) <= value < 2**63):
         return Layout(NUMBERS[kind], (), (), None)
     return None
 
 
-def _is_wrapper(tensor: Tensor) -> bool:
-    return torch._C._functorch.is_functorch_wrapped_tensor(tensor) or torch._is_functional_tensor(
-        tensor
+def is_plain(value: Any) -> bool:
+    """Whether it is a tensor that is nothing but its elements in memory."""
+    if type(value) not in (Tensor, torch.nn.Parameter) or value.layout is not torch.strided:
+        return False
+    return not (
+        value.is_nested
+        or value.is_quantized
+        or value.is_neg()
+        or value.is_conj()
+        or value._is_zerotensor()
+        or torch._C._functorch.is_functorch_wrapped_tensor(value)
+        or torch._is_functional_tensor(value)
     )
 
 

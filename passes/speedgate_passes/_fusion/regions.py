@@ -19,6 +19,8 @@ _MOST_MEMBERS = 96
 """A larger group is cut: compile time grows faster than the code, and registers run out anyway."""
 _FEWEST_FOR_ONE_CALL = 1 << 15
 """On fewer elements, what a kernel saves on a single operator is less than the cost of its call."""
+_FAST_ALONE = {"_softmax_backward_data", "native_layer_norm_backward"}
+"""Eager's kernels for these already make one pass, and are faster than ours."""
 _RESHAPES = {"view", "_unsafe_view", "t", "transpose", "permute", "squeeze", "unsqueeze"}
 
 
@@ -125,17 +127,20 @@ def _region(members: list[Node], survey: Survey) -> Region | None:
 
 def can_gain(region: Region, survey: Survey) -> bool:
     """Whether a kernel can be faster than eager, by saving passes over memory or calls."""
-    parts = [
-        survey.programs[node]
+    working = [
+        node
         for node in region.members
         if node in survey.programs and node not in region.views and _passes(survey.programs[node])
     ]
-    if len(parts) != 1:
-        return len(parts) > 1
-    (part,) = parts
-    if max(layout.elements for layout in part.layouts) < _FEWEST_FOR_ONE_CALL:
+    if len(working) != 1:
+        return len(working) > 1
+    program = survey.programs[working[0]]
+    if max(layout.elements for layout in program.layouts) < _FEWEST_FOR_ONE_CALL:
         return False
-    return _passes(part) > 1 or any(isinstance(s, Pointwise) and cost(s) > 1 for s in part.steps)
+    if survey.calls[working[0]].operator.name in _FAST_ALONE:
+        return False
+    costs = [cost(step) for step in program.steps if isinstance(step, Pointwise)]
+    return _passes(program) > 1 or sum(costs) > len(costs)
 
 
 def _passes(program: Program) -> int:

@@ -15,18 +15,23 @@ def simplify(gm: GraphModule) -> None:
     """The graph must be functional, and is changed in place."""
     for node in list(gm.graph.nodes):
         if node.target in (aten.detach.default, aten.alias.default):
-            _bypass(node, node.all_input_nodes[0])
+            node.replace_all_uses_with(node.all_input_nodes[0], lambda user: user.op != "output")
+            _erase_unused(node)
         elif node.target is aten.t.default and node.all_input_nodes[0].target is aten.t.default:
-            _bypass(node, node.all_input_nodes[0].all_input_nodes[0])
+            _bypass_transposes(node)
     for node in gm.graph.find_nodes(op="call_function", target=aten.expand.default):
         _broadcast_later(node)
     for node in gm.graph.find_nodes(op="call_function", target=aten.add.Tensor):
         _stack_selections(gm, node)
 
 
-def _bypass(node: Node, source: Node) -> None:
-    node.replace_all_uses_with(source, lambda user: user.op != "output")
-    _erase_unused(node)
+def _bypass_transposes(second: Node) -> None:
+    first = second.all_input_nodes[0]
+    source = first.all_input_nodes[0]
+    # An output must remain a view, unless nothing else sees its base.
+    is_private = source.target is aten.mm.default and len(source.users) == len(first.users) == 1
+    second.replace_all_uses_with(source, lambda user: is_private or user.op != "output")
+    _erase_unused(second)
 
 
 def _erase_unused(node: Node) -> None:
