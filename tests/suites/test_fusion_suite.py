@@ -27,3 +27,18 @@ def test_each_cold_compile_runs_the_compiler(monkeypatch):
 def test_bad_parameters_are_named(chain, shape):
     with pytest.raises(ValueError, match="must be"):
         partition.fused_chain(chain, shape)
+
+
+@pytest.mark.parametrize("mode", ["inference", "training"])
+def test_a_whole_model_is_fused_and_a_wrong_result_is_rejected(mode):
+    variants = partition.whole_model("tiny", mode)
+    actual, expected = run_fused(variants.candidate), variants.baselines["eager"]()
+    variants.check(actual, expected)
+    with pytest.raises(AssertionError):
+        variants.check([1.01 * each for each in actual], expected)
+
+
+@pytest.mark.parametrize(("model", "mode"), [("gpt", "training"), ("tiny", "eval")])
+def test_an_unknown_model_or_mode_is_named(model, mode):
+    with pytest.raises(ValueError, match="must be"):
+        partition.whole_model(model, mode)

@@ -12,6 +12,7 @@ from torch.fx.passes.operator_support import OperatorSupportBase
 
 from speedgate import FullOnly, Variants, benchmark
 from speedgate.suites._fusion import cold_compile, fused_chain  # noqa: F401
+from speedgate.suites._models import whole_model  # noqa: F401
 from speedgate.suites._traces import random_network, transformer_step
 from speedgate_passes import partition
 
