@@ -13,7 +13,7 @@ from torch.nn.functional import leaky_relu
 
 from speedgate_kernels import _bridge, _native, _propagation, _stock
 from speedgate_kernels._edges import Edges
-from speedgate_kernels._plan import AggregationPlan, sorted_edges
+from speedgate_kernels._plan import AggregationPlan, sort_edges, sorted_edges
 
 _SCORES = dict(_native.Score.__members__)
 
@@ -76,7 +76,7 @@ def attend(
     heads: int,
     factor: float = 1.0,
 ) -> tuple[Tensor, Tensor]:
-    """The sums for `rows` targets, and the weights before dropout. Given ones are not returned."""
+    """The sums for `rows` targets, and the weights before dropout, which are empty for "given"."""
     dtype = functools.reduce(
         torch.promote_types, [each.dtype for each in operands if each is not None]
     )
@@ -103,13 +103,18 @@ def _allocate(*arguments: Any) -> tuple[Tensor, Tensor]:
     return value.new_empty(rows, value.shape[1]), value.new_empty(size, heads)
 
 
+def _edge_index(edges: Edges, rows: int) -> tuple[Tensor, Tensor]:
+    """The sources and the targets of sorted edges, in the caller's order."""
+    assert edges.sources is not None
+    assert edges.order is not None
+    targets = _stock.expand(edges, edges.order.shape[0], rows)
+    return _stock.unsort(edges.sources, edges.order), _stock.unsort(targets, edges.order)
+
+
 def _in_stock_operators(*arguments: Any) -> tuple[Tensor, Tensor]:
     operands: Any
     operands, edges, _, rows, heads, score, factor = _Call.of(arguments)
-    assert edges.sources is not None
-    assert edges.order is not None
-    targets = _stock.unsort(_stock.expand(edges, edges.order.shape[0], rows), edges.order)
-    sources = _stock.unsort(edges.sources, edges.order)
+    sources, targets = _edge_index(edges, rows)
     query = operands.value if operands.query is None else operands.query
     shape = (heads, operands.value.shape[1] // max(heads, 1))
 
@@ -211,7 +216,11 @@ def _gradients_on_cpu(
     grad: Tensor, grad_weights: Tensor | None, weights: Tensor, *rest: Any
 ) -> tuple[Tensor, ...]:
     *arguments, wanted = rest
-    operands, edges, reversal, _, heads, score, factor = _Call.of(arguments)
+    operands, edges, reversal, rows, heads, score, factor = _Call.of(arguments)
+    if reversal.sources is None:  # The forward pass was traced without gradients.
+        sources, targets = _edge_index(edges, rows)
+        by_source = sort_edges(targets, sources, rows, len(operands.value))
+        reversal = Edges(by_source[0], by_source[1], True, by_source[2])
     out = _allocate_gradients(grad, grad_weights, weights, *rest)
     inputs: Any = _by_rows(operands)
     _native.attention_backward(

@@ -40,8 +40,8 @@ class AggregationPlan:
         bound = ("the limit", _bridge.MAX_ROWS) if dim_size is None else ("dim_size", dim_size)
         self._target_rows = _rows_needed(1, targets, *bound)
         self._sorted: tuple[Tensor, ...] = (
-            *_sort(sources, targets, self._source_rows, self._target_rows),
-            *_sort(targets, sources, self._target_rows, self._source_rows),
+            *sort_edges(sources, targets, self._source_rows, self._target_rows),
+            *sort_edges(targets, sources, self._target_rows, self._source_rows),
         )
 
     @property
@@ -88,13 +88,13 @@ def sorted_edges(
     check_edge_index(edge_index, x)
     (sources, targets), nodes = edge_index.unbind(), x.shape[0]
     try:
-        by_target = _sort(sources, targets, nodes, rows)
+        by_target = sort_edges(sources, targets, nodes, rows)
     except IndexError:
         _check_edges(edge_index, nodes, rows)
         raise
     if not torch.is_grad_enabled():
         return *by_target, None, None, None
-    return *by_target, *_sort(targets, sources, rows, nodes)
+    return *by_target, *sort_edges(targets, sources, rows, nodes)
 
 
 def check_edge_index(edge_index: Tensor, x: Tensor) -> None:
@@ -153,7 +153,7 @@ _sort_natively = _bridge.define(
 )
 
 
-def _sort(sources: Tensor, targets: Tensor, source_rows: int, target_rows: int) -> _Sorted:
+def sort_edges(sources: Tensor, targets: Tensor, source_rows: int, target_rows: int) -> _Sorted:
     too_many = _bridge.exceeds(_bridge.MAX_ROWS, sources.shape[0], source_rows, target_rows)
     sort = _sort_natively if sources.is_cpu and not too_many else _sort_stock
     return sort(sources, targets, source_rows, target_rows)

@@ -17,7 +17,8 @@ def softmax(
 
     For attention, `src` holds a score for each edge and head, and `index` is `edge_index[1]`. An
     `AggregationPlan` in its place stands for the plan's targets, and saves sorting them. Giving
-    `dim_size`, the number of targets, saves a pass over the index.
+    `dim_size`, the number of targets, saves a pass over the index. The arguments after `index`
+    follow `scatter`, and not PyG's `softmax`.
 
     Raises IndexError for an entry outside `[0, dim_size)`.
     """

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 from speedgate_kernels import _native
 from speedgate_kernels._linear import linear
@@ -55,3 +56,20 @@ def test_models_on_many_nodes_use_it_and_still_run_their_hooks(name):
     assert_close(after, before, rtol=1e-4, atol=1e-5)
     is_native = _native.active_isa() is not _native.Isa.baseline
     assert {each.grad_fn.name() == "LinearBackward" for each in after} == {is_native}
+
+
+class Checkpointed(torch.nn.Sequential):
+    def forward(self, x, *rest):
+        return checkpoint(self[0], x, *rest, use_reentrant=False)
+
+
+@pytest.mark.parametrize("place", ["inside the layer", "around it"])
+def test_a_checkpoint_gives_the_same_gradients(place):
+    mlp = geometric.nn.MLP([16, 16, 16], norm=None, act="tanh")
+    model = Checkpointed(geometric.nn.GINConv(mlp))
+    if place == "inside the layer":
+        model = geometric.nn.GINConv(Checkpointed(mlp))
+    x, edge_index = torch.randn(1024, 16), torch.randint(1024, (2, 3000))
+    expected = with_gradients(lambda x: model(x, edge_index), x)
+    pyg.accelerate(model)
+    assert_close(with_gradients(lambda x: model(x, edge_index), x), expected, rtol=1e-4, atol=1e-5)

@@ -140,6 +140,26 @@ def test_what_needs_the_messages_goes_to_pyg(name, fused):
     assert fused == []
 
 
+@pytest.mark.parametrize("change", ["a bias", "a hook"])
+def test_edge_features_that_are_not_only_multiplied_go_to_pyg(name, change, fused):
+    pair = layers(name, edge_dim=2)
+    lin = geometric.nn.Linear(2, 3, bias=change == "a bias").double()
+    if change == "a hook":
+        lin.register_forward_pre_hook(lambda _, inputs: inputs[0].square())
+    for layer in pair:
+        layer.lin_edge = lin
+    assert_same(pair, features(NODES), edges(), torch.randn(EDGES, 2).double())
+    assert fused == []
+
+
+def test_a_layer_that_was_exported_without_gradients_still_has_them():
+    ours, theirs = layers("TransformerConv")
+    x, edge_index = features(NODES), edges()
+    with torch.no_grad():
+        exported = torch.export.export(ours, (x, edge_index)).module()
+    assert_same((exported, theirs), x, edge_index)
+
+
 def test_a_subclass_keeps_its_own_propagate(fused):
     class Silent(pyg.GATConv):
         def propagate(self, edge_index, size=None, **kwargs):

@@ -134,9 +134,11 @@ struct Backward {
 // the edge scores. With given scores, the values need none either.
 void check_gradients(const Attention& in, const Operands::Tensors& operands,
                      const Operands::Tensors& gradients) {
+  constexpr size_t kScores = 5, kFeatures = 6, kDropout = 8;
   for (size_t i = 0; i < operands.size(); ++i) {
     const auto &operand = operands[i], &gradient = gradients[i];
-    const bool is_optional = i == 5 || i == 6 || i == 8 || in.score == Score::given;
+    const bool is_optional =
+        i == kScores || i == kFeatures || i == kDropout || in.score == Score::given;
     require(gradient ? operand && in.fits(*gradient, operand->rows, operand->columns)
                      : !operand || is_optional,
             "a gradient does not fit its operand");

@@ -39,7 +39,8 @@ class Report:
 def accelerate(model: torch.nn.Module) -> Report:
     """Switch every supported layer of `model` to the native kernels, in place.
 
-    Only the classes of modules change, so parameters, optimisers, hooks and state dicts stay valid.
+    Only the classes of modules and their pooling functions change, so parameters, optimisers, hooks
+    and state dicts stay valid. TorchScript cannot compile the switched layers.
     Print the result to see what was switched, and why the rest was not.
     """
     if not isinstance(model, torch.nn.Module):

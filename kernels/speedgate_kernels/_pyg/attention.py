@@ -40,23 +40,19 @@ class FusedAttention(nn.MessagePassing):
         stock = self._stock
         if self._has_own_propagation:
             return "it has its own propagate or edge_updater method"
-        reason = calls.why_unfused(
+        if reason := calls.why_unfused(
             self,
             message=stock.message,
             edge_update=stock.edge_update,
             aggregate=stock.aggregate,
             update=stock.update,
-        )
-        if reason is None and kind_of(self.aggr_module) != "sum":
-            return f"attention is fused only with a sum, not with {type(self.aggr_module).__name__}"
-        lin = self.lin_edge
-        if (
-            reason is None
-            and lin is not None
-            and (type(lin) is not nn.Linear or lin._forward_hooks)
         ):
+            return reason
+        if kind_of(self.aggr_module) != "sum":
+            return f"attention is fused only with a sum, not with {type(self.aggr_module).__name__}"
+        if self.lin_edge is not None and not _is_matrix_product(self.lin_edge):
             return "its lin_edge is replaced, or a hook observes it"
-        return reason
+        return None
 
     def _count_targets(self, x: Any, edge_index: Any, edge_attr: Any, size: Any) -> int | None:
         """None unless the call can be fused."""
@@ -65,13 +61,16 @@ class FusedAttention(nn.MessagePassing):
         rows = calls.count_targets(self, x, edge_index, size)
         if rows is None or edge_attr is None:
             return rows
-        is_matrix = calls.is_dense(edge_attr, 1) or calls.is_dense(edge_attr, 2)
-        fits = is_matrix and edge_attr.size(0) == calls.listed(edge_index).size(1)
-        return rows if fits and self.lin_edge is not None else None
+        if self.lin_edge is None or not isinstance(edge_attr, Tensor):
+            return None
+        features, channels = _as_matrix(edge_attr), self.lin_edge.in_channels
+        if not calls.is_dense(features, 2) or len(features) != calls.listed(edge_index).size(1):
+            return None
+        return rows if channels < 0 or channels == features.size(1) else None
 
     def _edge_factors(self, edge_attr: Tensor) -> tuple[Tensor, Tensor]:
         """Two matrices whose product is `lin_edge(edge_attr)`."""
-        features = edge_attr.unsqueeze(1) if edge_attr.dim() == 1 else edge_attr
+        features = _as_matrix(edge_attr)
         # Calling the module, unlike reading its weight, initialises a lazy one and obeys autocast.
         identity = torch.eye(features.size(1), dtype=features.dtype, device=features.device)
         projection = self.lin_edge(identity)
@@ -90,6 +89,16 @@ class FusedAttention(nn.MessagePassing):
         if not self.concat:
             out = out.view(rows, self.heads, self.out_channels).mean(1)
         return out, weights, kept
+
+
+def _is_matrix_product(lin: Any) -> bool:
+    """Whether the module only multiplies by its weight. A lazy one has a hook of its own."""
+    is_bare = type(lin) is nn.Linear and lin.bias is None
+    return is_bare and (lin.in_channels < 0 or not calls.has_hooks(lin))
+
+
+def _as_matrix(edge_attr: Tensor) -> Tensor:
+    return edge_attr.unsqueeze(1) if edge_attr.dim() == 1 else edge_attr
 
 
 class _FusedGAT(FusedAttention):
@@ -189,10 +198,12 @@ class GATv2Conv(_FusedGAT, nn.GATv2Conv):
             return super().forward(x, calls.listed(edge_index), edge_attr, return_attention_weights)
 
         edges, edge_attr = self._with_loops(edge_index, edge_attr, min(source.size(0), rows))
+        value = run(self.lin_l, source)
+        query = None if self.share_weights and target is source else run(self.lin_r, target)
         features, projection = (None, None) if edge_attr is None else self._edge_factors(edge_attr)
         operands = Operands(
-            run(self.lin_l, source),
-            query=None if self.share_weights and target is source else run(self.lin_r, target),
+            value,
+            query=query,
             source_vector=self.att.flatten(1),
             edge_features=features,
             projection=projection,
@@ -219,12 +230,12 @@ class TransformerConv(FusedAttention, nn.TransformerConv):
         if rows is None or (edge_attr is None and self.lin_edge is not None):
             return super().forward(x, calls.listed(edge_index), edge_attr, return_attention_weights)
 
-        features, projection = (None, None) if edge_attr is None else self._edge_factors(edge_attr)
         query, key, value = (
             run(self.lin_query, target),
             run(self.lin_key, source),
             run(self.lin_value, source),
         )
+        features, projection = (None, None) if edge_attr is None else self._edge_factors(edge_attr)
         operands = Operands(value, key, query, edge_features=features, projection=projection)
         scale = 1 / math.sqrt(self.out_channels)
         out, weights, _ = self._attend("dot", operands, edge_index, rows, scale)

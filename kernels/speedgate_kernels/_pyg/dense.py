@@ -31,10 +31,21 @@ def run(module: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
 
 class _NativeLinear(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self._hooks = _saved_tensor_hooks()
+
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch.nn.functional.linear and not kwargs and _suits(*args):
+        is_suited = func is torch.nn.functional.linear and not kwargs and _suits(*args)
+        # A checkpoint inside the module sets hooks of its own. It runs its code again without this
+        # mode, and must then save the same tensors.
+        if is_suited and _saved_tensor_hooks() == self._hooks:
             return linear(*args, *[None] * (3 - len(args)))
         return func(*args, **(kwargs or {}))
+
+
+def _saved_tensor_hooks() -> object:
+    return torch._C._autograd._top_saved_tensors_default_hooks(True)
 
 
 def _suits(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> bool:

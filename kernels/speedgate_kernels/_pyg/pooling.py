@@ -108,7 +108,7 @@ class MultiAggregation(nn.MultiAggregation):
         dim_size: int | None = None,
         dim: int = -2,
     ) -> Any:
-        # PyG would go round the members that it knows, to torch's scatter.
+        # PyG's own forward bypasses the members that it knows, and calls torch's scatter.
         return self.combine([each(x, index, ptr, dim_size, dim) for each in self.aggrs])
 
 
