@@ -84,7 +84,7 @@ _patch = _Patch()
 
 @contextmanager
 def patch_torch() -> Iterator[None]:
-    """Add and compare symbolic sizes faster inside the block, in every thread.
+    """Trace faster inside the block, in every thread, above all with many symbolic sizes.
 
     Functions that `torch.compile` compiled without the patch may be wrong, so they are compiled
     again at their next call. Raises RuntimeError, and changes nothing, if torch's addition is

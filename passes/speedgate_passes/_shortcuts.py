@@ -1,4 +1,4 @@
-"""Faster versions of torch's functions on symbolic sizes. Each returns what the original would."""
+"""Faster versions of the functions that tracing spends its time in, with the same results."""
 
 from __future__ import annotations
 

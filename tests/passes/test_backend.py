@@ -222,3 +222,11 @@ def test_a_frozen_batch_norm_is_fused_with_its_activation():
     actual, forward, _ = step(compiled(model.eval()), x.requires_grad_())
     assert forward == [True]
     torch.testing.assert_close(actual, step(model, x)[0], rtol=1e-4, atol=1e-5)
+
+
+def test_a_graph_with_symbolic_sizes_can_be_retained():
+    model = seeded(lambda: nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 1)))
+    x = normal(6, 8).requires_grad_()
+    loss = compiled(model, dynamic=True)(x).sum()
+    twice = [torch.autograd.grad(loss, x, retain_graph=True) for _ in range(2)]
+    torch.testing.assert_close(twice, [torch.autograd.grad(model(x).sum(), x)] * 2)

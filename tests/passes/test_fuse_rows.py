@@ -53,7 +53,8 @@ ONE_PASS = {
 @pytest.mark.parametrize("name", ONE_PASS)
 def test_a_norm_and_its_neighbours_allocate_nothing_large_but_their_result(name):
     inputs = normal(3, 100, 72), normal(3, 100, 72, seed=1), normal(72)
-    module = fused(torch.func.functionalize(ONE_PASS[name]), *inputs)
+    # A trace of torch's rms_norm adds in place, and a write would end the group.
+    module = fused(torch.func.functionalize(make_fx(ONE_PASS[name])(*inputs)), *inputs)
     with plans_made() as plans:
         assert_same(run_fused(module, *inputs), ONE_PASS[name](*inputs), rtol=1e-4, atol=1e-3)
     large = [layout for plan in plans for layout in plan.fresh if layout.elements > 300]
@@ -101,6 +102,14 @@ def test_a_variance_is_accurate_far_from_zero_and_nan_for_too_few_elements():
     x = normal(5, 40)
     with pytest.warns(UserWarning, match="degrees of freedom"):
         assert_same(run_fused(fused(function, x), x), function(x), rtol=1e-5, atol=0)
+
+
+def test_a_row_of_equal_values_has_no_variance():
+    def function(x):
+        return x.abs().std(-1), functional.layer_norm(x.abs(), [300])
+
+    x = normal(50, 1).mul(1e4).repeat(1, 300)
+    assert not any(each.any() for each in run_fused(fused(function, x), x))
 
 
 def test_a_view_that_is_also_returned_shares_its_bases_memory():

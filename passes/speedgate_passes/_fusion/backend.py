@@ -7,6 +7,7 @@ import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._guards import TracingContext
 from torch.fx import GraphModule
 from torch.fx.graph import _BoxedCodeGen
 from torch.utils.checkpoint import CheckpointPolicy
@@ -78,6 +79,9 @@ def _save_compared_values(joint: GraphModule) -> None:
 
 
 def _compile(gm: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+    # We overwrite no saved tensor. Unless it knows that, torch may refuse `retain_graph=True`.
+    if (context := TracingContext.try_get()) and context.fw_metadata:
+        context.fw_metadata.bw_donated_idxs = []
     simplify(gm)
     cse(gm)
     gm.recompile()

@@ -40,6 +40,15 @@ def _log_softmax_backward(grad_output: Tensor, output: Tensor, dim: int, **_: An
     return grad_output - output.exp() * grad_output.sum(dim, keepdim=True)
 
 
+def _centred(x: Tensor, dims: Any) -> tuple[Tensor, Tensor]:
+    """The mean, and `x` less it. A second mean takes off the first one's rounding error, which
+    would give a row of equal values a variance."""
+    rough = x.mean(dims, keepdim=True)
+    rest = x - rough
+    error = rest.mean(dims, keepdim=True)
+    return rough + error, rest - error
+
+
 def _layer_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -49,8 +58,7 @@ def _layer_norm(
     **_: Any,
 ) -> Outputs:
     dims = list(range(-len(normalized_shape), 0))
-    centre = input.mean(dims, keepdim=True)
-    centred = input - centre
+    centre, centred = _centred(input, dims)
     scale = ((centred * centred).mean(dims, keepdim=True) + eps).rsqrt()
     result = centred * scale if weight is None else centred * scale * weight
     return result if bias is None else result + bias, centre, scale
@@ -79,8 +87,7 @@ def _layer_norm_backward(
 def _var_mean(
     self: Tensor, dim: Any, correction: float | None, keepdim: bool, average: Average, **_: Any
 ) -> tuple[Tensor, Tensor]:
-    centre = self.mean(dim, keepdim=True)
-    centred = self - centre
+    centre, centred = _centred(self, dim)
     variance = average(centred * centred, dim, keepdim, 1 if correction is None else correction)
     return variance, centre if keepdim else self.mean(dim)
 

@@ -98,7 +98,8 @@ def _reusable(program: Program, nests: Sequence[Nest], dead: Collection[int]) ->
 
 
 def _may_overwrite(loop: Loop, program: Program) -> bool:
-    # Such a loop must not store any lane twice, and bools are always stored a vector at a time.
+    # A loop that overwrites its input must store each element once, and bools are always stored a
+    # whole vector at a time.
     dtypes = [program.layouts[value].dtype for value in loop.stores]
     return not loop.reduce and torch.bool not in dtypes
 
@@ -184,19 +185,16 @@ class _StagePacker:
             ]
             dimensions = _tile_order([(height, [each[0] for each in outer]), *inner[cut:]], items)
         threaded = _work(nest) // nest.elements * elements >= _WORK_FOR_THREADS
-        in_place = -any(value in self.in_place for value in loop.stores)
+        in_place_mask = -1 if any(value in self.in_place for value in loop.stores) else 0
         code = (0, self.bodies[loop]) if reduce else (self.bodies[loop], 0)
-        words = [*code, loop.lanes, threaded, in_place, totals]
+        words = [*code, loop.lanes, threaded, in_place_mask, totals]
         words += struct.unpack("q", struct.pack("d", divisor))
         words += [len(nest.reads), len(accesses), len(dimensions), len(self.sizes)]
         words += [size for size, _ in dimensions]
         for k, (access, item, steps) in enumerate(zip(accesses, items, outer, strict=True)):
             if access.base in self.slots:
-                slot, offset, steps = (
-                    self.slots[access.base],
-                    0,
-                    [steps[0] * self.height, *steps[1:]],
-                )
+                slot, offset = self.slots[access.base], 0
+                steps = [steps[0] * self.height, *steps[1:]]
             else:
                 slot, offset, steps = _SCRATCH, self.offsets[access.base], [0] * len(steps)
             words += [slot, offset + access.offset * item, item]

@@ -12,7 +12,7 @@ aten = torch.ops.aten
 
 
 def simplify(gm: GraphModule) -> None:
-    """The graph must be functional, and is changed in place."""
+    """Works in place. The graph may write only to its inputs, and only at its end."""
     for node in list(gm.graph.nodes):
         if node.target in (aten.detach.default, aten.alias.default):
             node.replace_all_uses_with(node.all_input_nodes[0], lambda user: user.op != "output")

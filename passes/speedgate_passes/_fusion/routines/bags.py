@@ -32,7 +32,7 @@ def _suits(
 
 
 def _scatter(library: Any, grad: Tensor, indices: Tensor, offsets: Tensor, *rest: Any) -> Tensor:
-    rows, _, mode = rest[3:6]
+    _offset2bag, _bag_size, _maximum_indices, rows, _scale_grad_by_freq, mode, *_ = rest
     bags, width = grad.shape
     table = grad.new_empty(rows, width)
     sizes = rows, width, bags, offsets.numel(), indices.numel()
