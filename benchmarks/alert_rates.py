@@ -36,21 +36,21 @@ PLANTED = {
 def raised(logs: Values, first: int = 1) -> Iterator[tuple[int, str]]:
     """Each new alert's kind, and how many runs there were at the time."""
     start = datetime(2030, 1, 1, tzinfo=UTC)
-    readings = [
+    points = [
         SeriesValue(run, None, start + timedelta(hours=run), value, Direction.LOWER, None, {})
         for run, value in enumerate(np.exp(logs).tolist())
     ]
     parts: dict[int, TrackedShift] = {}
     origin: Sequence[SeriesValue] = ()
-    for count in range(first, len(readings) + 1):
-        dossier = SeriesState(
+    for count in range(first, len(points) + 1):
+        state = SeriesState(
             series=SERIES,
-            readings=readings[:count][-WINDOW:],
+            points=points[:count][-WINDOW:],
             whole=count < WINDOW,
             origin=origin,
             parts=list(parts.values()),
         )
-        found = review(dossier, 0.05)
+        found = review(state, 0.05)
         origin = found.origin
         for part in found.parts:
             if part.alert is None:

@@ -5,7 +5,7 @@ import math
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from speedgate.analysis.verdicts import judging
@@ -213,6 +213,7 @@ values = st.one_of(st.floats(-1e60, 1e60), st.sampled_from([0, 1, 2, 1e-300]))
 @given(
     st.lists(values, min_size=1, max_size=20), values, st.sampled_from([{}, RATE, COUNT]), values
 )
+@example([1e60], 1e-300, {}, 0)
 def test_any_values_give_finite_figures(history, head, fields, width):
     found = evidence(history, head, low=head - width, high=head + width, **fields)
     (result,) = judged(found)

@@ -298,6 +298,7 @@ def test_only_a_result_that_was_checked_is_called_correct_anywhere(sandbox):
     page = text(service.http.get(f"/runs/{run['id']}"))
     assert page.count("yeshistory") == 2
     assert "2 not checked" in page
+    assert page.count("× (not all checked)") == 2
     assert "50% 2 of 4, 2 unchecked" in text(service.http.get("/"))
     for case, doubted in ((None, True), ("into_buffer", True), ("compared", False)):
         badge = service.http.get("/badge/bench.svg", params={"case": case} if case else {})

@@ -5,10 +5,12 @@ import random
 
 import pytest
 
-from speedgate.gate.service import preview
+from speedgate.diff.schemas import ComparisonQuery
+from speedgate.diff.service import compare
+from speedgate.gate.service import gate, preview
 from speedgate.model import Policy, now
 from tests.histories import commit, run_at
-from tests.records import store_runs, timing
+from tests.records import store_runs, timing, untimed
 from tests.support import only_sqlite
 
 ROWS = 20
@@ -87,6 +89,47 @@ def test_a_cleared_suspect_passes_a_strict_policy(rough):
     first = rough.push({3: 1.15})
     rough.push()
     assert preview(rough.database, first.run, Policy(strict=True)).outcome == "pass"
+    assert "1 cleared by a rerun" in preview(rough.database, first.run, Policy()).summary
+
+
+@only_sqlite
+@pytest.mark.parametrize("status", ["incorrect", "failed"])
+def test_a_case_that_breaks_in_the_rerun_is_broken(rough, status):
+    created = now()
+    first = rough.push({3: 1.15}, created=created)
+    broken = untimed(status, "case3")
+    store_runs(
+        rough.database, [run_at(99, broken, branch="feature", created=now(), rerun_of=created)]
+    )
+    report = preview(rough.database, first.run, Policy())
+    assert (report.outcome, report.rows[0].name, report.rows[0].verdict) == (
+        "broken",
+        "case3",
+        status,
+    )
+    assert report.rows[0].message.startswith("in the rerun")
+
+
+@only_sqlite
+def test_after_a_rerun_a_comparison_still_gives_the_gates_answer(rough):
+    created = now()
+    first = rough.push({3: 1.15, 4: 1.6}, created=created)
+    rough.push({3: 1.17, 4: 1.6}, rerun_of=created)
+    report = gate(rough.database, first.run, Policy(threshold=0.3))
+    comparison = compare(rough.database, ComparisonQuery(base="main", head="feature"))
+    assert (comparison.threshold, comparison.head.runs) == (0.3, (first.run,))
+    ours, theirs = (
+        {r.name: (r.verdict, round(r.change, 6)) for r in each.rows}
+        for each in (comparison, report)
+    )
+    assert ours == theirs
+
+
+@only_sqlite
+def test_a_suspect_that_reruns_leave_open_is_not_told_to_try_them(rough):
+    rough.push({3: 1.15})
+    report = rough.push({3: 1.04})
+    assert "have not settled it" in report.next_step
 
 
 @pytest.mark.parametrize(

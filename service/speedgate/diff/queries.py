@@ -18,6 +18,7 @@ MAX_RUNS = 200
 _TIP = (
     sa.select(*run.c["id", "commit", "dirty"])
     .where(runs.OURS, run.c.branch == sa.bindparam("branch"), runs.FINISHED)
+    .where(run.c.rerun_of.is_(None))
     .order_by(run.c.date.desc(), run.c.id.desc())
     .limit(1)
 )

@@ -37,8 +37,9 @@ class SideRuns:
     def on(self, testbed: str | None) -> "SideRuns":
         kept = [each for each in self.runs if each.testbed == testbed]
         if self.kind is not SideKind.RUN:
-            # Prefer ordinary runs: a paired run's times are not part of any history.
-            kept = [each for each in kept if not each.paired] or kept
+            # Prefer ordinary runs. A paired run's times are not part of any history, and the gate
+            # judges a rerun as part of the run that it repeats.
+            kept = [each for each in kept if not (each.paired or each.rerun_of)] or kept
         return replace(self, runs=tuple(kept))
 
 

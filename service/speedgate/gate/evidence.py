@@ -124,7 +124,7 @@ def _stored(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
     elsewhere = iter(history.other_testbeds(unknown))
     evidence: list[Evidence] = []
     used: set[int] = set()
-    for result, window, row in zip(run.results, windows, rows, strict=False):
+    for result, window, row in zip(firsts, windows, rows, strict=False):
         testbed = None if window else next(elsewhere)
         if result.status is Status.SKIPPED:
             if window:
@@ -182,6 +182,12 @@ def _commit_results(
     if not reruns:
         return [[each] for each in run.results]
     keyed = [{(each.quantity_key, each.source): each for each in own} for own in by_run]
+    # A case that broke in a rerun that the gate asked for is broken, whatever it gave at first.
+    for again, own in zip(reruns, keyed[1:], strict=True):
+        for key, each in own.items() if again.rerun_of and again.id > run.id else ():
+            if each.status.broken and key in keyed[0]:
+                message = f"in the rerun, run {again.id}: {each.message or each.status}"
+                keyed[0][key] = replace(each, message=message)
     return [[own.get(key) for own in keyed] for key in {key: None for own in keyed for key in own}]
 
 

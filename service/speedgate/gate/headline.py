@@ -28,6 +28,8 @@ def headline(
     run: Run,
     policy: Policy,
     project: str,
+    *,
+    was_rerun: bool,
 ) -> tuple[str, str]:
     blocking = [row for row in rows if row.blocks]
     if outcome is Outcome.BROKEN:
@@ -54,40 +56,44 @@ def headline(
     if not (compared or any(row.accepted for row in rows)):
         return _nothing_judged(rows, run, policy)
     if suspects := [row for row in rows if row.suspect]:
-        return _suspects(suspects, shift, run, _thresholds(rows, policy))
+        found = _suspects(suspects, shift, _thresholds(rows, policy))
+        return found, _how_to_settle(shift, run, was_rerun)
     return _nothing_blocks(outcome, rows, compared, policy)
 
 
 def _broken(rows: Sequence[Row]) -> tuple[str, str]:
     old = sum(row.cause is Cause.BROKEN_BEFORE for row in rows)
     first = min(rows, key=lambda row: row.cause is Cause.BROKEN_BEFORE)
-    already = f" ({'' if old == len(rows) else f'{old} of them '}broken on the base too)" * bool(
-        old
-    )
+    already = ""
+    if old:
+        which = "" if old == len(rows) else f"{old} of them "
+        already = f" ({which}broken on the base too)"
     return (
         f"{count(len(rows), 'case')} gave a wrong result or did not run{already}",
         f"Fix {first.title} first: a case that is not right has no speed to judge.",
     )
 
 
-def _suspects(rows: Sequence[Row], shift: RunShift | None, run: Run, bar: str) -> tuple[str, str]:
-    found = f"{count(len(rows), 'suspect')} may have regressed{bar}: {_named(rows)}"
+def _suspects(rows: Sequence[Row], shift: RunShift | None, bar: str) -> str:
     if shift and shift.suspect:
-        found = f"the whole run is a suspect{bar}, {percent(shift.change)} slower: {_named(rows)}"
-        if shift.cause is Cause.SAME_MACHINE:
-            return (
-                found,
-                "To settle it, rerun the job, so that another machine measures this commit.",
-            )
+        return f"the whole run is a suspect{bar}, {percent(shift.change)} slower: {_named(rows)}"
+    return f"{count(len(rows), 'suspect')} may have regressed{bar}: {_named(rows)}"
+
+
+def _how_to_settle(shift: RunShift | None, run: Run, was_rerun: bool) -> str:
+    if shift and shift.cause is Cause.SAME_MACHINE:
+        return "To settle it, rerun the job, so that another machine measures this commit."
+    if was_rerun:
+        return (
+            "The runs of this commit have not settled it. Rerun the job, or measure both revisions "
+            "side by side with `speedgate compare`."
+        )
     how = (
         "add --rerun 'COMMAND' to `speedgate gate`"
         if run.tool
         else f"`speedgate gate {run.id} --confirm`"
     )
-    return (
-        found,
-        f"One run cannot tell this from noise. Measure the commit again to settle it: {how}.",
-    )
+    return f"One run cannot tell this from noise. Measure the commit again to settle it: {how}."
 
 
 def _named(rows: Sequence[Row]) -> str:
@@ -97,7 +103,8 @@ def _named(rows: Sequence[Row]) -> str:
 
 def exceptions(rows: Sequence[Row], policy: Policy) -> str:
     """What a summary of the verdicts must add, so that it does not mislead."""
-    return _thresholds(rows, policy) + _other_outputs(rows, ", but ")
+    joint = ", and " if any(row.blocks for row in rows) else ", but "
+    return _thresholds(rows, policy) + _other_outputs(rows, joint)
 
 
 def _other_outputs(rows: Sequence[Row], prefix: str) -> str:
@@ -138,13 +145,18 @@ def _nothing_judged(rows: Sequence[Row], run: Run, policy: Policy) -> tuple[str,
     )
 
 
+def _kind(row: Row) -> str:
+    if row.accepted:
+        return "accepted"
+    if row.warning:
+        return "with a warning"
+    return "cleared by a rerun" if row.cause is Cause.CLEARED else row.verdict.value
+
+
 def _nothing_blocks(
     outcome: Outcome, rows: Sequence[Row], compared: int, policy: Policy
 ) -> tuple[str, str]:
-    kinds = Counter(
-        "accepted" if row.accepted else "with a warning" if row.warning else row.verdict.value
-        for row in rows
-    )
+    kinds = Counter(map(_kind, rows))
     del kinds[Verdict.UNCHANGED]
     detail = f" ({', '.join(f'{n} {kind}' for kind, n in kinds.items())})" if kinds else ""
     summary = f"no regression blocks in {count(compared, 'compared case')}{detail}"

@@ -71,7 +71,9 @@ def report_on(run: Run, gathered: RunEvidence, policy: Policy, project: str) -> 
         elif rule.ignore:
             notes.append(f"The rule {rule.title} ignores {count(uses[rule], 'case')}.")
     outcome = judging.outcome(rows, strict=policy.strict, complete=run.status is RunStatus.FINISHED)
-    summary, next_step = headline(outcome, rows, shift, run, policy, project)
+    summary, next_step = headline(
+        outcome, rows, shift, run, policy, project, was_rerun=bool(gathered.reruns)
+    )
     return Report(
         outcome=outcome,
         summary=summary,

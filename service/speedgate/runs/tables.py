@@ -139,8 +139,17 @@ def geomean_speedup(results: Iterable[Result]) -> float | None:
     return statistics.geometric_mean(speedups) if speedups else None
 
 
-def speedup_tone(baseline: Baseline) -> Tone:
-    return STANDING_TONES[baseline.standing]
+def has_unchecked_speedups(results: Iterable[Result]) -> bool:
+    return any(each.speedup and each.checked is False for each in results)
+
+
+def geomean_text(results: Sequence[Result]) -> str:
+    doubt = " (not all checked)" if has_unchecked_speedups(results) else ""
+    return times(geomean_speedup(results)) + doubt
+
+
+def speedup_tone(result: Result, baseline: Baseline) -> Tone:
+    return Tone.WARN if result.checked is False else STANDING_TONES[baseline.standing]
 
 
 def gigabytes_per_second(variant: Result | Baseline | None) -> float | None:
@@ -224,9 +233,8 @@ class Layout:
 
 
 def _speedup_cell(result: Result, baseline: Baseline) -> Cell:
-    if result.checked is False:
-        return Cell(times(baseline.speedup), Tone.WARN, tags=(Cell("not checked", Tone.WARN),))
-    return Cell(times(baseline.speedup), speedup_tone(baseline))
+    tags = (Cell("not checked", Tone.WARN),) if result.checked is False else ()
+    return Cell(times(baseline.speedup), speedup_tone(result, baseline), tags=tags)
 
 
 def remarks(results: Iterable[Result]) -> tuple[Remark, ...]:
@@ -241,7 +249,7 @@ def _title(group: Sequence[Result]) -> str:
         suite += " (higher is better)"
     if sum(each.speedup is not None for each in group) < 2:
         return suite
-    return f"{suite}: geomean {times(geomean_speedup(group))} over the fastest baseline"
+    return f"{suite}: geomean {geomean_text(group)} over the fastest baseline"
 
 
 def _interval(of: Result | Baseline, show: Callable[[float | None], str]) -> str:

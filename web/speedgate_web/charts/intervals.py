@@ -12,7 +12,7 @@ from speedgate_web.charts import literal
 MAX_TICKS = 7
 LARGEST = 1e100
 TRAILING_ZEROS = re.compile(r"\.0+(?!\d)|(?<=\.\d)0+(?!\d)")
-SYMBOLS = {Tone.GOOD: "circle", Tone.BAD: "diamond", Tone.PLAIN: "circle-open"}
+SYMBOLS = {Tone.GOOD: "circle", Tone.BAD: "diamond", Tone.PLAIN: "circle-open", Tone.WARN: "x"}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,12 @@ MAX_ROWS = 60
 def result_charts(results: Sequence[Result]) -> list[Chart]:
     speedups = [
         IntervalPoint(
-            each.case_id, best.speedup, best.low, best.high, speedup_tone(best), f"over {best.name}"
+            each.case_id,
+            best.speedup,
+            best.low,
+            best.high,
+            speedup_tone(each, best),
+            f"over {best.name}" + ", not checked" * (each.checked is False),
         )
         for each in results
         if each.speedup and (best := each.headline)

@@ -13,12 +13,18 @@ from speedgate.gate.tables import gate_document
 from speedgate.model import Conflict, Policy, Run, Standing, Status
 from speedgate.profiles.service import profiled_cases
 from speedgate.profiles.tables import with_breakdowns
-from speedgate.render.figures import count, times
-from speedgate.render.tables import Document, Remark
+from speedgate.render.figures import count
+from speedgate.render.tables import Document, Remark, Tone
 from speedgate.runs.results import listing
 from speedgate.runs.schemas import PAGE_SIZE, PageNumber, ResultFilter
 from speedgate.runs.service import read_run, read_summary
-from speedgate.runs.tables import STANDING_TONES, TONES, geomean_speedup, output_doubts
+from speedgate.runs.tables import (
+    STANDING_TONES,
+    TONES,
+    geomean_text,
+    has_unchecked_speedups,
+    output_doubts,
+)
 from speedgate.workers.service import repeated, rerun
 from speedgate_web.charts.results import result_charts
 from speedgate_web.charts.scaling import curves, scaling_chart
@@ -71,6 +77,7 @@ def _context(database: Database, run_id: int, view: RunView) -> dict[str, object
     chosen = view.of(run.results)
     shown = listing(database, run, chosen, view.page, PAGE_SIZE).results
     scaling = curves(chosen)
+    doubted = {Standing.FASTER: Tone.WARN} if has_unchecked_speedups(run.results) else {}
     return {
         "run": run,
         "view": view,
@@ -78,8 +85,8 @@ def _context(database: Database, run_id: int, view: RunView) -> dict[str, object
         "tally": Counter(each.status for each in run.results),
         "output_doubts": output_doubts(run.results),
         "standings": Counter(each.standing for each in run.results if each.standing),
-        "standing_tones": STANDING_TONES,
-        "geomean": times(geomean_speedup(run.results)),
+        "standing_tones": STANDING_TONES | doubted,
+        "geomean": geomean_text(run.results),
         "neighbours": neighbours(database, run),
         "profiled": bool(profiled_cases(database, run_id)),
         "obstacle": _obstacle(database, run) if run.status.over else None,

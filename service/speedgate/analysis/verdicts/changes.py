@@ -86,25 +86,19 @@ def changes(
     first = np.where(np.arange(plain.shape[1]) == 0, plain, np.nan)
     alone = calibration.movements(first - taken_off, slack, errors, first)
 
-    columns = (
-        moves,
-        errors,
-        found.freedom,
-        taken_off,
-        calibration.blocking(errors) + slack,
-        found.assumed,
-    )
-    figures = np.hstack([each[:, :1] for each in (*columns, counts(plain))]).tolist()
+    bars = calibration.blocking(errors) + slack
+    columns = moves, errors, found.freedom, taken_off, bars, found.assumed, counts(plain)
+    in_first_run = zip(*(each[:, 0].tolist() for each in columns), strict=True)
     causes = _between(found)
     made = []
-    for row, (mean, error, freedom, taken, blocking, assumed, runs) in enumerate(figures):
+    for row, (mean, error, freedom, taken, blocking, assumed, runs) in enumerate(in_first_run):
         movement, cause = movements[row], None
         if movement is Movement.UNSURE and before[row] in UNWELCOME:
             cause = Cause.MACHINE_SLOWED
         elif movement is Movement.UNSURE:
             cause = Cause.CLEARED if alone[row] in UNWELCOME else causes[row]
         estimate = Estimate(mean, error, freedom)
-        change = Change(estimate, movement, cause, taken, blocking, assumed, int(runs))
+        change = Change(estimate, movement, cause, taken, blocking, assumed, runs)
         if shift is not None and takes_off[row, 0]:
             change = _with_run(change, shift.change, float(found.thresholds[row, 0]))
         made.append(change)

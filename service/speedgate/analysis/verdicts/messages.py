@@ -15,7 +15,7 @@ MESSAGES = {
     Cause.MACHINE_SLOWED: "the machine itself was {slower} slower during this run",
     Cause.SOURCE_CHANGED: "the benchmark's source changed, so the sides are not comparable",
     Cause.OUTPUT_DIFFERS: OTHER_OUTPUT,
-    Cause.CLEARED: "it was unusually slow in this run, but not in another run of the same commit",
+    Cause.CLEARED: "it stood out in this run, but not in another run of the same commit",
     Cause.MAYBE_FASTER: "it may have improved, but the noise is too large to be sure",
 }
 """The other causes need no words on each row."""

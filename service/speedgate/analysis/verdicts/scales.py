@@ -63,9 +63,10 @@ class RowScale:
     def restated(self, change: Change) -> tuple[float, Change]:
         """The base that a change on this scale starts from, and the change as a log ratio."""
         moved = worse(self._direction) * change.estimate.mean
-        base = (
-            self._head * math.exp(-moved) if self._unit is None else self._head - moved * self._unit
-        )
+        if self._unit is None:
+            base = math.exp(math.log(self._head) - moved)
+        else:
+            base = self._head - moved * self._unit
         base = float(f"{base:.13g}") if moved else self._head  # Undo the scale's rounding.
         if self._unit is None or not moved:
             return base, change
