@@ -46,7 +46,7 @@ def aggregate(
     if isinstance(edge_index, AggregationPlan):
         rows = edge_index._rows_for(x, dim_size)
         edges = edge_index._sorted
-        operator, compressed, order = _aggregate_sorted, True, edges[2]
+        operator, compressed, order = aggregate_sorted, True, edges[2]
     else:
         check_edge_index(edge_index, x)
         rows = x.shape[0] if dim_size is None else dim_size
@@ -115,7 +115,7 @@ def _aggregate(
     "Tensor reversed_sources, Tensor reversed_offsets, Tensor reversed_order, SymInt dim_size, "
     "str reduce) -> Tensor"
 )
-def _aggregate_sorted(
+def aggregate_sorted(
     x: Tensor,
     weights: Tensor | None,
     sources: Tensor,

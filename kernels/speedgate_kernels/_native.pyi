@@ -136,6 +136,30 @@ def sampled_addmm(
     threads: int,
     /,
 ) -> None: ...
+def convolve(
+    x: Tensor,
+    weight: Tensor,
+    root_weight: Tensor,
+    bias: Tensor | None,
+    edges: _Edges,
+    reduce: Reduce,
+    out: Tensor,
+    threads: int,
+    /,
+) -> None: ...
+def convolve_backward(
+    grad: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    root_weight: Tensor,
+    factors: Tensor | None,
+    reversal: _Edges,
+    grad_x: Tensor,
+    grad_weight: Tensor,
+    grad_root_weight: Tensor,
+    threads: int,
+    /,
+) -> None: ...
 def multiply(a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor, threads: int, /) -> None: ...
 def multiply_transposed(a: Tensor, b: Tensor, out: Tensor, threads: int, /) -> None: ...
 def transpose(matrix: Tensor, out: Tensor, threads: int, /) -> None: ...

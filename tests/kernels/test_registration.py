@@ -6,6 +6,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import speedgate_kernels as kernels
+from speedgate_kernels import _convolve, _linear  # noqa: F401  Only the PyG layers import these.
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse CSR")
 
@@ -31,6 +32,11 @@ ARGUMENTS = {
     "segment_reduce": lambda: (floats(5, 3), OFFSETS, "prod"),
     "softmax": lambda: (floats(5, 3), EDGES[1], None, 4),
     "linear": lambda: (floats(5, 3), floats(2, 3), floats(2)),
+    "convolve": lambda: (
+        *(floats(*shape) for shape in ((5, 3), (2, 3), (2, 3), (2,))),
+        *kernels.AggregationPlan(EDGES)._sorted,
+        "mean",
+    ),
     "sort_edges": lambda: (*EDGES, 4, 6),
     "lengths_to_offsets": lambda: (OFFSETS.diff(), 5),
     "spmm": lambda: (floats(4, 3), floats(5), OFFSETS, EDGES[0], "sum"),

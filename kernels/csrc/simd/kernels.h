@@ -70,6 +70,10 @@ void dot_rows(const Matrix& x, const Pairs& pairs, bool in_order, Reduce reduce,
 template <Isa>
 void multiply_rows(const Matrix& a, const Matrix& b, const void* bias, const Matrix& out);
 
+// Adds a @ b to `out`.
+template <Isa>
+void add_product(const Matrix& a, const Matrix& b, const Matrix& out);
+
 // Adds a.T @ b to `out`.
 template <Isa>
 void add_transposed_product(const Matrix& a, const Matrix& b, const Matrix& out);

@@ -115,6 +115,11 @@ void multiply_rows<kIsa>(const Matrix& a, const Matrix& b, const void* bias, con
 }
 
 template <>
+void add_product<kIsa>(const Matrix& a, const Matrix& b, const Matrix& out) {
+  multiply<false>(a, b, out, false, nullptr);
+}
+
+template <>
 void add_transposed_product<kIsa>(const Matrix& a, const Matrix& b, const Matrix& out) {
   multiply<true>(a, b, out, false, nullptr);
 }

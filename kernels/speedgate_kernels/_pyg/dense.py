@@ -6,9 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch_geometric import nn
 
 from speedgate_kernels import _native
 from speedgate_kernels._linear import linear
+from speedgate_kernels._pyg import calls
 
 _FEWEST_ROWS = 1024
 _NARROWEST, _MOST_WEIGHTS = 16, 2**18
@@ -19,15 +21,29 @@ def run(module: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
     The module is called as usual, so its hooks run, and it may be of any kind.
     """
-    if (
-        torch.compiler.is_compiling()
-        or not _is_plain_matrix(x)
-        or x.shape[0] < _FEWEST_ROWS
-        or _native.active_isa() is _native.Isa.baseline
-    ):
+    if not _has_many_rows(x):
         return module(x)
     with _NativeLinear():
         return module(x)
+
+
+def is_native(module: Any, x: Tensor) -> bool:
+    """Whether a kernel may stand in for `module(x)` unseen."""
+    return is_bare(module) and _has_many_rows(x) and _suits(x, module.weight, module.bias)
+
+
+def is_bare(module: Any) -> bool:
+    """Whether it is PyG's linear layer, and nothing observes it."""
+    return type(module) is nn.Linear and not calls.has_hooks(module)
+
+
+def _has_many_rows(x: Tensor) -> bool:
+    return (
+        not torch.compiler.is_compiling()
+        and _is_plain_matrix(x)
+        and x.shape[0] >= _FEWEST_ROWS
+        and _native.active_isa() is not _native.Isa.baseline
+    )
 
 
 class _NativeLinear(TorchFunctionMode):

@@ -9,9 +9,11 @@ from torch_geometric import nn
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
 from speedgate_kernels import AggregationPlan, _native
+from speedgate_kernels._convolve import convolve
 from speedgate_kernels._pyg import calls
-from speedgate_kernels._pyg.dense import add_into, run
+from speedgate_kernels._pyg.dense import add_into, is_bare, is_native, run
 from speedgate_kernels._pyg.message_passing import FusedMessagePassing
+from speedgate_kernels._pyg.pooling import kind_of
 
 
 class SAGEConv(FusedMessagePassing, nn.SAGEConv):
@@ -21,9 +23,8 @@ class SAGEConv(FusedMessagePassing, nn.SAGEConv):
         source, target = (x, x) if isinstance(x, Tensor) else x
         if self.project:
             source = run(self.lin, source).relu()
-        out = self.propagate(edge_index, x=(source, target), size=size)
-        root = (self.lin_r, target) if self.root_weight else (None, None)
-        out = _sum_of_linears(self.lin_l, out, *root)
+        root_lin = self.lin_r if self.root_weight else None
+        out = _convolve(self, self.lin_l, root_lin, (source, target), edge_index, size)
         return torch.nn.functional.normalize(out, dim=-1) if self.normalize else out
 
 
@@ -34,18 +35,35 @@ class GraphConv(FusedMessagePassing, nn.GraphConv):
         self, x: Any, edge_index: Any, edge_weight: Tensor | None = None, size: Any = None
     ) -> Tensor:
         pair = (x, x) if isinstance(x, Tensor) else x
-        out = self.propagate(edge_index, x=pair, edge_weight=edge_weight, size=size)
-        return _sum_of_linears(self.lin_rel, out, self.lin_root, pair[1])
+        lins = self.lin_rel, self.lin_root
+        return _convolve(self, *lins, pair, edge_index, size, edge_weight=edge_weight)
 
 
-def _sum_of_linears(lin: Any, aggregated: Tensor, root_lin: Any, target: Tensor | None) -> Tensor:
-    out = run(lin, aggregated)
-    if target is None:
+def _convolve(
+    layer: Any, lin: Any, root_lin: Any, pair: Any, edge_index: Any, size: Any, **weight: Any
+) -> Tensor:
+    """`lin` of the aggregated messages, plus `root_lin` of the targets' own features."""
+    x, target = pair
+    kind = kind_of(layer.aggr_module)
+    if (
+        isinstance(edge_index, AggregationPlan)
+        and x is target
+        and kind in ("sum", "mean")
+        and weight.get("edge_weight") is None
+        and is_native(lin, x)
+        and is_native(root_lin, x)
+        and root_lin.bias is None
+        # Its backward pass always aggregates, and at the output's width. That must be no waste.
+        and (not torch.is_grad_enabled() or (x.requires_grad and len(lin.weight) <= x.size(1)))
+        and layer._propagates_plainly(x, edge_index, size)
+    ):
+        return convolve(x, lin.weight, root_lin.weight, lin.bias, *edge_index._sorted, kind)
+    out = run(lin, layer.propagate(edge_index, x=pair, size=size, **weight))
+    if root_lin is None or target is None:
         return out
     root = run(root_lin, target)
     # Another module, or a hook, may still need its result.
-    is_ours_alone = type(lin) is nn.Linear and not calls.has_hooks(lin)
-    return add_into(out, root) if is_ours_alone and out.shape == root.shape else out + root
+    return add_into(out, root) if is_bare(lin) and out.shape == root.shape else out + root
 
 
 class GINConv(FusedMessagePassing, nn.GINConv):

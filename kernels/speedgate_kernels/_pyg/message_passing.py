@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from torch import Tensor
 from torch_geometric import nn
 
-from speedgate_kernels import aggregate
+from speedgate_kernels import AggregationPlan, aggregate
 from speedgate_kernels._pyg import calls
 from speedgate_kernels._pyg.pooling import kind_of
 
@@ -58,6 +58,15 @@ class FusedMessagePassing(nn.MessagePassing):
             return aggregate(source, edges, rows, kind, edge_weight=weight)
 
         return _aggregate_as(self.aggr_module, reduce, calls.as_pair(x)[0], weight)
+
+    def _propagates_plainly(self, x: Tensor, plan: AggregationPlan, size: Any) -> bool:
+        """Whether `propagate` would only aggregate `x` along the plan, into as many rows."""
+        return (
+            getattr(self.propagate, "__func__", None) is FusedMessagePassing.propagate
+            and self.flow == "source_to_target"
+            and not self._why_unfused()
+            and calls.count_targets(self, (x, x), plan, size) == plan._rows_for(x, len(x))
+        )
 
     def _propagate_messages(self, edge_index: Any, size: Any, kwargs: dict[str, Any]) -> Any:
         if self.flow == "target_to_source" and isinstance(kwargs.get("x"), tuple | list):
