@@ -1,6 +1,6 @@
 """Measure chosen cases of a built-in suite's full preset, and print rows for the docs' tables.
 
-    python benchmarks/figures.py kernels 'graph=large' 'elu'
+    python benchmarks/figures.py partition whole_model 'chain=gelu'
 
 It measures as `speedgate run --preset full` does, but takes several regular expressions, stores
 nothing, and by default samples for half as long in half as many processes.
