@@ -8,7 +8,6 @@ With `--keep FILE`, an interrupted run carries on where it stopped.
 
 import argparse
 import json
-import platform
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,6 +21,7 @@ from speedgate.measure.kinds.discovery import find_suites
 from speedgate.measure.kinds.single import SuiteMeasurement
 from speedgate.measure.processes.lock import machine_lock
 from speedgate.measure.processes.turns import BUDGETS
+from speedgate.measure.revisions.provenance import testbed
 from speedgate.model import Preset, Request, Result, Status
 from speedgate.model.metrics import PEAK_MEMORY
 from speedgate.render.figures import amount, digits, times
@@ -139,7 +139,8 @@ def blocks(found: dict[str, list[Row]]) -> dict[str, str]:
     dgl_version = found["dgl"][0]["versions"]
     beside_dgl = [[r["name"], amount(r["seconds"]), speedup(r["speedup"])] for r in found["dgl"]]
     return {table: case_table(found[table]) for table in SELECTIONS} | {
-        "machine": f"{machine()}, with torch {torch.__version__} and {dgl_version}.",
+        "machine": f"{testbed()}, {_native.active_isa().name}, "
+        f"with torch {torch.__version__} and {dgl_version}.",
         "dgl": markdown("Work | Time | Speedup over DGL", beside_dgl),
         "memory": f"The GAT step on `large` peaks at {ours / 1e6:,.0f} MB, against PyG's "
         f"{theirs / 1e6:,.0f} MB: {ours / theirs:.0%}.",
@@ -147,13 +148,6 @@ def blocks(found: dict[str, list[Row]]) -> dict[str, str]:
         "losses": f"{len(losses)} of the {len(compared)} cases are under {LOSS}×."
         + (f"\n\n{case_table(losses)}" if losses else ""),
     }
-
-
-def machine() -> str:
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    processor = named[1] if named else platform.processor()
-    return f"{processor}, {_native.active_isa().name}, {torch.get_num_threads()} threads"
 
 
 def main() -> None:
