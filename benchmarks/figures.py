@@ -17,7 +17,7 @@ from speedgate.measure.processes.turns import BUDGETS
 from speedgate.model import BUILTIN_NAMES, Preset, Request, Result, Status
 from speedgate.render.figures import amount, digits, times
 from speedgate.runs.tables import gigabytes_per_second
-from speedgate.settings import Settings
+from speedgate.settings import load_settings
 
 
 def row(result: Result) -> str:
@@ -48,7 +48,7 @@ def main() -> None:
     request = Request(suites=(suite.name,), preset=Preset.FULL)
     effort = replace(BUDGETS[Preset.FULL], processes=options.processes, seconds=0.5)
     bench = SuiteMeasurement(suite, request, None, lambda: None, effort)
-    with machine_lock(Settings().lock, "benchmarks/figures.py", print, lambda: None):
+    with machine_lock(load_settings().lock, "benchmarks/figures.py", print, lambda: None):
         try:
             for case in bench.cases():
                 if case.status is not Status.OK:

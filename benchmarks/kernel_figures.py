@@ -26,7 +26,7 @@ from speedgate.model import Preset, Request, Result, Status
 from speedgate.model.metrics import PEAK_MEMORY
 from speedgate.render.figures import amount, digits, times
 from speedgate.runs.tables import gigabytes_per_second
-from speedgate.settings import Settings
+from speedgate.settings import load_settings
 from speedgate.suites._graphs import load_graph
 from speedgate_kernels import _native
 
@@ -160,7 +160,7 @@ def main() -> None:
     found: dict[str, list[Row]] = {table: [] for table in (*SELECTIONS, "dgl")}
     if options.keep and options.keep.exists():
         found |= json.loads(options.keep.read_text())
-    with machine_lock(Settings().lock, "benchmarks/kernel_figures.py", print, lambda: None):
+    with machine_lock(load_settings().lock, "benchmarks/kernel_figures.py", print, lambda: None):
         for table, rows in found.items():
             if table != "dgl":
                 new = measure(table, {row["name"] for row in rows}, options.processes)

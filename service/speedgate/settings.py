@@ -1,11 +1,19 @@
 """Settings, each read from the environment variable SPEEDGATE_<NAME>."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    SecretStr,
+    ValidationError,
+)
 
 from speedgate.model import DEFAULT_PROJECT, Policy, Refused
 from speedgate.model.gate import parse_threshold
@@ -26,10 +34,8 @@ def _web_address(url: str) -> str:
 CommitUrl = Annotated[str, AfterValidator(_commit_url)]
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel, frozen=True):
     """docs/commands.md describes each of these."""
-
-    model_config = SettingsConfigDict(env_prefix="SPEEDGATE_", env_ignore_empty=True, frozen=True)
 
     home: Path = Path(".speedgate")
     database_url: str | None = None
@@ -42,6 +48,7 @@ class Settings(BaseSettings):
     max_queue: int = Field(default=1_000, ge=1)
     log_format: Literal["text", "json"] = "text"
     testbed: str | None = None
+    python: str | None = None
     commit_url: CommitUrl | None = None
     base_branches: str = "main,master"
     alert_threshold: Annotated[float, BeforeValidator(parse_threshold)] = Policy.threshold
@@ -78,9 +85,10 @@ class Settings(BaseSettings):
 
 def load_settings(**options: object) -> Settings:
     """The environment's settings, overridden by those `options` that are not None."""
+    found = {name: os.environ.get(f"SPEEDGATE_{name.upper()}") for name in Settings.model_fields}
+    given = {name: value for name, value in options.items() if value is not None}
     try:
-        given = {name: value for name, value in options.items() if value is not None}
-        return Settings(**given)  # type: ignore[arg-type]
+        return Settings.model_validate({name: text for name, text in found.items() if text} | given)
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 import sqlalchemy as sa
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
+from alembic import command
+from alembic.config import Config
 
 from speedgate.db import Database
-from speedgate.db.schema import REVISION, metadata
+from speedgate.db.schema import metadata
 from speedgate.jobs import Queue
 from speedgate.model import Refused
 from speedgate.runs.schemas import Labels, RunFilter
@@ -18,17 +18,47 @@ from tests.importing.files import import_file
 from tests.records import run_of, timing, untimed
 
 
-def test_the_migrations_build_the_schema(database):
-    with database.read() as connection:
-        options = {"include_name": lambda name, kind, _: kind != "table" or name in metadata.tables}
-        assert (
-            compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
+def layout(engine):
+    found = sa.inspect(engine)
+    return {
+        name: (
+            {
+                c["name"]: (str(c["type"]), c["nullable"], c["default"])
+                for c in found.get_columns(name)
+            },
+            found.get_pk_constraint(name)["constrained_columns"],
+            {
+                (*key["constrained_columns"], key["referred_table"])
+                for key in found.get_foreign_keys(name)
+            },
+            {tuple(each["column_names"]) for each in found.get_unique_constraints(name)},
+            {each["name"]: each["column_names"] for each in found.get_indexes(name)},
         )
+        for name in [*metadata.tables, "alembic_version"]
+    }
 
 
-def test_the_revision_that_spares_a_migration_is_the_latest(database):
-    with database.read() as connection:
-        assert MigrationContext.configure(connection).get_current_revision() == REVISION
+def test_a_new_database_is_what_the_migrations_would_build(database, request, tmp_path):
+    url = f"sqlite:///{tmp_path}/migrated.db"
+    if database.file is None:
+        postgres = request.getfixturevalue("postgres")
+        url = sa.make_url(postgres.url(postgres.create())).set(drivername="postgresql+psycopg")
+    engine = sa.create_engine(url, poolclass=sa.NullPool)
+    with engine.begin() as migrated, database.read() as created:
+        config = Config(attributes={"connection": migrated})
+        config.set_main_option("script_location", "speedgate_migrations:.")
+        command.upgrade(config, "head")
+        assert layout(created) == layout(migrated)
+        for name in [*metadata.tables, "alembic_version"]:
+            rows = sa.text(f'SELECT * FROM "{name}"')
+            assert created.execute(rows).all() == migrated.execute(rows).all()
+
+
+def test_an_old_sqlite_is_named_as_the_cause(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 31, 1))
+    monkeypatch.setattr("sqlite3.sqlite_version", "3.31.1")
+    with pytest.raises(Refused, match=r"has SQLite 3\.31\.1, and speedgate needs 3\.35"):
+        Database.in_file(tmp_path / "new.db")
 
 
 def test_a_run_comes_back_whole_and_is_stored_once(database):

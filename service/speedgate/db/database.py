@@ -6,22 +6,24 @@ import hashlib
 import sqlite3
 import threading
 from collections.abc import Collection, Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
 import sqlalchemy as sa
 import tenacity
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from speedgate.db import outages
-from speedgate.db.schema import REVISION
+from speedgate.db import outages, schema
 from speedgate.model import DEFAULT_PROJECT, Refused, Unavailable
 from speedgate.settings import Settings
 
 BUSY_SECONDS = 30
 MIGRATION_LOCK = 0x5EED6A7E
+VERSIONS = sa.Table(
+    "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
+)
 NETWORK = {"connect_timeout": "10", "tcp_user_timeout": "30000", "keepalives_idle": "30"}
 """Without these timeouts, a connection to a vanished server hangs for hours."""
 PLANNING = (
@@ -117,27 +119,38 @@ class Database:
     def _is_current(self) -> bool:
         """Whether no migration is needed. It only reads, so a busy or full database opens."""
         with self.read() as connection:
-            if not sa.inspect(connection).has_table("alembic_version"):
-                return False
-            revision = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
-        return bool(revision == REVISION)
+            exists = sa.inspect(connection).has_table(VERSIONS.name)
+            return exists and connection.scalar(VERSIONS.select()) == schema.REVISION
 
     def _migrate(self) -> None:
-        from alembic import command  # Slow to import, and seldom needed.
-        from alembic.config import Config
-        from alembic.util import CommandError
-
-        config = Config()
-        config.set_main_option("script_location", "speedgate_migrations:.")
         with self.write() as connection:
             if self._engine.name == "postgresql":
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-            config.attributes["connection"] = connection
-            try:
-                command.upgrade(config, "head")
-            except CommandError as error:
-                why = f"a newer speedgate wrote this database: upgrade. ({error})"
-                raise Refused(why) from None
+            if sa.inspect(connection).has_table(VERSIONS.name):
+                _upgrade(connection)
+            else:
+                _create(connection)
+
+
+def _create(connection: sa.Connection) -> None:
+    """Make what the migrations would, without the time that importing and replaying them takes."""
+    schema.metadata.create_all(connection, checkfirst=False)
+    VERSIONS.create(connection)
+    connection.execute(schema.project.insert(), {"name": DEFAULT_PROJECT, "public": False})
+    connection.execute(VERSIONS.insert(), {"version_num": schema.REVISION})
+
+
+def _upgrade(connection: sa.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "speedgate_migrations:.")
+    try:
+        command.upgrade(config, "head")
+    except CommandError as error:
+        raise Refused(f"a newer speedgate wrote this database: upgrade. ({error})") from None
 
 
 def _engine(text: str) -> sa.Engine:
@@ -153,6 +166,11 @@ def _engine(text: str) -> sa.Engine:
         return engine
     if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
         raise Refused("SPEEDGATE_DATABASE_URL must be sqlite:///FILE or postgresql://HOST/NAME")
+    if sqlite3.sqlite_version_info < (3, 35):  # It lacks RETURNING and DROP COLUMN.
+        raise Refused(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and speedgate needs 3.35 or newer: "
+            "use a newer Python, PostgreSQL (SPEEDGATE_DATABASE_URL) or a service (--server)"
+        )
     engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS}, pool_use_lifo=True)
     sa.event.listen(engine, "connect", _prepare_sqlite)
     return engine
@@ -243,8 +261,7 @@ def _spell(among: _Among, compiler: SQLCompiler, **options: Any) -> str:
 
 def insert(connection: sa.Connection, table: sa.Table) -> Any:
     """An INSERT that supports ON CONFLICT, on either database."""
-    dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
-    return dialect.insert(table)
+    return import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
 
 
 DATABASE_FILE = "speedgate.db"

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+
+from speedgate.analysis.timing.student import t_quantile
 
 Values = NDArray[np.float64]
 
@@ -166,9 +167,7 @@ def _strength(series: Values, start: int, step: int, end: int) -> float:
     pooled = math.sqrt(sum(len(each) * each.spread**2 for each in (short, long)) / count)
     noise = max(pooled, short.spread / 2, FINEST)
     # The spread of a few values may be small by luck, which Student's t allows for.
-    needed = float(scipy.special.stdtrit(count - 2, 1 - CHANCE)) * math.sqrt(
-        1 / len(short) + 1 / len(long)
-    )
+    needed = t_quantile(count - 2, CHANCE) * math.sqrt(1 / len(short) + 1 / len(long))
     size = gap / min(WANDER, STILL * noise)
     clear = min(gap / (max(needed, CLEAR) * noise), size)
     if excursion:

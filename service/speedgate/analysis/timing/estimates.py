@@ -1,13 +1,11 @@
 """Means of logarithms, with the uncertainty that Student's t gives them."""
 
-import functools
 import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import scipy  # It loads `special`, which is slow, on first use.
-
+from speedgate.analysis.timing.student import t_quantile
 from speedgate.model import Samples
 
 CONFIDENCE = 0.95
@@ -29,16 +27,11 @@ class Estimate:
 
     def margin(self, tail: float = TAIL) -> float:
         """How far beyond `mean` the truth lies, on one side, with probability `tail`."""
-        return self.error * _quantile(self.freedom, tail)
+        return self.error * t_quantile(self.freedom, tail)
 
     def interval(self, tail: float = TAIL) -> tuple[float, float]:
         margin = self.margin(tail)
         return bounded_exp(self.mean - margin), bounded_exp(self.mean + margin)
-
-
-@functools.lru_cache(maxsize=1024)
-def _quantile(freedom: float, tail: float) -> float:
-    return float(scipy.special.stdtrit(freedom, 1 - tail))
 
 
 def bounded_exp(logarithm: float) -> float:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
+from speedgate.analysis.timing.student import t_quantile
 from speedgate.analysis.verdicts.evidence import Movement
 from speedgate.analysis.verdicts.excursions import Excursions, shrunk
 from speedgate.analysis.verdicts.levels import Flags, Floats, Integers, counts
@@ -59,10 +59,11 @@ class Calibration:
         second = worst[1] * (2 / (len(worst) * RARE)) ** TAIL if len(worst) > 1 else 0.0
         usual = worst[max(1, int(len(worst) * SUSPECT_SHARE))] if len(worst) > 1 else 0.0
         self._from_history = Bars(second, usual)
-        self._significant = scipy.special.stdtrit(found.freedom, 1 - tail).astype(np.float64)
+        quantiles = np.vectorize(t_quantile, otypes=[np.float64])
+        self._significant: Floats = quantiles(found.freedom, tail)
         # An assumed noise is a generous one, so it is not also widened for the number of rows.
         share = np.where(found.assumed > 0, 0.05, min(0.05, SUSPECT_SHARE / rows))
-        self._unusual = scipy.special.stdtrit(found.freedom, 1 - share).astype(np.float64)
+        self._unusual: Floats = quantiles(found.freedom, share)
 
     def blocking(self, errors: Floats) -> Floats:
         """The excursions beyond which one run blocks alone."""

@@ -4,10 +4,10 @@ Each array has a line for each series, oldest run first, with NaN where there is
 are logarithms, or on a similar scale, and more is worse.
 """
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -57,9 +57,8 @@ def noise(values: Floats) -> tuple[Floats, Integers]:
     count = counts(sizes)
     rank = np.clip(0.95 * (count + 1), 1, np.maximum(count - (count > 2), 1)).astype(np.int64)
     # The expected size of that move, if the noise were normal with a deviation of 1.
-    unit = np.sqrt(2) * scipy.special.ndtri(
-        0.5 + 0.5 * (rank - 0.375) / (np.maximum(count, 1) + 0.25)
-    )
+    share = 0.5 + 0.5 * (rank - 0.375) / (np.maximum(count, 1) + 0.25)
+    unit = np.vectorize(NormalDist(0, np.sqrt(2)).inv_cdf, otypes=[np.float64])(share)
     deviation = np.nan_to_num(np.take_along_axis(sizes, rank - 1, axis=1) / unit)
     return np.where(early, np.minimum(deviation, MOST_EARLY_NOISE), deviation), count
 
