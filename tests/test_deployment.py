@@ -21,6 +21,12 @@ def test_there_is_no_default_secret_and_no_root_user():
     assert re.findall(r"^USER (\d+)$", (ROOT / "Dockerfile").read_text(), re.M) == ["10001"]
 
 
+def test_the_addresses_of_a_proxy_reach_the_service():
+    assert SERVICES["service"]["environment"]["FORWARDED_ALLOW_IPS"].startswith(
+        "${FORWARDED_ALLOW_IPS:-"
+    )
+
+
 def test_the_stack_starts_at_once_is_healthy_and_measures(sandbox, postgres):
     given = {"SPEEDGATE_DATABASE_URL": postgres.url(postgres.create()), "PGPASSWORD": "hush"}
     for name, value in SERVICES["worker"]["environment"].items():

@@ -17,6 +17,9 @@ class GitHub(BaseHTTPRequestHandler):
 
     def do_GET(self):
         url = urlsplit(self.path)
+        if url.path == "/repos/team/lib/pulls":
+            ours = parse_qs(url.query)["head"] == ["fork:fix"]
+            return self.answer(200, [{"number": 7, "head": {"sha": "d" * 40}}] * ours)
         if url.path != "/repos/team/lib/issues/7/comments":
             return self.answer(403, {"message": "Resource not accessible by integration"})
         query = {key: int(value[0]) for key, value in parse_qs(url.query).items()}
@@ -87,6 +90,19 @@ def test_one_comment_is_kept_up_to_date_on_a_later_page(sandbox, state, comments
     assert "## Pass" in comments[150]["body"]
     sandbox.cli("gate", mended, "--comment", "--comment-key", "arm")
     assert len(comments) == 152
+
+
+@pytest.mark.parametrize(("commit", "posted"), [("d" * 40, 1), ("e" * 40, 0)])
+def test_after_a_forks_workflow_the_comment_finds_its_pull_request(
+    sandbox, state, comments, commit, posted
+):
+    run = {"event": "pull_request", "head_branch": "fix", "head_sha": commit, "pull_requests": []}
+    run["head_repository"] = {"full_name": "fork/lib"}
+    event = {"repository": {"full_name": "team/lib"}, "workflow_run": run}
+    env = {"GITHUB_EVENT_NAME": "workflow_run", "GITHUB_REF": "refs/heads/main"}
+    env["GITHUB_EVENT_PATH"] = str(sandbox.write("event.json", json.dumps(event)))
+    sandbox.cli("gate", stored(state, timing(1.0), branch="fix"), "--comment", env=env)
+    assert len(comments) == posted
 
 
 def test_a_huge_report_is_cut_to_fit_and_keeps_the_worst_rows(sandbox, state, comments):

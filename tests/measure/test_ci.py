@@ -3,6 +3,7 @@ import json
 import pytest
 
 from speedgate.measure.revisions.ci import CiContext, detect
+from tests.support import LIBRARY, WORK_SUITE
 
 BASE, HEAD = "b" * 40, "c" * 40
 
@@ -82,3 +83,96 @@ def test_a_detached_ci_checkout_gets_its_branch_and_base(sandbox):
     assert paired["branch"] == "fix"
     assert paired["commit"] == head
     assert paired["base"] == base
+
+
+REPOSITORY = {"id": 1, "full_name": "team/lib", "default_branch": "master"}
+
+
+def workflow_run(source="team/lib", event="pull_request", branch="master", pulls=()):
+    run = {"event": event, "head_branch": branch, "head_sha": "d" * 40, "pull_requests": pulls}
+    run["head_repository"] = source and {"full_name": source}
+    return {"repository": REPOSITORY, "workflow_run": run}
+
+
+def listed(number, repository):
+    return {"number": number, "base": {"ref": "release", "sha": BASE, "repo": {"id": repository}}}
+
+
+COMMENT = {"repository": REPOSITORY, "issue": {"number": 7, "pull_request": {"url": "..."}}}
+
+
+@pytest.mark.parametrize(
+    ("name", "event", "branch", "number"),
+    [
+        ("workflow_run", workflow_run("fork/lib"), "fork/lib:master", None),
+        ("workflow_run", workflow_run(branch="fix", pulls=[listed(3, 2), listed(7, 1)]), "fix", 7),
+        ("workflow_run", workflow_run(pulls=[listed(7, 1)]), "team/lib:master", 7),
+        ("workflow_run", workflow_run(event="push", pulls=[listed(3, 2)]), "master", None),
+        ("workflow_run", workflow_run(source=None), "(detached)", None),
+        ("workflow_run", workflow_run(branch=None), "(detached)", None),
+        ("workflow_run", workflow_run(event="issue_comment"), "(detached)", None),
+        ("workflow_run", {}, "(detached)", None),
+        ("issue_comment", COMMENT, "pull/7", 7),
+        ("issue_comment", {"issue": {"number": 7}}, "(detached)", None),
+        ("check_suite", {"repository": REPOSITORY}, "(detached)", None),
+        ("schedule", {}, "master", None),
+    ],
+)
+def test_events_that_run_on_the_default_branch_are_labelled_by_what_they_say(
+    github, name, event, branch, number
+):
+    found = detect(github(event, EVENT_NAME=name, REF_NAME="master", REF="refs/heads/master"))
+    assert (found.branch, found.pull_request) == (branch, number)
+
+
+def test_a_review_has_its_branches_in_the_event_alone(github):
+    event = pull()
+    event["pull_request"]["base"]["ref"], event["pull_request"]["head"]["ref"] = "trunk", "fix"
+    found = detect(github(event, REF="refs/pull/7/merge", REF_NAME="7/merge"))
+    assert (found.branch, found.base_branch, found.unmerged) == ("fix", "trunk", True)
+
+
+def write_results(sandbox, seconds):
+    sandbox.write("../out.json", json.dumps([{"name": "a", "value": seconds, "unit": "s"}]))
+    return "../out.json"
+
+
+def test_pushes_to_another_default_branch_are_compared_with_its_history(sandbox, github):
+    gitlab = {"GITLAB_CI": "true", "CI_COMMIT_REF_NAME": "master", "CI_DEFAULT_BRANCH": "master"}
+    env = github({"repository": REPOSITORY}, EVENT_NAME="push", REF_NAME="master")
+    for each, expect in [(env, 4), (env, 0), (gitlab, 0)]:
+        sandbox.commit()
+        sandbox.cli("gate", write_results(sandbox, 1), env=each, expect=expect)
+
+
+@pytest.mark.parametrize("command", ["import", "gate"])
+def test_a_forks_artifact_is_stored_at_the_forks_commit(sandbox, github, command):
+    env = github(
+        workflow_run("fork/lib"), EVENT_NAME="workflow_run", REF_NAME="master", SHA=sandbox.commit()
+    )
+    sandbox.cli(command, write_results(sandbox, 1), env=env, expect=None)
+    (run,) = sandbox.json("runs")
+    assert (run["branch"], run["commit"]) == ("fork/lib:master", "d" * 40)
+
+
+@pytest.mark.parametrize("name", ["pull_request_target", "issue_comment"])
+def test_a_pull_request_is_never_judged_by_its_base(sandbox, github, name):
+    sandbox.write("lib.py", LIBRARY.format(2_000))
+    sandbox.suite("s.py", WORK_SUITE)
+    base = sandbox.commit()
+    sandbox.cli("gate", write_results(sandbox, 1), expect=4)
+    sandbox.git("switch", "-qc", "fix")
+    sandbox.write("lib.py", LIBRARY.format(20_000))
+    head = sandbox.commit()
+    sandbox.git("switch", "-q", "main")
+    sandbox.write("left-by-the-install.txt", "")
+    event, more = {"issue": COMMENT["issue"]}, {}
+    if name == "pull_request_target":
+        event, more = pull(), {"BASE_REF": "main", "HEAD_REF": "fix"}
+        event["pull_request"]["head"]["sha"] = head
+    env = github(event, EVENT_NAME=name, REF_NAME="main", SHA=base, **more)
+    run = sandbox.json("run", "s.py", env=env)["id"]
+    for command in (["compare", "--suite", "s.py"], ["gate", "../out.json"], ["gate", run]):
+        assert "is its base" in sandbox.cli(*command, env=env, expect=2).stderr
+    sandbox.git("switch", "-q", "--detach", head)
+    sandbox.cli("compare", "--suite", "s.py", env=env, expect=1)

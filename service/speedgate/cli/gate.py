@@ -10,6 +10,7 @@ from typer import Argument, Option
 from speedgate.cli import imports, options, output
 from speedgate.cli.backends import Backend, connect, wait
 from speedgate.gate.tables import acceptances_document
+from speedgate.measure.revisions import ci
 from speedgate.model import Refused, Report, Run
 
 if TYPE_CHECKING:
@@ -66,8 +67,11 @@ def gate(
     elif named := labels.model_dump(exclude_none=True):
         option = next(iter(named)).replace("_", "-")
         raise Refused(f"--{option} applies to a result file, and {ids[0]} is a stored run")
-    elif waiting:
-        wait(backend, ids[0], deadline)
+    else:
+        run = wait(backend, ids[0], deadline) if waiting else None
+        if (job := ci.detect()).unmerged:
+            run = run or backend.call(read_run, ids[0])
+            job.check_measured(run.commit, run.base)
 
     def judge() -> Report:
         return service.combined([backend.call(service.gate, each, policy) for each in ids])
@@ -95,6 +99,8 @@ def _import(backend: Backend, paths: list[str], labels: "Labels", base_branch: s
 
     latest = backend.call(list_runs, RunFilter(limit=1, branch=base_branch))
     runs, judged = read_for_gate(paths, labels, next(iter(latest), None))
+    for index in judged:
+        ci.detect().check_measured(runs[index].commit, runs[index].base)
     stored = imports.store(backend, [Archive(tuple(runs))])
     return [stored[index] for index in judged]
 

@@ -8,7 +8,7 @@ from speedgate.importing.assembly import Draft
 from speedgate.importing.records import Provenance
 from speedgate.importing.result_file import ResultFile
 from speedgate.measure.revisions import ancestry, ci, git, provenance
-from speedgate.model import Revision, Run, is_commit_id, same_commit
+from speedgate.model import DETACHED, Revision, Run, is_commit_id, same_commit
 from speedgate.runs.schemas import Labels
 
 
@@ -19,14 +19,17 @@ class CommitContext:
     revision: Revision
     dated: bool = False
     """`revision` has its commit's date."""
-    pull_request: bool = False
+    overrides_branch: bool = False
+    """CI does not vouch for the code, so the branch that a file names does not count."""
     own_commits: tuple[str, ...] = ()
     """The commits that the branch has and its base lacks."""
 
     @classmethod
     def of_ci(cls, labels: Labels) -> "CommitContext | None":
         told = ci.detect()
-        return cls._at(None, told, labels) if told.branch else None
+        # On some events, only the checkout can tell which commit was measured.
+        top = git.top(Path.cwd()) if told.wrong_checkout else None
+        return cls._at(top, told, labels) if told.branch else None
 
     @classmethod
     def of_checkout(cls, labels: Labels) -> "CommitContext":
@@ -34,6 +37,8 @@ class CommitContext:
 
     @classmethod
     def _at(cls, top: Path | None, told: ci.CiContext, labels: Labels) -> "CommitContext":
+        if top and told.follows_job and git.commit_of(top, "HEAD") == told.wrong_checkout:
+            top = None
         here = provenance.of_folder(top, replace(told, branch=labels.branch or told.branch))
         if labels.base:
             here = replace(here, base=labels.base, base_date=None)
@@ -45,7 +50,7 @@ class CommitContext:
         return cls(
             here,
             dated=bool(top and git.commit_of(top, "HEAD")),
-            pull_request=told.base_branch is not None,
+            overrides_branch=told.unmerged or told.branch == DETACHED,
             own_commits=tuple((own or "").split()),
         )
 
@@ -62,7 +67,7 @@ class CommitContext:
         """
         here = self.revision
         # A fork's branch may be called main, and only CI knows that it is a fork's.
-        if origin.branch is None or self.pull_request:
+        if origin.branch is None or self.overrides_branch:
             origin = replace(origin, branch=here.branch)
         if origin.commit is None and alone:
             origin = replace(origin, commit=here.commit, dirty=here.dirty)

@@ -19,11 +19,11 @@ from speedgate.measure.kinds.paired import PairedMeasurement
 from speedgate.measure.kinds.paired_case import PAIRED_BUDGETS
 from speedgate.measure.kinds.spec import Kind, SuiteSpec
 from speedgate.measure.processes.pair import PairedSetup
-from speedgate.measure.revisions import git, provenance
+from speedgate.measure.revisions import ci, git, provenance
 from speedgate.model import BASE, HEAD, Policy, Request, Result, Run, RunStatus
 from speedgate.runs.service import read_run
 
-if TYPE_CHECKING:  # A light install lacks DBOS.
+if TYPE_CHECKING:  # DBOS is slow to import.
     from speedgate.jobs import Step
 
 
@@ -39,6 +39,8 @@ def compare_here(
 ) -> Run:
     """Compare `head` with its merge base with `base`. None stands for the working tree."""
     revision = checkout.revision(base, head)
+    if not checkout.base_python:
+        ci.detect().check_measured(revision.commit, revision.base)
     request = replace(checkout.request, head_ref=head, base_ref=base)
     with local_job(database, checkout.settings, request, listener) as job:
         job.tell("preparing both revisions")

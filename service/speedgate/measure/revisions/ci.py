@@ -4,11 +4,16 @@ import contextlib
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from speedgate.model import DEFAULT_BRANCH
+from speedgate.model import DEFAULT_BRANCH, DETACHED, Refused, abbreviated, same_commit
+
+Event = Mapping[str, Any]
+
+ABOUT_OTHER_CODE = ("check_run", "check_suite", "issue_comment", "status", "workflow_run")
+"""On these events, GitHub's variables name the default branch, whatever the event is about."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,10 +23,28 @@ class CiContext:
     branch: str | None = None
     commit: str | None = None
     base_branch: str | None = None
+    """A pull request's target, or else the repository's default branch."""
     bases: tuple[str, ...] = ()
     """Refs for what the change is to be compared with, best first."""
+    unmerged: bool = False
+    """The job is for a pull request or a fork, so its results belong to no branch of ours."""
     pull_request: int | None = None
     """Its number, on GitHub."""
+    pull_head: str | None = None
+    """If GitHub leaves the number out: OWNER:BRANCH, by which to look the pull request up."""
+    wrong_checkout: str | None = None
+    """The commit that GitHub checks out by default, if the job is about another."""
+    follows_job: bool = False
+    """Another workflow started this one, and measured `commit` for any result files."""
+
+    def check_measured(self, commit: str | None, base: str | None) -> None:
+        """Refuse to judge a pull request by a commit that lacks its changes: that would pass."""
+        if self.unmerged and any(same_commit(commit, each) for each in (base, self.wrong_checkout)):
+            raise Refused(
+                f"this job is for a pull request, but {abbreviated(commit)} is its base, without "
+                "its changes. On GitHub, run on the event `pull_request`: `pull_request_target`, "
+                "`issue_comment` and `workflow_run` check out the base"
+            )
 
 
 def detect(env: Mapping[str, str] = os.environ) -> CiContext:
@@ -31,35 +54,86 @@ def detect(env: Mapping[str, str] = os.environ) -> CiContext:
 
 
 def _github(env: Mapping[str, str]) -> CiContext:
-    event: Any = {}
+    event: Event = {}
     with contextlib.suppress(KeyError, OSError, ValueError):
         event = json.loads(Path(env["GITHUB_EVENT_PATH"]).read_bytes())
-    pull, target = event.get("pull_request") or {}, env.get("GITHUB_BASE_REF")
-    ref = env.get("GITHUB_REF", "").split("/")
-    number = int(ref[2]) if ref[:2] == ["refs", "pull"] else pull.get("number", event.get("number"))
-    branch = env.get("GITHUB_HEAD_REF") or env.get("GITHUB_REF_NAME")
-    if target:
-        # The event's base commit can be older than the one that GitHub merged into the checkout.
-        bases = _refs(f"refs/remotes/origin/{target}", pull.get("base", {}).get("sha"), target)
-        if branch == target or _full_name(pull, "head") != _full_name(pull, "base"):
-            branch = _forked(_full_name(pull, "head"), branch)
+    name, checkout = env.get("GITHUB_EVENT_NAME"), env.get("GITHUB_SHA")
+    default = _at(event, "repository", "default_branch")
+    if name == "schedule" or name in ABOUT_OTHER_CODE:
+        default = default or env.get("GITHUB_REF_NAME")
+    if name == "workflow_run" or "workflow_run" in event:
+        found = _workflow_run(event, default)
+    elif _at(event, "issue", "pull_request"):  # The event has neither its branch nor its commit.
+        number = event["issue"]["number"]
+        found = _unmerged(f"pull/{number}", None, default, pull_request=number)
+    elif name in ABOUT_OTHER_CODE:
+        found = CiContext(branch=DETACHED, base_branch=default)
+    elif "pull_request" in event or env.get("GITHUB_REF", "").startswith("refs/pull/"):
+        found = _pull_request(event, env, default)
     elif "merge_group" in event:
-        bases = _refs(event["merge_group"].get("base_sha"))
+        found = _push(env.get("GITHUB_REF_NAME"), checkout, None, default)
+        found = replace(found, bases=_refs(event["merge_group"].get("base_sha")))
     else:
-        default = (event.get("repository") or {}).get("default_branch", DEFAULT_BRANCH)
-        bases = _refs(event.get("before") if branch == default else default)
-    return CiContext(
-        branch=branch or None,
-        commit=env.get("GITHUB_SHA"),
-        base_branch=target or None,
-        bases=bases,
-        pull_request=number,
+        found = _push(env.get("GITHUB_REF_NAME"), checkout, event.get("before"), default)
+    return found if found.commit == checkout else replace(found, wrong_checkout=checkout)
+
+
+def _pull_request(event: Event, env: Mapping[str, str], default: str | None) -> CiContext:
+    pull, ref = event.get("pull_request"), env.get("GITHUB_REF", "").split("/")
+    target = env.get("GITHUB_BASE_REF") or _at(pull, "base", "ref")
+    source, ours = (_at(pull, end, "repo", "full_name") for end in ("head", "base"))
+    branch = env.get("GITHUB_HEAD_REF") or _at(pull, "head", "ref") or env.get("GITHUB_REF_NAME")
+    at_base = env.get("GITHUB_EVENT_NAME") == "pull_request_target"
+    return _unmerged(
+        _own_name(branch, source, ours, target, default),
+        _at(pull, "head", "sha") if at_base else env.get("GITHUB_SHA"),
+        target or default,
+        _at(pull, "base", "sha"),
+        pull_request=int(ref[2]) if ref[:2] == ["refs", "pull"] else _at(pull, "number"),
     )
 
 
-def _full_name(pull: Mapping[str, Any], end: str) -> str | None:
-    name: str | None = (pull.get(end, {}).get("repo") or {}).get("full_name")
-    return name
+def _workflow_run(event: Event, default: str | None) -> CiContext:
+    run = event.get("workflow_run") or {}
+    cause, branch, commit = run.get("event", ""), run.get("head_branch"), run.get("head_sha")
+    source, ours = _at(run, "head_repository", "full_name"), _at(event, "repository", "full_name")
+    if not (branch and source) or cause in ABOUT_OTHER_CODE:
+        return CiContext(branch=DETACHED, base_branch=default)
+    if source == ours and not cause.startswith("pull_request"):
+        return replace(_push(branch, commit, None, default), follows_job=True)
+    # The list is empty for a fork, and may hold other repositories' pull requests.
+    own_id = _at(event, "repository", "id")
+    pulls = (p for p in run.get("pull_requests") or () if _at(p, "base", "repo", "id") == own_id)
+    pull = next(pulls, None)
+    target = _at(pull, "base", "ref") or default
+    found = _unmerged(
+        _own_name(branch, source, ours, target, default),
+        commit,
+        target,
+        _at(pull, "base", "sha"),
+        pull_request=_at(pull, "number"),
+    )
+    return replace(found, pull_head=f"{source.partition('/')[0]}:{branch}", follows_job=True)
+
+
+def _unmerged(
+    branch: str,
+    commit: str | None,
+    target: str | None,
+    base: str | None = None,
+    *,
+    pull_request: int | None,
+) -> CiContext:
+    # The event's base commit can be older than the one that GitHub merged into the checkout.
+    bases = _refs(target and f"refs/remotes/origin/{target}", base, target)
+    return CiContext(
+        branch=branch,
+        commit=commit,
+        base_branch=target,
+        bases=bases,
+        unmerged=True,
+        pull_request=pull_request,
+    )
 
 
 def _gitlab(env: Mapping[str, str]) -> CiContext:
@@ -71,22 +145,40 @@ def _gitlab(env: Mapping[str, str]) -> CiContext:
         or env.get("CI_COMMIT_REF_NAME")
         or env.get("CI_COMMIT_BRANCH")
     )
-    target, default = request("TARGET_BRANCH_NAME"), env.get("CI_DEFAULT_BRANCH", DEFAULT_BRANCH)
-    if target:
-        # Only a merged-results pipeline sets the first variable, and its checkout has that commit.
-        bases = _refs(request("TARGET_BRANCH_SHA"), request("DIFF_BASE_SHA"), target)
-        if branch == target or request("SOURCE_PROJECT_PATH") != request("PROJECT_PATH"):
-            branch = _forked(request("SOURCE_PROJECT_PATH"), branch)
-    else:
-        bases = _refs(env.get("CI_COMMIT_BEFORE_SHA") if branch == default else default)
+    commit, default = env.get("CI_COMMIT_SHA"), env.get("CI_DEFAULT_BRANCH")
+    if not (target := request("TARGET_BRANCH_NAME")):
+        return _push(branch, commit, env.get("CI_COMMIT_BEFORE_SHA"), default)
+    source, ours = request("SOURCE_PROJECT_PATH"), request("PROJECT_PATH")
     return CiContext(
-        branch=branch, commit=env.get("CI_COMMIT_SHA"), base_branch=target, bases=bases
+        branch=_own_name(branch, source, ours, target, default),
+        commit=commit,
+        base_branch=target,
+        # Only a merged-results pipeline sets the first variable, and its checkout has that commit.
+        bases=_refs(request("TARGET_BRANCH_SHA"), request("DIFF_BASE_SHA"), target),
+        unmerged=True,
     )
 
 
-def _forked(fork: str | None, branch: str | None) -> str:
-    """Rename a fork's branch, so that a fork's `main` never enters the history of ours."""
-    return f"{fork or 'fork'}:{branch}"
+def _push(
+    branch: str | None, commit: str | None, before: str | None, default: str | None
+) -> CiContext:
+    trunk = default or DEFAULT_BRANCH
+    bases = _refs(before if branch == trunk else trunk)
+    return CiContext(branch=branch or None, commit=commit, base_branch=default, bases=bases)
+
+
+def _own_name(branch: str | None, source: str | None, ours: str | None, *bases: str | None) -> str:
+    """A name for a pull request's branch that keeps a fork's `main` out of the history of ours."""
+    if source != ours or branch in bases:
+        return f"{source or 'fork'}:{branch}"
+    return branch or DETACHED
+
+
+def _at(document: Any, *keys: str) -> Any:
+    """A nested value of an event. Any level may be null, as for a fork that was deleted."""
+    for key in keys:
+        document = (document or {}).get(key)
+    return document
 
 
 def _refs(*refs: str | None) -> tuple[str, ...]:
