@@ -14,7 +14,7 @@ install: .venv/.built
 	touch $@
 
 # Python edits are live; a change to the C++ or to the metadata builds again.
-.venv/.built: .venv/.dependencies pyproject.toml CMakeLists.txt $(NATIVE)
+.venv/.built: .venv/.dependencies pyproject.toml service/pyproject.toml CMakeLists.txt $(NATIVE)
 	@echo "Installing the dependencies and building the kernels (a few minutes the first time)"
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) install --quiet -c constraints.txt --no-build-isolation \
 		--config-settings build-dir=.venv/build --editable '.[dev,pyg]'

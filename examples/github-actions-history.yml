@@ -1,11 +1,10 @@
-# Gate against the history of main, which a speedgate service keeps. Save it in .github/workflows,
-# set the variables SPEEDGATE_SOURCE and SPEEDGATE_SERVER and the secret SPEEDGATE_TOKEN, and keep
-# the one of the last two steps that fits your project.
+# Runs another tool's benchmarks, and judges them against the history of main, which a speedgate
+# service keeps. Set the variable SPEEDGATE_SERVER and the secret SPEEDGATE_TOKEN.
 name: speedgate history
 on:
+  pull_request:
   push:
     branches: [main]
-  pull_request:
 
 permissions:
   contents: read
@@ -14,32 +13,21 @@ permissions:
 jobs:
   gate:
     runs-on: ubuntu-latest
-    env:
-      SPEEDGATE_SERVER: ${{ vars.SPEEDGATE_SERVER }}
-      SPEEDGATE_TOKEN: ${{ secrets.SPEEDGATE_TOKEN }}
-      GITHUB_TOKEN: ${{ github.token }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0 # The history tells which runs of main are ancestors.
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.12"
-      - name: Install speedgate without torch or a compiler
+          python-version: "3.11"
+      - run: pip install -e . pytest-benchmark
+      - run: pytest --benchmark-only --benchmark-json output.json
+      - uses: OWNER/speedgate@main
         env:
-          SPEEDGATE_SOURCE: ${{ vars.SPEEDGATE_SOURCE }}
-        run: |
-          pip install --no-deps -C wheel.cmake=false "$SPEEDGATE_SOURCE"
-          pip install alembic chardet httpx pydantic-settings python-dateutil rich scipy tenacity typer
-      # Install your project's own dependencies here.
-      - name: Gate another tool's results, and run it again if a case is a suspect
-        env:
-          BENCH: pytest --benchmark-only --benchmark-json output.json
-        run: |
-          sh -c "$BENCH"
-          speedgate gate output.json --comment --rerun "$BENCH"
-      - name: Measure the configured suites, gate them, and measure any suspects again
-        run: |
-          speedgate run --json > run.json
-          speedgate gate "$(jq .id run.json)" --comment --confirm
+          SPEEDGATE_SERVER: ${{ vars.SPEEDGATE_SERVER }}
+          SPEEDGATE_TOKEN: ${{ secrets.SPEEDGATE_TOKEN }}
+        with:
+          arguments: >-
+            gate output.json --comment
+            --rerun 'pytest --benchmark-only --benchmark-json output.json'

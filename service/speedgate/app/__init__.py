@@ -14,7 +14,9 @@ from speedgate.api import create_api
 from speedgate.api.sites import is_loopback
 from speedgate.db import Database, open_database
 from speedgate.jobs import Queue
+from speedgate.measure.kinds.discovery import builtin_suites
 from speedgate.model import BUILTIN_NAMES, Refused, Request
+from speedgate.model.runs import NO_BUILTIN_SUITES
 from speedgate.runs import service as runs
 from speedgate.runs.schemas import RunFilter
 from speedgate.settings import Settings
@@ -44,7 +46,9 @@ def serve(
             settings = _opened_up(settings, database, host)
         listener = stack.enter_context(_listen(host, port))
         queue = stack.enter_context(contextlib.closing(Queue(database.url, settings.max_queue)))
-        if demo and not runs.list_runs(database, RunFilter(limit=1)):
+        if demo and not builtin_suites():
+            logs.announce(settings, f"There is no demo: {NO_BUILTIN_SUITES}.")
+        elif demo and not runs.list_runs(database, RunFilter(limit=1)):
             submit(database, queue, Request(suites=BUILTIN_NAMES))
         if worker is None:
             stack.enter_context(background.running_tasks(database, queue, settings))

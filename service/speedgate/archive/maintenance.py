@@ -38,7 +38,7 @@ def back_up(database: Database, path: Path) -> None:
 
 def restore(database: Database, path: Path, scratch: Path) -> dict[str, int]:
     """Fill an unused database from a backup or another SQLite database, which is only read."""
-    from speedgate.jobs import Queue  # Imported late: a light install lacks DBOS.
+    from speedgate.jobs import Queue  # DBOS is slow to import.
 
     with _scratch(scratch) as draft:
         maintenance.snapshot(path, draft)

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from speedgate.cli import access, alerts, archive, compare, gate, imports, run, runs, serve
+from speedgate.cli import access, alerts, archive, compare, gate, imports, init, run, runs, serve
 from speedgate.cli.options import expanded
 from speedgate.model import Refused
 from speedgate.render.text import printable
@@ -21,6 +21,7 @@ ERROR = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
+    init.init,
     run.run,
     compare.compare,
     compare.selftest,
@@ -91,7 +92,7 @@ def _options(
 
 def main() -> None:
     # A short command mostly imports modules, and garbage collection would take a fifth of that.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
@@ -100,9 +101,7 @@ def main() -> None:
     except Refused as error:
         _fail(str(error))
     except ModuleNotFoundError as error:
-        _fail(
-            f"this command needs {error.name}, which a light install lacks: install speedgate whole"
-        )
+        _fail(f"this command needs the module {error.name}, which this Python lacks")
     except Exception as error:
         traceback.print_exc()
         _fail(f"a fault in speedgate: {type(error).__name__}: {error}")

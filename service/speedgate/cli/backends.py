@@ -38,7 +38,7 @@ class Backend(Protocol):
 
 
 class Local:
-    """The local database. Its imports are late because they are slow, or not in a light install."""
+    """The local database. Its imports are late because they are slow."""
 
     def __init__(self, settings: Settings) -> None:
         from speedgate.access.projects import open_project

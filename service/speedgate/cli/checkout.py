@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from speedgate.gate.config import ConfigDocument
     from speedgate.measure.checkout import Checkout
     from speedgate.measure.kinds.spec import SuiteSpec
+    from speedgate.settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +46,12 @@ class MeasureOptions:
         chooser = SuiteChooser(root, config, _read_results)
         given = named, self.commands or [], self.harnesses or []
         return chooser.named(*given) if any(given) else chooser.configured()
+
+    def interpreter(self, settings: "Settings") -> str | None:
+        from speedgate.measure.checkout import interpreter
+
+        origin = "--python" if self.python else "SPEEDGATE_PYTHON"
+        return interpreter(origin, self.python or settings.python)
 
     def request(self, suites: list["SuiteSpec"], base_python: str | None = None) -> Request:
         to_reproduce = [
@@ -96,19 +103,20 @@ def checkout_of(
     suites = given.choose(given.suites or [], top, config)
     if not suites:
         raise Refused(
-            "name what to measure with --suite PATH, --command or --harness, or list it under "
-            "`suites` in speedgate.toml"
+            "name what to measure with --suite PATH, --command or --harness, or let "
+            "`speedgate init` list your `suites` in speedgate.toml"
         )
     policy = policy_of(config, threshold=given.threshold, strict=strict)
     request = given.request(suites, base_python)
+    settings = load_settings(server=server, timeout=given.timeout)
     return Checkout(
         top=top,
         suites=suites,
         request=replace(request, paired=True, threshold=policy.threshold) if paired else request,
         policy=policy,
         recipe=BuildRecipe.of(given.build or config.build, config.paths),
-        settings=load_settings(server=server, timeout=given.timeout),
-        python=interpreter("--python", given.python),
+        settings=settings,
+        python=given.interpreter(settings),
         base_python=interpreter("--base-python", base_python),
         budget=given.budget,
     )

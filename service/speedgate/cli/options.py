@@ -60,7 +60,7 @@ Threshold = Annotated[
 ]
 Strict = Annotated[bool, _policy("--strict", help="Noisy, missing and warning rows do not pass.")]
 BaseBranch = Annotated[
-    str | None, _policy(metavar="NAME", help="The branch to compare with. Default: main.")
+    str | None, _policy(metavar="NAME", help="The branch to compare with. Default: CI's, or main.")
 ]
 ConfigFile = Annotated[
     Path | None, _policy(metavar="FILE", help="Default: speedgate.toml or pyproject.toml.")

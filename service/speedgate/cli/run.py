@@ -10,6 +10,7 @@ from typer import Argument
 from speedgate.cli import options, output
 from speedgate.cli.checkout import CheckoutOptions, MeasureOptions, checkout_of, load_config
 from speedgate.model import BUILTIN_NAMES, Outcome, Refused, Run, RunStatus, abbreviated
+from speedgate.model.runs import NO_BUILTIN_SUITES
 from speedgate.render.figures import count
 from speedgate.render.text import tell
 from speedgate.runs.tables import runs_document
@@ -67,7 +68,7 @@ def checkout_for(
 ) -> "Checkout":
     """A run of the working tree needs no repository, and one of named files no configuration."""
     from speedgate.gate.config import ConfigDocument
-    from speedgate.measure.checkout import Checkout, interpreter
+    from speedgate.measure.checkout import Checkout
     from speedgate.measure.kinds.discovery import builtin_suites
     from speedgate.measure.revisions import git
     from speedgate.measure.revisions.trees import BuildRecipe
@@ -92,6 +93,8 @@ def checkout_for(
         except Refused as error:
             tell(f"warning: the run will not know its commit or branch, because {error}")
     suites = suites or builtin_suites()
+    if not suites:
+        raise Refused(f"name a suite, or let `speedgate init` find yours: {NO_BUILTIN_SUITES}")
     return Checkout(
         top=top,
         suites=suites,
@@ -99,7 +102,7 @@ def checkout_for(
         policy=config.policy(),
         recipe=BuildRecipe(),
         settings=settings,
-        python=interpreter("--python", given.python),
+        python=given.interpreter(settings),
     )
 
 

@@ -11,9 +11,11 @@ from speedgate.cli.options import Format
 from speedgate.cli.run import print_range
 from speedgate.diff.tables import comparison_document, flat_comparison
 from speedgate.model import DEFAULT_POOL, Preset, Run
+from speedgate.model.runs import NO_BUILTIN_SUITES
 from speedgate.profiles.tables import why_document
 from speedgate.render.markdown import markdown
 from speedgate.render.spreadsheet import spreadsheet
+from speedgate.render.text import tell
 from speedgate.runs.tables import flat_run, runs_document, suites_document
 
 
@@ -137,6 +139,8 @@ def suites(server: options.Server = None, as_json: options.Json = False) -> None
 
     found = connect(server).call(list_suites)
     output.print_either(found, suites_document(found), as_json)
+    if not any(suite.builtin for suite in found):
+        tell(f"note: {NO_BUILTIN_SUITES}")
 
 
 def diff(

@@ -11,9 +11,10 @@ from pathlib import Path
 from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.processes.pair import PairedSetup
 from speedgate.measure.processes.pool import Location
-from speedgate.measure.processes.process import Poll, without_secrets
+from speedgate.measure.processes.process import Poll
 from speedgate.measure.revisions import ancestry, ci, git, provenance
 from speedgate.measure.revisions.trees import BuildRecipe, TreeCache
+from speedgate.measure.secrets import without_secrets
 from speedgate.model import DEFAULT_BRANCH, DETACHED, Policy, Refused, Request, Revision
 from speedgate.settings import Settings
 

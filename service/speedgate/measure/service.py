@@ -32,7 +32,7 @@ from speedgate.model import (
 from speedgate.runs.schemas import Labels
 from speedgate.runs.service import read_run
 
-if TYPE_CHECKING:  # A light install lacks DBOS.
+if TYPE_CHECKING:  # DBOS is slow to import.
     from speedgate.jobs import Step
 
 KEPT_SUITES = 4

@@ -8,6 +8,10 @@ from speedgate.model.metrics import PEAK_MEMORY, Metric, metric_named
 from speedgate.model.results import Case, Result
 
 BUILTIN_NAMES = ("symbolic", "cse", "partition", "kernels")
+NO_BUILTIN_SUITES = (
+    "the built-in suites need torch and speedgate's libraries, which `pip install .` at the top of "
+    "its repository adds"
+)
 DETACHED = "(detached)"
 DEFAULT_BRANCH = "main"
 DEFAULT_POOL = "default"

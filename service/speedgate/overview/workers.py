@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from speedgate.db import Connection, Database
-from speedgate.model import DEFAULT_POOL, RunStatus, now
+from speedgate.model import BUILTIN_NAMES, DEFAULT_POOL, RunStatus, now
 from speedgate.overview.model import PoolStatus, WorkerStatus
 from speedgate.runs.queries import runs, workers
 
@@ -21,7 +21,11 @@ def known_workers(connection: Connection) -> list[WorkerStatus]:
     """The live workers, and those that stopped responding within the last day."""
     return [
         WorkerStatus(
-            id=each.id, pool=each.pool, alive=each.alive, seen=each.seen, suites=tuple(each.suites)
+            id=each.id,
+            pool=each.pool,
+            alive=each.alive,
+            seen=each.seen,
+            suites=tuple(name for name in each.suites if name not in BUILTIN_NAMES),
         )
         for each in workers.every(connection)
         if each.seen and now() - each.seen < FORGOTTEN

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from speedgate.db import Connection, Database
 from speedgate.model import BUILTIN_NAMES, Conflict, NotFound, Request, Run, RunStatus, Status
+from speedgate.model.runs import NO_BUILTIN_SUITES
 from speedgate.operation import operation
 from speedgate.runs.queries import ancestry, results, runs, summaries, workers
 from speedgate.runs.schemas import RunFilter
@@ -86,12 +87,14 @@ def with_unserved(connection: Connection, found: list[Run]) -> list[Run]:
 
 
 def unserved(request: Request, live: Sequence[workers.WorkerRecord]) -> str | None:
-    if any(worker.serves(request, BUILTIN_NAMES) for worker in live):
+    if any(worker.serves(request) for worker in live):
         return None
     pool = request.pool
     if all(worker.pool != pool for worker in live):
         return f"no worker serves the pool {pool}: start one with `speedgate worker --pool {pool}`"
     own = [name for name in request.suites if name not in BUILTIN_NAMES]
+    if not (own or request.repository):
+        return f"no worker of the pool {pool} can measure this: {NO_BUILTIN_SUITES}"
     kind, names = ("repository", [request.repository]) if request.repository else ("suite", own)
     return (
         f"no worker of the pool {pool} has the {kind} {', '.join(names)}: "

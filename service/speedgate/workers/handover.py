@@ -8,7 +8,7 @@ from time import monotonic
 
 from speedgate.db import Connection, Database
 from speedgate.jobs import Queue
-from speedgate.model import BUILTIN_NAMES, RunStatus
+from speedgate.model import RunStatus
 from speedgate.runs.queries import claims, results, runs, workers
 from speedgate.runs.queries.claims import Claim
 from speedgate.runs.service import find
@@ -27,8 +27,8 @@ def take(database: Database, queue: Queue, me: workers.WorkerRecord, claim: Clai
         if (held := claims.lock(connection, claim.run, claim.attempt)) is None:
             return False
         run, owner = find(connection, held.run), held.owner
-        if owner is None and not me.serves(run, BUILTIN_NAMES):
-            able = (each for each in workers.every(connection) if each.serves(run, BUILTIN_NAMES))
+        if owner is None and not me.serves(run):
+            able = (each for each in workers.every(connection) if each.serves(run))
             load = Counter(each.owner for each in claims.in_pools(connection))
             # A worker that is down may be restarting. If it is not, the monitor will move the run.
             owner = max(able, key=lambda each: (each.alive, -load[each.id]), default=me).id
@@ -97,7 +97,7 @@ class HeartbeatMonitor:
                 return
             run = find(connection, claim.run)
             why = f"its worker has been silent for {silent:.0f} s"
-            others = any(each.serves(run, BUILTIN_NAMES) for each in answering)
+            others = any(each.serves(run) for each in answering)
             if claim.attempt < LAST_ATTEMPT and (others or claim.owner is None):
                 why += ", so it starts afresh on another"
                 runs.update(connection, run.id, status=RunStatus.QUEUED, message=why)

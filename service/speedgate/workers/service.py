@@ -8,6 +8,7 @@ from speedgate.db import Connection, Database, take_turns
 from speedgate.gate.service import last_policy, preview, to_confirm
 from speedgate.jobs import Queue
 from speedgate.model import (
+    BUILTIN_NAMES,
     DEFAULT_POOL,
     Conflict,
     Overloaded,
@@ -18,6 +19,7 @@ from speedgate.model import (
     threshold_text,
     unknown,
 )
+from speedgate.model.runs import NO_BUILTIN_SUITES
 from speedgate.runs.queries import runs, workers
 from speedgate.runs.schemas import Submission
 from speedgate.runs.service import load, read_summary
@@ -65,6 +67,8 @@ def _check_room(connection: Connection, limit: int | None) -> None:
 def _check_suites(database: Database, pool: str, wanted: tuple[str, ...]) -> None:
     names = [suite.name for suite in suites_of(database, pool)]
     for name in wanted:
+        if name in BUILTIN_NAMES and name not in names:
+            raise Refused(f"no worker of the pool {pool} has {name}: {NO_BUILTIN_SUITES}", "suites")
         if name not in names:
             raise Refused(
                 f"in the pool {pool}, {unknown('suite', name, names)} A request names suites, "

@@ -4,7 +4,7 @@ import functools
 
 from speedgate.db import Database
 from speedgate.measure.kinds.discovery import builtin_suites
-from speedgate.model import Suite
+from speedgate.model import BUILTIN_NAMES, Suite
 from speedgate.operation import operation
 from speedgate.runs.queries import workers
 
@@ -16,19 +16,18 @@ def list_suites(database: Database) -> list[Suite]:
 
 
 def suites_of(database: Database, pool: str | None) -> list[Suite]:
-    """The built-in suites, then those that workers registered."""
+    """The built-in suites that are installed here, then those that workers registered."""
     with database.read() as connection:
         known = [each for each in workers.every(connection) if pool in (None, each.pool)]
-    builtin = _builtin()
     registered = {name: text for each in known for name, text in each.suites.items()}
     return [
         Suite(
             name=name,
             description=description,
-            builtin=name in builtin,
-            pools=tuple(sorted({w.pool for w in known if w.alive and name in builtin | w.suites})),
+            builtin=name in BUILTIN_NAMES,
+            pools=tuple(sorted({w.pool for w in known if w.alive and name in w.suites})),
         )
-        for name, description in (builtin | registered).items()
+        for name, description in (_builtin() | registered).items()
     ]
 
 

@@ -82,7 +82,7 @@ class Worker:
         database, settings = self._database, self._settings
         with contextlib.ExitStack() as stack:
             identity = stack.enter_context(background.identity(settings, self._pool))
-            suites = {suite.name: suite.description for suite in self._own}
+            suites = {name: suite.description for name, suite in self._suites.items()}
             me = workers.WorkerRecord(
                 identity, self._pool, suites, list(self._repositories), seen=None
             )

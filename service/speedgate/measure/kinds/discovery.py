@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from speedgate._text import decode
@@ -13,6 +14,7 @@ from speedgate.child.naming import ASV_BENCHMARK
 from speedgate.measure.kinds.spec import BUILTIN_FOLDER, SUITE_FOLDERS, Kind, SuiteSpec
 from speedgate.measure.revisions import git
 from speedgate.model import BUILTIN_NAMES, Refused, unknown
+from speedgate.model.runs import NO_BUILTIN_SUITES
 
 ASV_CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
 # The file has comments, so it is not JSON.
@@ -23,7 +25,10 @@ FIXTURES = {"benchmark", "codspeed_benchmark"}
 
 
 def builtin_suites() -> list[SuiteSpec]:
-    return find_suites(BUILTIN_NAMES)
+    """All of them, or none if only the service is installed."""
+    if find_spec("speedgate_kernels") is None:
+        return []
+    return [SuiteSpec(n, Kind.OWN, BUILTIN_FOLDER / f"{n}.py", n) for n in BUILTIN_NAMES]
 
 
 def find_suites(names: Sequence[str], root: Path | None = None) -> list[SuiteSpec]:
@@ -53,7 +58,9 @@ def distinct(suites: Iterable[SuiteSpec]) -> list[SuiteSpec]:
 
 def _find(name: str, root: Path | None) -> list[SuiteSpec]:
     if name in BUILTIN_NAMES:
-        return [SuiteSpec(name, Kind.OWN, BUILTIN_FOLDER / f"{name}.py", name)]
+        if not (installed := builtin_suites()):
+            raise Refused(NO_BUILTIN_SUITES)
+        return [suite for suite in installed if suite.name == name]
     given = Path(name).expanduser()
     path = given.resolve()
     if not path.exists():
@@ -66,7 +73,7 @@ def _find(name: str, root: Path | None) -> list[SuiteSpec]:
     if path.is_dir():
         suites = _in_folder(path)
     else:
-        kind = _kind_of(path) or (Kind.PYTEST if TEST_FILE.fullmatch(path.name) else Kind.OWN)
+        kind = kind_of(path) or (Kind.PYTEST if TEST_FILE.fullmatch(path.name) else Kind.OWN)
         suites = [_suite(kind, path, [path])]
     if not suites:
         raise Refused(
@@ -80,7 +87,7 @@ def _find(name: str, root: Path | None) -> list[SuiteSpec]:
 def _in_folder(folder: Path) -> list[SuiteSpec]:
     by_kind: dict[Kind | None, list[Path]] = defaultdict(list)
     for file in _python_files(folder):
-        by_kind[_kind_of(file)].append(file)
+        by_kind[kind_of(file)].append(file)
     others = by_kind.pop(None, [])
     # A module may only inherit or generate its benchmarks, or get the fixture from a conftest.py.
     if Kind.ASV in by_kind:
@@ -124,7 +131,8 @@ def _parse(file: Path) -> ast.Module | None:
         raise Refused(f"cannot read {file}: {error.strerror}") from None
 
 
-def _kind_of(file: Path) -> Kind | None:
+def kind_of(file: Path) -> Kind | None:
+    """The kind of suite that a Python file holds, if any."""
     tree = _parse(file)
     if tree is None:  # Its own tool will report the error.
         return Kind.PYTEST if TEST_FILE.fullmatch(file.name) else None

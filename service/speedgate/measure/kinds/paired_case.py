@@ -89,6 +89,7 @@ def with_hint(failure: Result) -> Result:
     if not any(name in first for name in ("ModuleNotFoundError", "FileNotFoundError")):
         return failure
     hint = (
+        "If a dependency is missing, install it, or name the project's environment with --python. "
         "Each side runs in a copy without the files that git ignores: make them with `build`, or "
         "find data from the suite's __file__."
     )

@@ -15,30 +15,15 @@ from pathlib import Path
 from typing import Any
 
 from speedgate.measure.processes import limits
+from speedgate.measure.secrets import without_secrets
 from speedgate.model import Case, Status
 
 BOOT = Path(__file__).parents[2] / "child" / "boot.py"
-SECRETS = (
-    "SPEEDGATE_DATABASE_URL",
-    "SPEEDGATE_TOKEN",
-    "SPEEDGATE_WEBHOOK_URL",
-    "GITHUB_TOKEN",
-    "GH_TOKEN",
-    "CI_JOB_TOKEN",
-    "PGPASSWORD",
-    "PGPASSFILE",
-    "POSTGRES_PASSWORD",
-)
 MAX_MESSAGE = 4_000
 POLL_SECONDS = 0.25
 
 Poll = Callable[[], None]
 """Called often while waiting for a process. It raises to abandon the work."""
-
-
-def without_secrets() -> dict[str, str]:
-    """The environment for any process that may run a user's code."""
-    return {name: value for name, value in os.environ.items() if name.upper() not in SECRETS}
 
 
 class CaseError(Exception):

@@ -2,10 +2,10 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from speedgate.measure.processes.process import without_secrets
+from speedgate.measure.secrets import without_secrets
 from speedgate.model import Refused
 
 QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
@@ -99,6 +99,21 @@ def tracks(path: Path) -> bool:
     """Whether git tracks a file, or anything in a folder."""
     folder, name = (path, ".") if path.is_dir() else (path.parent, path.name)
     return bool(ask(folder, "--literal-pathspecs", "ls-files", "--", name))
+
+
+def working_files(folder: Path, *left_out: Path) -> Iterator[Path]:
+    """What `git add -A` would commit, submodules included and virtual environments not."""
+    listed = run(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    files = [folder / name for name in sorted(set(listed.split("\0")) - {""})]
+    foreign = [*left_out, *(each.parent for each in files if each.name == "pyvenv.cfg")]
+    foreign = [each for each in foreign if folder in each.parents]
+    for file in files:
+        if any(map(file.is_relative_to, foreign)) or "__pycache__" in file.parts:
+            continue
+        if file.is_symlink() or file.is_file():
+            yield file
+        elif (file / ".git").exists():
+            yield from working_files(file, *left_out)
 
 
 def has_changes(folder: Path) -> bool:

@@ -27,7 +27,7 @@ def revision(suites: Sequence[SuiteSpec], told: CiContext | None = None) -> Revi
     top = repository(suites)
     if top is None:
         found = Revision(
-            commit=told.commit if own else _installed_commit(), base=_an_id(told.bases)
+            commit=told.commit if own else installed_from()[1], base=_an_id(told.bases)
         )
     else:
         found = checked_out(top)
@@ -91,10 +91,10 @@ def by_repository(suites: Sequence[SuiteSpec]) -> list[list[SuiteSpec]]:
     return list(groups.values())
 
 
-def _installed_commit() -> str | None:
+def installed_from() -> tuple[str | None, str | None]:
+    """The URL and the commit that pip installed speedgate from, where it recorded them."""
     origin = json.loads(metadata.distribution("speedgate").read_text("direct_url.json") or "{}")
-    commit: str | None = origin.get("vcs_info", {}).get("commit_id")
-    return commit
+    return origin.get("url"), origin.get("vcs_info", {}).get("commit_id")
 
 
 def checked_out(folder: Path) -> Revision:

@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -114,7 +113,7 @@ class TreeCache:
 
     def _working_tree_id(self) -> str:
         digest = hashlib.sha256()
-        for file in self._working_files(self._repository):
+        for file in git.working_files(self._repository, self._cache.parent):
             digest.update(os.fsencode(f"{file}\0{file.lstat().st_mode}\0"))
             if file.is_symlink():
                 digest.update(os.fsencode(file.readlink()))
@@ -124,24 +123,10 @@ class TreeCache:
         return digest.hexdigest()
 
     def _copy_working_tree(self, tree: Path) -> None:
-        for file in self._working_files(self._repository):
+        for file in git.working_files(self._repository, self._cache.parent):
             copy = tree / file.relative_to(self._repository)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, copy, follow_symlinks=False)
-
-    def _working_files(self, folder: Path) -> Iterator[Path]:
-        """What `git add -A` would commit, submodules included and virtual environments not."""
-        listed = git.run(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        files = [folder / name for name in sorted(set(listed.split("\0")) - {""})]
-        foreign = [self._cache.parent, *(f.parent for f in files if f.name == "pyvenv.cfg")]
-        foreign = [each for each in foreign if folder in each.parents]
-        for file in files:
-            if any(map(file.is_relative_to, foreign)) or "__pycache__" in file.parts:
-                continue
-            if file.is_symlink() or file.is_file():
-                yield file
-            elif (file / ".git").exists():
-                yield from self._working_files(file)
 
     def _prune(self) -> None:
         trees = [each for each in self._cache.iterdir() if each.is_dir()]

@@ -1,6 +1,5 @@
 """What each worker serves, and when it was last heard from."""
 
-from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
@@ -16,7 +15,7 @@ class WorkerRecord:
     id: str
     pool: str
     suites: dict[str, str]
-    """The users' suites that it registered, with their descriptions."""
+    """The suites that it can measure, with their descriptions."""
     repositories: list[str]
     seen: datetime | None
     """None once the worker has shut down cleanly."""
@@ -25,12 +24,12 @@ class WorkerRecord:
     def alive(self) -> bool:
         return self.seen is not None and now() - self.seen < 4 * HEARTBEAT
 
-    def serves(self, request: Request, builtin: Collection[str]) -> bool:
+    def serves(self, request: Request) -> bool:
         # A repository's suites are unknown until it has been fetched.
         if request.repository is not None:
             offered = request.repository in self.repositories
         else:
-            offered = set(request.suites) <= {*builtin, *self.suites}
+            offered = set(request.suites) <= self.suites.keys()
         return offered and request.pool == self.pool
 
 
