@@ -1,6 +1,7 @@
 """A small result file of each format, and ways to look at what is read from one."""
 
 import json
+from pathlib import Path
 
 from speedgate.importing.result_file import read_bytes
 from speedgate.runs.schemas import Labels
@@ -8,6 +9,12 @@ from tests.records import store_runs
 
 COMMIT = "0a1b2c3d4e5f60718293a4b5c6d7e8f901234567"
 LATER = "9f8e7d6c5b4a39281706f5e4d3c2b1a098765432"
+WRITTEN = Path(__file__).with_name("real") / "written"
+
+
+def real(name):
+    """A file that the tool itself wrote, under real/make.sh."""
+    return (WRITTEN / name).read_text()
 
 
 def as_bytes(file):
@@ -20,6 +27,10 @@ def runs(file, beside=None, **labels):
     neighbours = {name: as_bytes(each) for name, each in (beside or {}).items()}
     reading = read_bytes(as_bytes(file), Labels.read(labels), neighbours.get)
     return [draft.run() for draft in reading.drafts]
+
+
+def notes(file, **labels):
+    return "\n".join(read_bytes(as_bytes(file), Labels.read(labels)).notes)
 
 
 def results(file, **options):
@@ -251,6 +262,45 @@ test result: FAILED. 0 passed; 1 failed; 1 ignored; 1 measured; 0 filtered out; 
 Gnuplot not found, using plotters backend
 test total 100 ... bench:        2154 ns/iter (+/- 72)
 """
+
+
+def jmh_metric(score, unit, *forks):
+    return {"score": score, "scoreError": "NaN", "scoreUnit": unit, "rawData": list(forks)}
+
+
+def jmh_entry(mode, primary, **more):
+    about = {"jmhVersion": "1.37", "jdkVersion": "17.0.15", "vmName": "OpenJDK 64-Bit Server VM"}
+    case = {"benchmark": "shop.Sums.fill", "mode": mode, "threads": 1, "params": {"n": "100"}}
+    return about | case | {"primaryMetric": primary, "secondaryMetrics": {}} | more
+
+
+# As JMH's JSONResultFormat.java lays it out. Neither JMH nor Bencher is among real/make.sh's tools.
+JMH = [
+    jmh_entry("thrpt", jmh_metric(20.0, "ops/us", [19.0, 19.5], [20.5, 21.0])),
+    jmh_entry(
+        "avgt",
+        jmh_metric(0.05, "us/op", [0.05]),
+        secondaryMetrics={
+            "·gc.alloc.rate.norm": jmh_metric(816.0004, "B/op"),
+            "gc.count": jmh_metric(7.0, "counts"),
+        },
+    ),
+    jmh_entry("sample", {"score": 0.08, "scoreError": 0.01, "scoreUnit": "us/op"}, threads=4),
+]
+# As the schemas at bencher.dev/bmf.json and bencher.dev/v1/bmf.json describe it.
+BMF = {
+    "parse": {
+        "latency": {"value": 200.0, "lower_value": 190.0, "upper_value": 210.0},
+        "Throughput": {"value": 4.5},
+    },
+    "app": {"file-size": {"value": 4096}, "build-time": {"value": 12}, "warnings": {"value": 3}},
+}
+BMF_1 = {
+    "parse": [
+        {"parameters": {"n": n}, "measures": {"latency": {"mean": 9.0, "median": n / 2}}}
+        for n in (8, 16)
+    ]
+}
 EVERY = {
     "pytest-benchmark": PYTEST,
     "google-benchmark": GOOGLE,
@@ -267,6 +317,12 @@ EVERY = {
     "pytorch-pr-time": PR_TIME,
     "pytorch-dynamo": DYNAMO,
     "table": TABLE,
+    "jmh": JMH,
+    "bencher 0": BMF,
+    "bencher 1": BMF_1,
+    "pytest-codspeed": json.loads(real("codspeed.json")),
+    "go events": real("go.jsonl"),
+    "google-benchmark printed": real("google-printed.txt"),
 }
 
 

@@ -48,7 +48,7 @@ def test_pytest_benchmark():
     assert run.dirty
     assert run.branch == "main"
     assert run.date == NOON
-    assert run.testbed == "Chip 9000, 8 threads, Linux"
+    assert run.testbed == "Chip 9000, 8 threads, Linux, CPython 3.12"
     assert run.environment["python"] == "3.12.1"
     assert [(each.case_id, each.value, each.samples) for each in run.results] == [
         ("a.py/test_sort[way=up,n=10]", 2.0, {"candidate": ((1, 2, 6),)}),
@@ -136,7 +136,7 @@ def test_asv():
     (run,) = runs(files.ASV, beside)
     assert run.commit == COMMIT
     assert run.date == NOON
-    assert run.suites == ("asv-py3.12-numpy2.0",)
+    assert run.suites == ("asv-py3.12-numpy2.0-six",)
     assert run.testbed == "Chip 9000, 8 threads, Linux"
     assert run.results[0].source == "v1"
     assert run.results[0].params == {"n": 10, "way": "up"}
@@ -177,8 +177,9 @@ def test_pyperf():
 
 
 def test_hyperfine():
-    expected = {"zip -1[level=1]": 2.0, "zip -1[level=1] (memory)": 20, "crash": "failed"}
-    assert values(files.HYPERFINE) == expected
+    assert values(files.HYPERFINE) == {"zip -1[level=1]": 2.0, "crash": "failed"}
+    alone = {"results": files.HYPERFINE["results"][:1]}
+    assert values(alone) == {"zip -1[level=1]": 2.0, "zip -1[level=1] (memory)": 20}
 
 
 def test_go():
@@ -234,9 +235,7 @@ def test_custom_json():
     assert load.high == 52
     assert start.value == 2.0005
     assert (start.low, start.high) == pytest.approx((1.0005, 3.0005))
-    load, start = results(files.CUSTOM, direction="higher").values()
-    assert load.direction == "higher"
-    assert start.direction == "lower"
+    assert load.direction == start.direction == "lower"
 
 
 def test_data_js():
@@ -248,9 +247,10 @@ def test_data_js():
         (COMMIT, 7),
     ]
     assert [(each.title, each.value, each.direction) for run in found for each in run.results] == [
-        ("python/fib (throughput)", 100, "higher"),
+        ("python/fib", 1 / 100, "lower"),
         ("go/BenchmarkA", 5e-9, "lower"),
-        ("python/fib (throughput)", 79, "higher"),
+        ("go/BenchmarkA (memory)", 2, "lower"),
+        ("python/fib", 1 / 79, "lower"),
         ("own/free (memory)", 3 * 2**20, "higher"),
     ]
     assert found[0].results[0].rsd == pytest.approx(0.1)
@@ -332,12 +332,11 @@ def test_dynamos_accuracy_and_bare_speedups():
         (as_bytes(files.PYTEST)[:-40], "the file ends .* at line"),
         ('{"name": "a", "value": 1}\n{"name": \n', "at line 2"),
         ("window.BENCHMARK_DATA = \n{entries: run()}", "at line 2 column 2"),
-        ({"results": [{"command": "a", "mean": True}]}, r"results\.0\.mean"),
+        ({"results": [{"command": "a", "mean": True}]}, r"results\.0: a .* no finite number"),
         ({"results": [{"command": "a\0", "mean": 1}]}, "NUL"),
         ('{"results": [{"command": "\\ud800", "mean": 1}]}', "cannot read it as JSON"),
         ({"commit_hash": "a", "results": {"t": [1, 2]}}, "2 values for 1 sets"),
         ("BenchmarkA 1 1 ns/op\nBenchmarkB 100 fast ns/op\n", "line 2: '100 fast ns/op'"),
-        ("BenchmarkA 1 1 ns/op\nBenchmarkB 100 12", "line 2: '100 12'"),
         ([{}, {"workflow_id": 1}], "no results"),
         (
             [{"status": "finished", "created": "", "done": 3, "results": []}],
@@ -367,8 +366,9 @@ def test_limits_apply_after_decompression(monkeypatch, module, limit, says):
 
 
 def test_a_suite_option_does_not_merge_the_files_own_suites():
-    with pytest.raises(Refused, match=r"line 16: BenchmarkSort is in example\.org/one too"):
-        runs(files.GO, suite="all")
+    found = values(files.GO, suite="all")
+    assert found["BenchmarkSort[n=10,from=example.org/one]"] == pytest.approx(30e-9)
+    assert found["BenchmarkSort[n=10,from=example.org/two]"] == 7e-9
 
 
 ODD = [None, True, "", "x", "\0", -1, 0, 10**400, 1e308, 1e-320, float("nan"), float("inf"), [], {}]

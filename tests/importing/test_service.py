@@ -83,13 +83,13 @@ def test_another_base_changes_the_stored_run_and_adds_none(database):
 
 @only_sqlite
 def test_a_fault_on_the_last_line_stores_nothing(database, api):
-    broken = files.TABLE + f"write,fast,ops/s,json,{LATER},2024-03-25\n"
+    broken = files.TABLE + f"write,ops/s,json,{LATER},2024-03-25\n"
     with pytest.raises(Refused, match="line 5"):
         imported(database, broken)
     response = api.http.post("/api/v1/imports", content=broken)
     assert response.status_code == 422
     assert list_runs(database, RunFilter(limit=1)) == []
-    assert "line 5: 'fast'" in response.json()["detail"]
+    assert "line 5: 'ops/s'" in response.json()["detail"]
 
 
 @only_sqlite

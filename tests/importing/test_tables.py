@@ -181,7 +181,7 @@ def test_rows_of_one_commit_and_day_are_one_run():
         ("name;value;unit\na;1.5;s\nb;2,5;s", "line 3: '2,5' .* line 2 has '1.5'"),
         ("name,value,unit\na,1,5,s", "line 2: it has 4 cells"),
         ("Title\n\nname,value,unit\na,about 2,s", "line 4: 'about 2' is not a number"),
-        ("name,value,unit\na,1e999,s", "line 2: .* out of range"),
+        ("name,value,unit\na,1e999,s", "line 2: .* no finite number"),
         ("name,value,unit\na,-1,s", "line 2: .* negative"),
         ("name,value\na,1", "line 2: .* --unit"),
         (CLEAN + "cut sh", "line 4: .* cut short"),

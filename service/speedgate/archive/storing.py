@@ -67,7 +67,13 @@ def _search(connection: Connection, reference: RunReference) -> int:
 
 
 def _store(connection: Connection, record: ExportRecord, run_ids: list[int]) -> None:
-    owners = _series(connection, record)
+    try:
+        owners = _series(connection, record)
+    except Refused:
+        # This export was stored before, and its records have moved to their series' new names.
+        if imports.were_rewritten(connection, run_ids):
+            return
+        raise
     match record.renumbered(dict(enumerate(run_ids)).__getitem__):
         case ReportRecord(created=created, report=report):
             document = serialization.to_json(with_accept_command(report, project_of(connection)))

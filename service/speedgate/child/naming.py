@@ -26,11 +26,9 @@ def plain(value: object) -> bool:
 
 def pytest_params(given: dict[str, Any], label: str) -> dict[str, Any]:
     """The test's parameters, plus its id unless they spell it out: only the id is unique."""
-    # Other values can change with every run, as a temporary path or an object's address does.
+    # A value that the id leaves out can change with every run, as a port, a seed or a path does.
     params = {
-        key: value
-        for key, value in given.items()
-        if plain(value) and (isinstance(value, int) or str(value) in label)
+        key: value for key, value in given.items() if plain(value) and f"-{value}-" in f"-{label}-"
     }
     spelt = "-".join(map(str, params.values()))
     if label and sorted(spelt.split("-")) != sorted(label.split("-")):

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from speedgate.model import DEFAULT_PROJECT
 
-REVISION = "0003"
+REVISION = "0004"
 """The latest migration."""
 
 
@@ -89,10 +89,16 @@ run = sa.Table(
     sa.Column("metrics", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("cases", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("rerun_of", Moment),
+    # The digest of a run that an earlier version may have read. `digest` is NULL until its file
+    # has been read again.
+    sa.Column("old_digest", sa.Text),
+    # Such a run has yet to be given the names that its testbed and series have now.
+    sa.Column("old_names", sa.Boolean, nullable=False, server_default=sa.false()),
     project_column(),
     sa.Index("ix_run_project", "project", "id"),
     sa.Index("ix_run_history", "project", "branch", "testbed", "date", "id"),
     sa.Index("ix_run_branch", "project", "branch", "date", "id"),
+    sa.Index("ix_run_old_digest", "old_digest"),
     sa.Index("ix_run_commit", "commit"),
     sa.Index("ix_run_created", "created"),
     sa.Index("ix_run_status", "status", "project", "id"),

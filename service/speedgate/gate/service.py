@@ -18,6 +18,8 @@ from speedgate.render.figures import count
 from speedgate.runs.serialization import from_json, to_json
 from speedgate.runs.service import find, read_run
 
+GRAVEST_FIRST = (Outcome.BROKEN, Outcome.REGRESSION, Outcome.INCONCLUSIVE, Outcome.PASS)
+
 
 @operation("POST", "/runs/{id}/gate", repeatable=True)
 def gate(database: Database, run_id: int, policy: Policy) -> Report:
@@ -80,6 +82,8 @@ def report_on(run: Run, gathered: RunEvidence, policy: Policy, project: str) -> 
         unsettled=judging.unsettled(rows),
         next_step=next_step,
         run=run.id,
+        testbed=run.testbed,
+        cut_short=run.status is not RunStatus.FINISHED,
         compared_with=gathered.compared_with,
         change=judging.geomean(kept),
         shift=shift,
@@ -102,20 +106,33 @@ def combined(reports: Sequence[Report]) -> Report:
     """The worst report, with the rows and notes of all of them."""
     if len(reports) == 1:
         return reports[0]
-    # As within one run, an inconclusive result outranks a pass only under a strict policy.
-    mild = [Outcome.INCONCLUSIVE, Outcome.PASS]
-    rank = [Outcome.BROKEN, Outcome.REGRESSION, *(mild if reports[0].policy.strict else mild[::-1])]
-    worst = min(reports, key=lambda report: (rank.index(report.outcome), not report.suspects))
-    rows = [row for report in reports for row in report.rows]
+    worst = min(reports, key=lambda report: (_gravity(report), not report.suspects))
+    apart = len({report.testbed for report in reports}) > 1
+
+    def named(report: Report) -> str:
+        return f"{report.run} on {report.testbed}" if apart else str(report.run)
+
+    rows = [
+        replace(row, testbed=report.testbed) if apart else row
+        for report in reports
+        for row in report.rows
+    ]
     rows.sort(key=lambda row: (list(Verdict).index(row.verdict), not row.suspect))
-    notes = [f"Run {report.run}: {report.outcome}, {report.summary}." for report in reports]
+    notes = [f"Run {named(report)}: {report.outcome}, {report.summary}." for report in reports]
     notes += dict.fromkeys(note for report in reports for note in report.notes)
     return replace(
         worst,
-        summary=f"{worst.summary} (run {worst.run}, the worst of {len(reports)})",
+        summary=f"{worst.summary} (run {named(worst)}, the worst of {len(reports)})",
         unsettled=judging.unsettled(rows),
         change=None,
         rows=tuple(rows),
         notes=tuple(notes),
         id=None,
     )
+
+
+def _gravity(report: Report) -> int:
+    """0 is the worst. As within one run, having nothing to compare with need not stop a pass."""
+    if report.outcome is Outcome.INCONCLUSIVE and not (report.policy.strict or report.cut_short):
+        return len(GRAVEST_FIRST)
+    return GRAVEST_FIRST.index(report.outcome)

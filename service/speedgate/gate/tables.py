@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from speedgate.model import (
     TIME,
@@ -15,6 +16,7 @@ from speedgate.model import (
     Unsettled,
     Verdict,
 )
+from speedgate.model.names import differences
 from speedgate.profiles.tables import with_breakdowns
 from speedgate.render.figures import Scale, amount, count, percent, times
 from speedgate.render.tables import Cell, Column, Document, Remark, Table, Tone, list_document
@@ -42,8 +44,9 @@ def gate_document(report: Report, most: int | None = None) -> Document:
     """With `most`, no table has more rows or remarks than that."""
     quiet = [row for row in report.rows if _quiet(row)]
     notable = [row for row in report.rows if not _quiet(row)]
-    tables = [_table(rows, most, folded=False) for rows in _by_unit(notable)]
-    tables += [_table(rows, most, folded=True) for rows in _by_unit(quiet)]
+    testbeds = differences(row.testbed for row in report.rows)
+    tables = [_table(rows, testbeds, most, folded=False) for rows in _by_unit(notable)]
+    tables += [_table(rows, testbeds, most, folded=True) for rows in _by_unit(quiet)]
     rates = any(row.direction is Direction.HIGHER for row in report.rows)
     overall = f" Geomean change {percent(report.change, '+')}{', where + is worse' * rates}."
     if report.change is None:
@@ -130,20 +133,24 @@ def _quiet(row: Row) -> bool:
     return plain and not (row.warning or row.accepted or row.suspect)
 
 
-def _table(rows: Sequence[Row], most: int | None, *, folded: bool) -> Table:
+def _table(
+    rows: Sequence[Row], testbeds: dict[str, str], most: int | None, *, folded: bool
+) -> Table:
     unit = Scale.fitting((value for row in rows for value in (row.base, row.head)), rows[0].unit)
     figures = (unit.heading("base"), unit.heading("head"), "change", "interval", "detectable")
     return Table(
         title=_title(rows, folded),
         columns=(
             Column("case"),
+            *[Column("testbed")] * bool(testbeds),
             Column("verdict"),
             *(Column(name, numeric=True) for name in figures),
             Column("rule"),
         ),
         rows=tuple(
             (
-                Cell(row.title),
+                Cell(replace(row, testbed=None).title if testbeds else row.title),
+                *([Cell(testbeds[row.testbed])] if row.testbed else []),
                 Cell(verdict_text(row), verdict_tone(row)),
                 Cell(unit.show(row.base, exact=row.exact)),
                 Cell(unit.show(row.head, exact=row.exact)),

@@ -1,11 +1,10 @@
 """Turn any reader's records into runs: normalise units, join samples and compute intervals."""
 
 import functools
-import itertools
 import math
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from speedgate._benchmark import CANDIDATE
@@ -24,6 +23,7 @@ from speedgate.model import (
     SECONDS,
     Baseline,
     Direction,
+    Params,
     Refused,
     Result,
     Run,
@@ -33,7 +33,8 @@ from speedgate.model import (
     is_commit_id,
     now,
 )
-from speedgate.model.units import Unit, implied_direction, unit_of
+from speedgate.model.names import normal_name, one_line
+from speedgate.model.units import implied_direction, unit_of
 from speedgate.runs import serialization
 from speedgate.runs.schemas import Labels
 
@@ -41,8 +42,37 @@ UNKNOWN_TESTBED = "unknown"
 MAX_NAME = 2000
 LARGEST = 1e50
 """Leaves room for an interval within what the store accepts."""
+NAMED = 5
+"""How many benchmarks a note names."""
 NO_SPREAD = Spread()
 NO_BRANCH = ("", "head", "(detached head)", "(detached)", "(unknown)", "(no branch)")
+
+
+@dataclass
+class _Doubts:
+    """What a file's notes will say. The dictionaries are sets that keep their order."""
+
+    odd: list[str] = field(default_factory=list)
+    namesakes: dict[str, None] = field(default_factory=dict)
+    merged: dict[str, None] = field(default_factory=dict)
+    guessed: dict[str, None] = field(default_factory=dict)
+
+    def notes(self) -> list[str]:
+        notes = [f"{each}, so it is left out" for each in self.odd[:NAMED]]
+        if len(self.odd) > NAMED:
+            notes.append(f"{len(self.odd) - NAMED:,} more values are left out")
+        for names, note in (
+            (
+                self.namesakes,
+                "different benchmarks share a name, so a parameter keeps them apart: {}",
+            ),
+            (self.merged, "rows that share a name are taken for samples of one benchmark: {}"),
+            (self.guessed, "lower is taken to be better for {}; --direction says otherwise"),
+        ):
+            if names:
+                listed = ", ".join(name[:100] for name in list(names)[:NAMED])
+                notes.append(note.format(listed + " and more" * (len(names) > NAMED)))
+        return notes
 
 
 @dataclass(frozen=True)
@@ -60,14 +90,16 @@ class Draft:
         both = self.results + other.results
         shared = {each.suite for each in self.results} & {each.suite for each in other.results}
         distinct = len({(each.key, each.metric) for each in both}) == len(both)
-        return replace(self, results=both) if shared and distinct else None
+        origin = replace(self.origin, cut_short=self.origin.cut_short or other.origin.cut_short)
+        return replace(self, origin=origin, results=both) if shared and distinct else None
 
     def run(self) -> Run:
         origin = self.origin
         created = origin.measured or self.read
         return Run(
             tool=origin.tool,
-            status=RunStatus.FINISHED,
+            status=RunStatus.FAILED if origin.cut_short else RunStatus.FINISHED,
+            message=origin.cut_short,
             suites=tuple(dict.fromkeys(result.suite for result in self.results)),
             testbed=origin.testbed or UNKNOWN_TESTBED,
             environment=origin.environment,
@@ -91,30 +123,30 @@ def drafts(batches: Sequence[Batch], source: Source) -> list[Draft]:
     """One draft for each batch that has records, or one empty draft if none has."""
     filled = [batch for batch in batches if batch.records] or batches[:1]
     limit(len(filled), MAX_RUNS, "runs")
-    groups = [_grouped(batch.records, source.labels.suite) for batch in filled]
+    labels, doubts = source.labels, _Doubts()
+    groups = [_grouped(batch.records, labels.suite or batch.suite, doubts) for batch in filled]
     limit(sum(map(len, groups)), MAX_RESULTS, "results")
     found, read = [], now()
-    guessed: dict[str, None] = {}
     for batch, quantities in zip(filled, groups, strict=True):
-        origin = _labelled(batch.origin, source.labels)
-        results = tuple(_result(records, source.labels, guessed) for records in quantities)
+        origin = _labelled(batch.origin, labels)
+        results = tuple(_result(records, batch, labels, doubts) for records in quantities)
         found.append(Draft(origin, results, origin.measured or origin.date, read))
         if fault := next(serialization.faults(found[-1].run()), None):
             raise Refused(fault)
-    if guessed:
-        source.notes.append(
-            f"lower is taken to be better for {', '.join(list(guessed)[:5])}"
-            f"{' and more' * (len(guessed) > 5)}; --direction says otherwise"
-        )
+    if doubts.odd and all(each.status is Status.SKIPPED for one in found for each in one.results):
+        raise Refused(doubts.odd[0])
+    source.notes += doubts.notes()
+    if cut := next(filter(None, (draft.origin.cut_short for draft in found)), None):
+        source.notes.append(f"{cut}. The run counts as incomplete")
     return found
 
 
 def _labelled(origin: Provenance, labels: Labels) -> Provenance:
-    branch = (origin.branch or "").strip().removeprefix("refs/heads/")
-    commit = labels.commit or (origin.commit or "").strip()
+    branch = one_line(origin.branch or "").strip().removeprefix("refs/heads/")
+    commit = labels.commit or one_line(origin.commit or "").strip()
     return replace(
         origin,
-        testbed=labels.testbed or origin.testbed,
+        testbed=labels.testbed or one_line(origin.testbed or "") or None,
         branch=labels.branch or (None if branch.lower() in NO_BRANCH else branch),
         commit=commit.lower() if is_commit_id(commit.lower()) else commit or None,
         date=labels.date or origin.date,
@@ -123,40 +155,66 @@ def _labelled(origin: Provenance, labels: Labels) -> Provenance:
     )
 
 
-def _grouped(records: Sequence[Record], suite: str | None) -> list[list[Record]]:
-    groups: dict[tuple[str, ...], list[Record]] = {}
+def _grouped(records: Sequence[Record], suite: str | None, doubts: _Doubts) -> list[list[Record]]:
+    """The records of each case and metric."""
+    cases: dict[tuple[str, ...], dict[Hashable, list[Record]]] = defaultdict(dict)
     for record in records:
-        # Text copied from a web page has no-break spaces.
-        record.name = record.name.replace("\u00a0", " ").strip()
-        metric = record.metric or unit_of(record.unit).metric
+        record.name, record.suite = normal_name(record.name), one_line(record.suite)
         params = repr(sorted(record.params.items())) if record.params else ""
-        group = groups.setdefault((suite or record.suite, record.name, params, metric), [])
-        if group and group[0].suite != record.suite:
-            raise _fault(record, f"is in {group[0].suite} too, so --suite cannot name both")
-        group.append(record)
-        limit(len(groups), MAX_RUN_RESULTS, "results in one run")
-    return list(groups.values())
+        benchmarks = cases[suite or record.suite, record.name, params]
+        benchmarks.setdefault((record.suite, record.benchmark), []).append(record)
+        limit(len(cases), MAX_RUN_RESULTS, "results in one run")
+    groups: list[list[Record]] = []
+    for benchmarks in cases.values():
+        if len(benchmarks) > 1:
+            _keep_apart(benchmarks.values(), doubts)
+        for own in benchmarks.values():
+            metrics: dict[str, list[Record]] = defaultdict(list)
+            for record in own:
+                metrics[record.metric or unit_of(record.unit).metric].append(record)
+            groups += metrics.values()
+    limit(len(groups), MAX_RUN_RESULTS, "results in one run")
+    return groups
+
+
+def _keep_apart(benchmarks: Collection[list[Record]], doubts: _Doubts) -> None:
+    """Give benchmarks of one name a parameter: their own suite, or their place among the namesakes.
+
+    The first of a suite gets no number, so that its history goes on when a second one appears.
+    """
+    places: Counter[str] = Counter()
+    several_suites = len({own[0].suite for own in benchmarks}) > 1
+    for own in benchmarks:
+        suite = own[0].suite
+        places[suite] += 1
+        extra: Params = {"from": suite} if several_suites else {}
+        if places[suite] > 1:
+            extra["duplicate"] = places[suite]
+        doubts.namesakes[own[0].name] = None
+        for record in own:
+            record.params = record.params | extra
 
 
 def _fault(record: Record, why: str) -> Refused:
     return Refused(f"{record.where}: {record.name[:100]} {why}")
 
 
-def _result(records: Sequence[Record], labels: Labels, guessed: dict[str, None]) -> Result:
-    timed = [each for each in records if each.status is Status.OK and _has_value(each)]
+def _result(records: Sequence[Record], batch: Batch, labels: Labels, doubts: _Doubts) -> Result:
+    timed = [each for each in records if each.status is Status.OK and _keep_sound(each, doubts)]
     first = (timed or records)[0]
     unit = unit_of(first.unit)
-    metric = first.metric or unit.metric
+    metric, suite = one_line(first.metric or unit.metric), one_line(batch.suite or first.suite)
     if not first.name:
         raise Refused(f"{first.where}: a benchmark has no name")
-    if max(map(len, (first.name, first.suite, metric, unit.name))) > MAX_NAME:
+    if max(map(len, (first.name, suite, metric, unit.name))) > MAX_NAME:
         raise _fault(first, f"has a name, suite, metric or unit of over {MAX_NAME:,} characters")
-    direction = _direction(records, metric, unit, labels.direction)
-    if direction is None:
-        guessed[metric] = None
+    option = None if batch.timings and unit.is_time else labels.direction
+    direction = _stated_direction(records) or option or implied_direction(metric, unit)
+    if direction is None and timed:
+        doubts.guessed[metric] = None
     result = functools.partial(
         Result,
-        suite=labels.suite or first.suite,
+        suite=labels.suite or suite,
         name=first.name,
         params=first.params,
         metric=metric,
@@ -176,6 +234,8 @@ def _result(records: Sequence[Record], labels: Labels, guessed: dict[str, None])
         return result(status=broken.status, message=broken.message or str(broken.status))
     if CANDIDATE not in variants:
         return result(status=Status.SKIPPED, message=own[0].message or "it has no value")
+    if len(variants[CANDIDATE]) > 1 and first.benchmark is None:
+        doubts.merged[first.name] = None
     figures = {name: _figures(variants[name]) for name in variants}
     value, spread, _ = candidate = figures[CANDIDATE]
     low, high = spread.around(value)
@@ -198,20 +258,35 @@ def _result(records: Sequence[Record], labels: Labels, guessed: dict[str, None])
     )
 
 
-def _has_value(record: Record) -> bool:
-    return any(record.samples) if record.value is None else not math.isnan(record.value)
+def _keep_sound(record: Record, doubts: _Doubts) -> bool:
+    """Take the odd values out of a record, and return whether it has any left."""
+    unit = unit_of(record.unit)
+    most = LARGEST * unit.over / unit.times
+    least = 0.0 if unit.name == SECONDS else -most
+    given = record.samples if any(record.samples) else ((record.value,),)
+    odd = [
+        each for turns in given for each in turns if each is not None and not least <= each < most
+    ]
+    if odd:
+        why = "that is no finite number"
+        if math.isfinite(odd[0]):
+            why = "a time cannot be negative" if -most < odd[0] < 0 else "that is out of range"
+        what = record.metric or record.unit or "value"
+        record.message = f"has the value {odd[0]:g} ({what[:100]}): {why}"
+        doubts.odd.append(str(_fault(record, record.message)))
+        record.message, record.value = f"it {record.message}", None
+        record.samples = tuple(
+            tuple(each for each in turns if least <= each < most) for turns in record.samples
+        )
+    return record.value is not None or any(record.samples)
 
 
-def _direction(
-    records: Sequence[Record], metric: str, unit: Unit, option: Direction | None
-) -> Direction | None:
+def _stated_direction(records: Sequence[Record]) -> Direction | None:
     stated = [each for each in records if each.direction]
     for record in stated:
         if record.direction is not stated[0].direction:
             raise _fault(record, f"has another direction at {stated[0].where}")
-    if stated:
-        return stated[0].direction
-    return option if option and not unit.is_time else implied_direction(metric, unit)
+    return stated[0].direction if stated else None
 
 
 Figures = tuple[float, Spread, Samples]
@@ -241,11 +316,6 @@ def _figures(records: Sequence[Record]) -> Figures:
 
 def _converted(record: Record, samples: Samples) -> Samples:
     unit = unit_of(record.unit)
-    least = 0.0 if unit.name == SECONDS else -LARGEST
-    for value in itertools.chain.from_iterable(samples):
-        if not least <= value * unit.times / unit.over < LARGEST:
-            why = "a time cannot be negative" if -LARGEST < value < 0 else "that is out of range"
-            raise _fault(record, f"has the value {value:g}: {why}")
     if unit.times == unit.over:
         return tuple(filter(None, samples))
     return tuple(tuple(map(unit.convert, turns)) for turns in samples if turns)

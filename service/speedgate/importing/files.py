@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from speedgate.importing.parsing.source import Beside, Unrecognised
+from speedgate.importing.readers import criterion
 from speedgate.importing.result_file import NO_RESULTS, ResultFile, read_file
 from speedgate.model import Refused
 from speedgate.render.text import tell
@@ -42,7 +43,12 @@ def read_all(
                 found = [(path, _read(path, labels, read))]
         except OSError as error:
             raise Refused(f"{error.filename or path}: {error.strerror}") from None
-        filled = [(name, file) for name, file in found if not file.empty]
+        # For the gate, output that stopped before its first result still counts.
+        filled = [
+            (name, file)
+            for name, file in found
+            if not file.empty or (allow_empty and file.cut_short)
+        ]
         if not (filled or (found and allow_empty)):
             raise Refused(f"{path}: {NO_RESULTS}")
         for name, file in filled or found:
@@ -67,6 +73,7 @@ def joined(files: Sequence[ResultFile]) -> list[ResultFile]:
             )
             if first is not file and (whole := first.drafts[0].joined(draft)):
                 first.drafts = [whole]
+                first.notes += file.notes
                 continue
         kept.append(file)
     return kept
@@ -80,8 +87,14 @@ def _read_folder(
     def unreadable(error: OSError) -> None:
         raise error
 
+    estimates = []
     for parent, folders, names in os.walk(folder, onerror=unreadable):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
+        if criterion.keeps_its_own(Path(parent), names):
+            path = str(Path(parent, criterion.ESTIMATES))
+            if Path(parent).name == criterion.LATEST and path not in skipped:
+                estimates.append(_read(path, labels, read))
+            continue
         for name in sorted(names):
             path = str(Path(parent, name))
             if name.startswith(".") or path in skipped or not Path(path).is_file():
@@ -91,6 +104,7 @@ def _read_folder(
             except Unrecognised:
                 if name not in ASV_COMPANIONS:
                     tell(f"note: {path} is skipped: it is not a result file")
+    yield from ((folder, file) for file in joined(estimates))
 
 
 def _read(path: str, labels: Labels, read: Read) -> ResultFile:

@@ -1,10 +1,12 @@
 """What every reader gives: records in the file's own units, in one batch for each run."""
 
+import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Strict
+from pydantic import PlainValidator, Strict
 
 from speedgate.analysis.timing.spread import Spread
 from speedgate.model import Ancestry, Direction, Params, Samples, Status
@@ -18,6 +20,18 @@ Number = Annotated[float, Strict()]
 """A JSON number. Neither true nor "1" is accepted."""
 
 
+def _figure(value: Any) -> float:
+    return (
+        float(value)
+        if type(value) is float or (type(value) is int and abs(value) < 1e300)
+        else math.nan
+    )
+
+
+Figure = Annotated[float, PlainValidator(_figure)]
+"""A measured value. Anything but a number becomes NaN, so that the rest of the file is read."""
+
+
 @dataclass(slots=True, kw_only=True)
 class Record:
     """One measurement. Records of the same case and metric in a batch are samples of one result."""
@@ -27,11 +41,16 @@ class Record:
     suite: str
     name: str
     params: Params = field(default_factory=dict)
+    benchmark: Hashable = None
+    """What tells two benchmarks of one name apart, such as their places in the file.
+
+    With None the file does not say, and records of one name are taken for samples, with a note.
+    """
     metric: str | None = None
     """If None, the metric is named after the unit."""
     unit: str = "s"
     value: float | None = None
-    """Defaults to the median of `samples`. NaN, or no value and no samples, means skipped."""
+    """Defaults to the median of `samples`. With neither, the benchmark was skipped."""
     samples: Samples = ()
     spread: Spread | None = None
     """The spread that the file states, for a record without samples."""
@@ -66,9 +85,18 @@ class Provenance:
     base: str | None = None
     base_date: datetime | None = None
     ancestry: Ancestry | None = None
+    cut_short: str | None = None
+    """Set if the output lacks its tool's ending. It says what is missing."""
 
 
 @dataclass(frozen=True)
 class Batch:
     origin: Provenance
     records: list[Record]
+    suite: str | None = None
+    """One suite for all the records, as --suite gives."""
+    timings: bool = True
+    """Its times are how long code took, so lower is better whatever --direction says.
+
+    In a format for any kind of figure, a time may be an uptime.
+    """

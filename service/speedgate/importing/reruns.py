@@ -49,10 +49,10 @@ def _versions(path: str) -> set[tuple[str, int]]:
 
 
 def _as_rerun(run: Run, firsts: Sequence[Run]) -> Run:
-    keys = {each.quantity_key for each in run.results}
+    keys = {(each.suite, each.name) for each in run.results}
     for first in firsts:
         if first.testbed == run.testbed and any(
-            each.quantity_key in keys for each in first.results
+            (each.suite, each.name) in keys for each in first.results
         ):
             place = ("branch", "commit", "dirty", "date", "base", "base_date")
             made = first.rerun_of or first.created

@@ -1,21 +1,26 @@
 """Read one result file, in speedgate's own format or in another tool's."""
 
+import itertools
+import re
 from dataclasses import dataclass, field
 from typing import IO, Any
 
 from speedgate.importing.assembly import Draft, drafts
+from speedgate.importing.parsing import logs
 from speedgate.importing.parsing.columns import why_not
-from speedgate.importing.parsing.source import Beside, Source, Unrecognised
+from speedgate.importing.parsing.source import MAX_VALUES, Beside, Source, Unrecognised
 from speedgate.importing.readers import READERS
+from speedgate.importing.records import Batch
 from speedgate.model import Refused, Result, Run
 from speedgate.runs import serialization
 from speedgate.runs.schemas import Labels
 
+FILLED = re.compile(r"\S")
 NO_RESULTS = "it holds no results"
 UNKNOWN = (
     "it is in no format that speedgate reads: its own JSON, pytest-benchmark, Google Benchmark, "
-    "asv, pyperf, hyperfine, Go, Criterion, libtest, PyTorch, github-action-benchmark, or a table "
-    "with the columns name, value and unit"
+    "pytest-codspeed, asv, pyperf, hyperfine, Go, Criterion, libtest, JMH, PyTorch, Bencher's BMF, "
+    "github-action-benchmark, or a table with the columns name, value and unit"
 )
 
 
@@ -34,6 +39,10 @@ class ResultFile:
     def empty(self) -> bool:
         return bool(self.drafts) and not any(draft.results for draft in self.drafts)
 
+    @property
+    def cut_short(self) -> str | None:
+        return next(filter(None, (draft.origin.cut_short for draft in self.drafts)), None)
+
     def plain_runs(self) -> list[Run]:
         """The runs as the file gives them, with nothing added from CI or from a checkout."""
         if self.empty:
@@ -43,14 +52,61 @@ class ResultFile:
 
 def read_bytes(data: bytes, labels: Labels, beside: Beside | None = None) -> ResultFile:
     """Find the file's format and read it. A file with any fault is refused whole."""
-    source = Source(data, labels, beside)
+    source = Source.of(data, labels, beside)
     if serialization.holds_runs(source.json):
         runs = [labels.applied(run) for run in serialization.read_runs(source.json)]
         return ResultFile(runs=runs, document=source.json)
-    for reader in READERS:
-        if (batches := reader(source)) is not None:
-            return ResultFile(drafts=drafts(batches, source), notes=source.notes)
-    raise Unrecognised(why_not(source) or UNKNOWN)
+    batches = _batches(source)
+    if batches is None:
+        bare = source.with_text(logs.unprefixed(source.text))
+        batches = (bare.text != source.text and _batches(bare)) or _amid_other_output(bare)
+    if batches is None:
+        raise source.fault or Unrecognised(why_not(source) or UNKNOWN)
+    return ResultFile(drafts=drafts(batches, source), notes=source.notes)
+
+
+def _batches(source: Source) -> list[Batch] | None:
+    return next((found for reader in READERS if (found := reader(source)) is not None), None)
+
+
+def _amid_other_output(source: Source) -> list[Batch] | None:
+    """Read the JSON in a log, which may have a banner before it and log lines around it."""
+    text = source.text
+    if source.json is not None and "\n" not in text.strip():
+        return None
+    try:
+        if sum(map(text.count, ",[{")) > MAX_VALUES:
+            return None
+        documents = list(logs.documents(text))
+    except Refused as error:
+        raise (source.fault or error) from None
+    parts = [text[each.start : each.end] for each in documents]
+    if len(parts) > 1 and not any("\n" in part for part in parts):
+        batches = _batches(source.with_text("\n".join(parts)))  # JSON Lines
+        if batches is not None:
+            _note_other_output(source, documents)
+            return batches
+    read = (
+        (each, _batches(source.with_text(part)))
+        for each, part in zip(documents, parts, strict=True)
+    )
+    results = list(itertools.islice((pair for pair in read if pair[1] is not None), 2))
+    if len(results) > 1:
+        line = logs.line_of(text, results[1][0].start)
+        raise Refused(f"line {line}: a second JSON document begins: save each in its own file")
+    if not results:
+        return None
+    _note_other_output(source, [results[0][0]])
+    return results[0][1]
+
+
+def _note_other_output(source: Source, read: list[logs.Span]) -> None:
+    text = source.text
+    edges = [0, *(edge for each in read for edge in (each.start, each.end)), len(text)]
+    gaps = (FILLED.search(text, *gap) for gap in zip(edges[::2], edges[1::2], strict=True))
+    for found in itertools.islice(filter(None, gaps), 3):
+        line = logs.line_of(text, found.start())
+        source.notes.append(f"line {line}: the output around the results is passed over")
 
 
 def read_file(file: IO[bytes], labels: Labels, beside: Beside | None = None) -> ResultFile:
@@ -59,4 +115,8 @@ def read_file(file: IO[bytes], labels: Labels, beside: Beside | None = None) -> 
 
 def read_results(data: bytes) -> list[Result]:
     """The results in what a benchmark program has printed."""
-    return [result for run in read_bytes(data, Labels()).plain_runs() for result in run.results]
+    file = read_bytes(data, Labels())
+    results = [result for run in file.plain_runs() for result in run.results]
+    if file.cut_short and not any(result.status.broken for result in results):
+        raise Refused(file.cut_short)
+    return results

@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from speedgate.db import Connection, take_turns
-from speedgate.importing import queries
+from speedgate.importing import earlier, queries
+from speedgate.importing.pytest_ids import as_in_data_js
 from speedgate.importing.queries import watched
 from speedgate.model import Imported, Run, same_commit
 from speedgate.model.commits import SHORTEST_ID, abbreviations, are_one_commit
@@ -40,7 +41,14 @@ def add_runs(
             known[digest] = original
         else:
             new.setdefault(digest, run)
+    if not examined:
+        known |= earlier.reread(connection, new)
+        earlier.rename(connection, new.values())
+        new = {key: as_in_data_js(connection, run) for key, run in new.items() if key not in known}
     ids = queries.insert(connection, new)
+    if examined:  # An export does not say which version read its runs' files.
+        old = [ids[digest] for digest, run in new.items() if run.tool in earlier.REREAD]
+        queries.mark_as_old(connection, old)
     added = {digest: replace(run, id=ids[digest]) for digest, run in new.items()}
     ancestry.save(connection, {run.id: run.ancestry for run in added.values()})
     results.add_all(connection, list(added.values()))

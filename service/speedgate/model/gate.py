@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from speedgate.model.breakdowns import Breakdown
+from speedgate.model.names import normal_name
 from speedgate.model.results import Direction, Quantity
 from speedgate.model.runs import DEFAULT_BRANCH
 
@@ -112,7 +113,7 @@ class Rule:
 
 def _fits(name: str, glob: str) -> bool:
     # Case ids hold brackets, so * and ? are the only wildcards.
-    return fnmatch.fnmatchcase(name, glob.replace("[", "[[]"))
+    return fnmatch.fnmatchcase(normal_name(name), normal_name(glob).replace("[", "[[]"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -202,6 +203,12 @@ class Row(Quantity):
     """A command that measures this row again."""
     accepted: Acceptance | None = None
     """The acceptance that lets this row pass although it is worse."""
+    testbed: str | None = None
+    """Set only in a report on runs from several testbeds."""
+
+    @property
+    def title(self) -> str:
+        return f"{super().title} on {self.testbed}" if self.testbed else super().title
 
     @property
     def compared(self) -> bool:
@@ -244,6 +251,9 @@ class Report:
     unsettled: Unsettled | None = None
     next_step: str
     run: int
+    testbed: str | None = None
+    cut_short: bool = False
+    """The run did not finish, so it holds back a pass of the runs that are judged with it."""
     compared_with: str
     change: float | None = None
     """The geometric mean of the factors by which the rows got worse, minus 1."""

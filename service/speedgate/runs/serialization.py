@@ -12,8 +12,9 @@ from typing import Any, Literal, TypeGuard, TypeVar
 import pydantic_core
 from pydantic import TypeAdapter, ValidationError
 
-from speedgate.model import SECONDS, TIME, Refused, Result, Run, Status
+from speedgate.model import SECONDS, TIME, Refused, Result, Run, RunStatus, Status
 from speedgate.model.metrics import PEAK_MEMORY
+from speedgate.model.names import one_line
 from speedgate.model.validation import problems, sentence
 
 T = TypeVar("T")
@@ -117,6 +118,8 @@ def _digest_of_import(run: Run) -> str:
         for each in run.results
     )
     place: list[object] = [run.tool, run.branch, run.commit, run.testbed, run.environment]
+    if run.status is not RunStatus.FINISHED:  # The output was cut short.
+        place.append(run.status)
     if run.rerun_of:  # A rerun is a run of its own, even if it gives the very same figures.
         place += [run.rerun_of.timestamp(), run.created.timestamp()]
     document = [place, [moment and moment.timestamp() for moment in moments], results]
@@ -151,18 +154,31 @@ def read_runs(document: Any) -> list[Run]:
             raise Refused("it lists runs without their results: save each with `show RUN --json`")
         parts = [ENVELOPE | {"runs": parts}]
     try:
-        runs = [run for part in parts for run in from_json(_Export, part).runs]
+        runs = [arrived(run) for part in parts for run in from_json(_Export, part).runs]
     except ValidationError as error:
         raise Refused(sentence(problems(error.errors()))) from None
     if fault := next((f"runs.{i}: {why}" for i, run in enumerate(runs) for why in faults(run)), ""):
         raise Refused(fault)
-    return [arrived(run) for run in runs]
+    return runs
 
 
 def arrived(run: Run) -> Run:
     """The run without what is particular to one database, such as its id."""
     cases = sum(each.metric not in run.metrics for each in run.results)
-    return replace(run, id=0, done=cases, unserved=False)
+    return replace(_with_plain_labels(run), id=0, done=cases, unserved=False)
+
+
+def _with_plain_labels(run: Run) -> Run:
+    labels = (run.branch, run.testbed or "", *run.suites, *{each.suite for each in run.results})
+    if all(map(str.isprintable, labels)):
+        return run
+    return replace(
+        run,
+        branch=one_line(run.branch),
+        testbed=run.testbed and one_line(run.testbed),
+        suites=tuple(map(one_line, run.suites)),
+        results=tuple(replace(each, suite=one_line(each.suite)) for each in run.results),
+    )
 
 
 def faults(run: Run) -> Iterator[str]:

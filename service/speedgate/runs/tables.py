@@ -18,6 +18,7 @@ from speedgate.model import (
     Suite,
     abbreviated,
 )
+from speedgate.model.names import differences
 from speedgate.render.figures import Scale, amount, count, digits, percent, span, times
 from speedgate.render.tables import (
     Cell,
@@ -289,7 +290,10 @@ def flat_run(run: Run) -> Table:
 
 
 def runs_document(runs: Sequence[Run]) -> Document:
-    titles = ("run", "status", "suites", "cases", "branch", "commit", "created (UTC)")
+    testbeds = differences(run.testbed for run in runs)
+    several = len(testbeds) > 1
+    place = ("branch", "commit", *["testbed"] * several)
+    titles = ("run", "status", "suites", "cases", *place, "created (UTC)")
     rows = [
         (
             str(run.id or ""),
@@ -298,6 +302,7 @@ def runs_document(runs: Sequence[Run]) -> Document:
             str(run.done),
             run.branch,
             abbreviated(run.commit) + " (dirty)" * run.dirty,
+            *[testbeds.get(run.testbed or "", "")] * several,
             f"{run.created:%Y-%m-%d %H:%M}",
         )
         for run in runs

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from speedgate.importing.parsing.grid import Grid, GridRow, find_grid, key_of, openings
-from speedgate.importing.parsing.numbers import is_number
+from speedgate.importing.parsing.numbers import ABSENT, is_number
 from speedgate.importing.parsing.source import MAX_LINES, Source, limit
-from speedgate.model import Refused
+from speedgate.model import Refused, Status
 from speedgate.model.units import split_unit, unit_of
 
 HEADINGS = {
@@ -23,6 +23,13 @@ HEADINGS = {
     for name in ("suite", "metric", "baseline", "direction", "branch", "testbed", "status", "range")
 }
 NEEDED = ("name", "value")
+STATUSES = (
+    dict.fromkeys(("failed", "fail", "failure", "error", "errored", "crash"), Status.FAILED)
+    | dict.fromkeys(("crashed", "timeout", "timed out", "killed", "oom"), Status.FAILED)
+    | dict.fromkeys(("skipped", "skip", "not run", "cancelled", "canceled"), Status.SKIPPED)
+    | dict.fromkeys(("xfail", "xfailed", "disabled"), Status.SKIPPED)
+    | {"incorrect": Status.INCORRECT}
+)
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 WITH_UNIT = re.compile(r"(.*\d)\s*([^\d\s.,].*)")
 
@@ -33,6 +40,8 @@ def find_table(source: Source) -> Grid | None:
         return None
     columns = _columns(list(grid.columns))
     unit = split_unit(grid.columns[columns["value"]])[1] or source.labels.unit or ""
+    if source.json is None:
+        _check_shifts(grid, columns["value"])
     grid = replace(grid, rows=[_row(row, columns, unit) for row in grid.rows])
     _check_columns(source, grid, columns)
     return grid
@@ -116,9 +125,30 @@ def _row(row: GridRow, columns: dict[str, str], unit: str) -> GridRow:
     return GridRow(row.where, cells)
 
 
+def _check_shifts(grid: Grid, value: str) -> None:
+    """Refuse a row whose value is no number because its cells are in the wrong columns."""
+    sound = [row for row in grid.rows if is_number(row[value])]
+    odd = [row for row in grid.rows if row[value] and not is_number(row[value])]
+    if not (sound and odd):
+        return
+    wordy = [key for key in grid.columns if not any(is_number(row[key]) for row in sound)]
+    width = min(len(row.cells) for row in sound)
+    for row in odd:
+        known = row[value].casefold() in ABSENT or row[value].casefold() in STATUSES
+        if known or WITH_UNIT.fullmatch(row[value][:100]):
+            continue
+        if len(row.cells) < width or any(is_number(row[key]) for key in wordy):
+            raise Refused(
+                f"{row.where}: {row[value][:50]!r} is not a number: are the row's cells shifted?"
+            )
+
+
 def _check_columns(source: Source, grid: Grid, columns: dict[str, str]) -> None:
     """Refuse empty cells that could be misread: a merged cell, or a row that was cut short."""
     valued = [row for row in grid.rows if is_number(row["value"])]
+    words = (row for row in grid.rows if row["value"].casefold() not in {*ABSENT, *STATUSES})
+    if not valued and (row := next(words, None)):
+        raise Refused(f"{row.where}: {row['value'][:50]!r} is not a number, and no other value is")
     in_json = source.json is not None and "unit" in columns
     for row in valued:
         if not (row["unit"] or in_json or row["metric"]):

@@ -1,16 +1,17 @@
 """Numbers as people write them. The decimal mark is decided once, from all of a table's cells."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 
 from speedgate.importing.parsing.grid import Grid
 from speedgate.importing.parsing.source import Source
 from speedgate.model import Refused
+from speedgate.model.units import unit_of
 
 ABSENT = {"", "-", "--", "–", "—", "n/a", "n.a.", "na", "#n/a", "nan", "-nan", "null", "none"}
 MARKS = {"point": (".", ","), "comma": (",", ".")}
 """The decimal mark, and the thousands separator that goes with it."""
+MOST_NOTES = 5
 GAPS = " '\u2019_\u00a0\u2009\u202f"
 
 
@@ -36,6 +37,7 @@ def is_number(text: str) -> bool:
 class Numbers:
     def __init__(self, source: Source, cells: Iterable[tuple[str, str]], delimiter: str) -> None:
         """`cells` are pairs of a place and a text. `delimiter` hints at the writer's locale."""
+        self._notes, self._odd = source.notes, 0
         self._because = f"--decimal is {source.labels.decimal}"
         self._mark: str = source.labels.decimal or self._decide(source, cells, delimiter)
 
@@ -67,15 +69,22 @@ class Numbers:
             "say which is the decimal mark, with --decimal point or --decimal comma"
         )
 
-    def read(self, where: str, text: str) -> float:
-        """NaN where the cell says that there is no value."""
+    def read(self, where: str, text: str) -> float | None:
+        """None where the cell says that there is no value, or holds something odd."""
         if PATTERNS[self._mark].fullmatch(text):
             return float(text.translate(PLAIN[self._mark]))
         if text.casefold() in ABSENT:
-            return math.nan
+            return None
         if is_number(text):
             raise Refused(
                 f"{where}: {text[:50]!r} is not written with a decimal {self._mark}, and "
                 f"{self._because}: write all numbers one way"
             )
-        raise Refused(f"{where}: {text[:50]!r} is not a number: write one, or leave it empty")
+        if unit_of(text).known:
+            raise Refused(f"{where}: {text[:50]!r} is not a number: are the row's cells shifted?")
+        self._odd += 1
+        if self._odd <= MOST_NOTES:
+            self._notes.append(f"{where}: {text[:50]!r} is not a number, so it is left out")
+        elif self._odd == MOST_NOTES + 1:
+            self._notes.append(f"{where}: from here on, more values are left out")
+        return None

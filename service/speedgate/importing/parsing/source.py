@@ -12,6 +12,7 @@ import pydantic_core
 from pydantic import ValidationError
 
 from speedgate._text import encoding_of, unzipped
+from speedgate.importing.parsing import logs
 from speedgate.model import Refused
 from speedgate.model.validation import problems, sentence
 from speedgate.runs import serialization
@@ -36,12 +37,31 @@ class Unrecognised(Refused):
 
 
 class Source:
-    def __init__(self, data: bytes, labels: Labels, beside: Beside | None = None) -> None:
-        self.labels, self.beside = labels, beside
-        self.notes: list[str] = []
-        self.text = _text(_decompress(data), self.notes)
-        self.json: Any = _documents(self.text) if LOOKS_LIKE_JSON.match(self.text) else None
+    def __init__(self, text: str, labels: Labels, beside: Beside | None, notes: list[str]) -> None:
+        self.text, self.labels, self.beside, self.notes = text, labels, beside, notes
+        self.json: Any = None
         """The parsed JSON, or None for other text. JSON Lines give one list."""
+        self.fault: Refused | None = None
+        """Why text that begins like JSON is none. It may be a log whose first line is JSON."""
+        try:
+            self.json = _documents(text) if LOOKS_LIKE_JSON.match(text) else None
+        except Refused as error:
+            self.fault = error
+
+    @classmethod
+    def of(cls, data: bytes, labels: Labels, beside: Beside | None = None) -> "Source":
+        notes: list[str] = []
+        text = _text(_decompress(data), notes)
+        return cls(logs.unprefixed(text) if logs.is_log(text) else text, labels, beside, notes)
+
+    def with_text(self, text: str) -> "Source":
+        """The same file, as it reads once something is taken out."""
+        return Source(text, self.labels, self.beside, self.notes)
+
+    def neighbour(self, name: str) -> dict[str, Any]:
+        """The JSON object in a file beside this one or one folder up. Empty if there is none."""
+        data = self.beside(name) if self.beside else None
+        return _neighbour(name, data) if data else {}
 
     def has(self, *keys: str) -> bool:
         """Whether it is a JSON object with these keys."""
@@ -62,11 +82,29 @@ class Source:
 
     @functools.cached_property
     def lines(self) -> list[str]:
-        """The lines of a text file. Empty for JSON."""
-        if self.json is not None:
-            return []
-        limit(self.text.count("\n"), MAX_LINES, "lines")
-        return self.text.split("\n")
+        """The lines of a text file. Empty for JSON, even if that is broken."""
+        return [] if self.json is not None or self.fault else _split(self.text)
+
+    @functools.cached_property
+    def log(self) -> list[str]:
+        """The lines of a program's output, without the prefixes of CI and of containers."""
+        return [] if self.json is not None else _split(logs.unprefixed(self.text))
+
+
+def _split(text: str) -> list[str]:
+    limit(text.count("\n"), MAX_LINES, "lines")
+    return text.split("\n")
+
+
+@functools.lru_cache(2)  # A folder's files share their neighbours.
+def _neighbour(name: str, data: bytes) -> dict[str, Any]:
+    try:
+        source = Source.of(data, Labels())
+        if source.fault:
+            raise source.fault
+        return shaped(dict[str, Any], source.json)
+    except Refused as error:
+        raise Refused(f"{name}: {error}") from None
 
 
 def shaped(kind: type[T], value: Any, where: str = "") -> T:
@@ -138,7 +176,7 @@ def _text(data: bytes, notes: list[str]) -> str:
     encoding = encoding_of(data)
     text = data.decode(encoding, errors="replace")
     if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
+        line = logs.line_of(text, text.index("\0"))
         raise Unrecognised(f"line {line} holds a NUL character, so this is not a text file")
     if encoding == "cp1252" and not data.isascii():
         if not data.decode(errors="ignore").isascii():  # Its names would start new series.

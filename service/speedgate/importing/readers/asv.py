@@ -1,6 +1,6 @@
 """One result file of airspeed velocity, in version 1 or 2."""
 
-import functools
+import hashlib
 import itertools
 import math
 import re
@@ -17,14 +17,17 @@ from speedgate.importing.records import (
     MAX_PARAMETERS,
     MAX_RUN_RESULTS,
     Batch,
+    Figure,
     Number,
     Provenance,
     Record,
 )
 from speedgate.model import Params, Refused, Status
-from speedgate.runs.schemas import Labels
+from speedgate.runs.serialization import MAX_LABEL
 
 TOOL = "asv"
+ENVIRONMENT = "asv_environment"
+CREDENTIAL = re.compile(r"(^|_)(token|secret|password|passwd|key|credentials?)$", re.I)
 MACHINE = ("arch", "cpu", "num_cpu", "os", "ram")
 
 
@@ -46,14 +49,14 @@ class AsvFile:
 class AsvRow:
     """The columns of version 2. Each list has one item for each combination of parameters."""
 
-    result: list[Number | None] | None = None
+    result: list[Figure | None] | None = None
     params: list[list[str]] | None = None
     version: str | None = None
     started_at: Number | None = None
     stats_q_25: list[Number | None] | None = None
     stats_q_75: list[Number | None] | None = None
     stats_repeat: list[Number | None] | None = None
-    samples: list[tuple[Number, ...] | None] | None = None
+    samples: list[tuple[Figure, ...] | None] | None = None
 
 
 @dataclass
@@ -67,7 +70,7 @@ def read(source: Source) -> list[Batch] | None:
     if not source.has("commit_hash", "results") or isinstance(source.json["results"], list):
         return None
     file = shaped(AsvFile, source.json)
-    definitions = _definitions(source.beside("benchmarks.json") if source.beside else None)
+    definitions = source.neighbour("benchmarks.json")
     if not definitions:
         source.notes.append(
             "benchmarks.json is not beside or above it, so parameters are numbered, not named, "
@@ -79,48 +82,58 @@ def read(source: Source) -> list[Batch] | None:
     cases = sum(math.prod(map(len, own)) for own in axes)
     limit(cases, MAX_RUN_RESULTS, "results in one run")
     machine = file.params
-    if "cpu" not in machine and source.beside and (found := source.beside("machine.json")):
-        machine = _neighbour("machine.json", found) | machine
+    if "cpu" not in machine:
+        machine = source.neighbour("machine.json") | machine
     known = facts({key: machine.get(key) for key in MACHINE})
     starts = [row.started_at for row in rows.values() if row.started_at]
+    # A credential changes nothing that is measured, and is replaced from time to time.
+    file.env_vars = {key: each for key, each in file.env_vars.items() if not CREDENTIAL.search(key)}
+    suite = _suite(file)
     origin = Provenance(
         tool=TOOL,
         testbed=testbed(
             known.get("cpu") or known.get("arch"), known.get("num_cpu"), known.get("os")
         ),
-        environment=known | facts({"python": file.python} | file.requirements | file.env_vars),
+        environment=known
+        | facts({"python": file.python} | file.requirements | file.env_vars)
+        | {ENVIRONMENT: suite},
         commit=file.commit_hash,
         date=moment(file.date),
         measured=moment(min(starts, default=None)),
     )
-    suite = _suite(file)
     records = [
         record
         for name, row in rows.items()
-        for record in _records(suite, name, row, definitions.get(name) or AsvBenchmark())
+        for record in _records(suite, name, row, _definition(name, definitions))
     ]
     return [Batch(origin, records)]
 
 
 def _suite(file: AsvFile) -> str:
-    """The suite's name includes the environment, so that a matrix gives separate series."""
-    pinned = sorted(facts(file.requirements | file.env_vars).items())
-    python = [f"py{file.python}"] if re.fullmatch(r"[\w.]+", file.python or "") else []
-    return "-".join([TOOL, *python, *(name + version for name, version in pinned)])
+    """The suite's name spells out the whole environment, so that a matrix gives separate series."""
+    python = file.python or ""
+    if python and not re.fullmatch(r"[\w.]+", python):  # An existing environment gives its path.
+        python = f"#{_digest(python)}"
+    # An empty version is an unpinned requirement, and None is one that is not installed.
+    parts = {name: str(each) for name, each in file.requirements.items() if each is not None}
+    parts |= {name: _shown(name, each) for name, each in file.env_vars.items() if each is not None}
+    named = (name + value[:200] for name, value in sorted(parts.items()))
+    name = "-".join([TOOL, *[f"py{python}"] * bool(python), *named])
+    return name if len(name) <= MAX_LABEL else f"{name[: MAX_LABEL - 9]}#{_digest(name)}"
 
 
-@functools.lru_cache(1)  # A folder's files share it.
-def _definitions(data: bytes | None) -> dict[str, AsvBenchmark]:
-    document = _neighbour("benchmarks.json", data) if data else {}
-    benchmarks = {name: each for name, each in document.items() if isinstance(each, dict)}
-    return shaped(dict[str, AsvBenchmark], benchmarks, "benchmarks.json")
+def _shown(name: str, value: object) -> str:
+    """A variable's value, or a digest of it if it may name a person or a host."""
+    return str(value) if value == "" or facts({name: value}) else f"#{_digest(str(value))}"
 
 
-def _neighbour(name: str, data: bytes) -> dict[str, Any]:
-    try:
-        return shaped(dict[str, Any], Source(data, Labels()).json)
-    except Refused as error:
-        raise Refused(f"{name}: {error}") from None
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def _definition(name: str, definitions: dict[str, Any]) -> AsvBenchmark:
+    found = definitions.get(name)
+    return shaped(AsvBenchmark, found if isinstance(found, dict) else {}, f"benchmarks.json.{name}")
 
 
 def _row(name: str, file: AsvFile) -> AsvRow:
@@ -159,7 +172,8 @@ def _records(suite: str, name: str, row: AsvRow, definition: AsvBenchmark) -> It
         if value is None:
             yield replace(case, status=Status.FAILED, message="asv recorded a failure")
             continue
-        case.value, case.samples = value, (_at(row.samples, index) or (),)
+        if not math.isnan(value):  # That is how asv marks a skipped case.
+            case.value, case.samples = value, (_at(row.samples, index) or (),)
         if first is not None and third is not None:
             case.spread = of_quartiles(first, third, int(count) if count and count < 1e9 else 2)
         yield case

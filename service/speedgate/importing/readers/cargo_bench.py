@@ -1,7 +1,7 @@
 """The text of `cargo bench`: Criterion's, and libtest's, which `--output-format bencher` copies."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
 from dataclasses import replace
 
 from speedgate.analysis.timing.spread import Spread
@@ -16,35 +16,86 @@ FIGURE = rf"{NUMBER}\s+([^\s\]]+)"
 # Criterion's lines about a change since its last run also say `time:`, but hold percentages.
 CRITERION = re.compile(r"(?<!\S)time:\s+\[(?=\s*[0-9][0-9.,]*(?:\s|$))")
 INTERVAL = re.compile(rf"\s*{FIGURE}\s+{FIGURE}\s+{FIGURE}\]")
-LIBTEST = re.compile(r"(?:^|\.\.\.\s)bench:(?=\s+[0-9])")
+LIBTEST = re.compile(r"(?<!\w)bench:(?=\s+[0-9][0-9,.]*(?:\s+\S+/|\s*\S{0,2}$))")
 DEVIATION = re.compile(rf"\s*{FIGURE}\s+\(\+/-\s+{NUMBER}\)")
-TEST = re.compile(r"test (.+?) \.\.\.(\sFAILED$)?")
+TEST = re.compile(r"\.*test (.+?) \.\.\.(?:\s(FAILED|ok|ignored)\b)?")
+PROGRAM = re.compile(r"Running (?:unittests )?(\S+)(?: \(.*\))?$")
+BEGUN = re.compile(r"Benchmarking (.+?): (?:Warming up|Collecting|Analyzing)")
+TEST_COUNT = re.compile(r"running \d+ tests?$")
+WHOLE_PROGRAM = "(program)"
 ERASE_LINE = "\x1b[2K"
 
 
 def read(source: Source) -> list[Batch] | None:
-    if not any(CRITERION.search(line) or LIBTEST.search(line) for line in source.lines):
+    signs = (CRITERION, LIBTEST, BEGUN)
+    if not any(sign.search(line) for line in source.log for sign in signs):
         return None
-    return [Batch(Provenance(tool=TOOL), list(_records(source.lines)))]
+    output = CargoOutput()
+    for number, text in enumerate(source.log, 1):
+        if line := text.rpartition(ERASE_LINE)[2].strip():
+            output.add(f"line {number}", line)
+    output.end_program()
+    return [Batch(Provenance(tool=TOOL, cut_short=output.cut_short), output.records)]
 
 
-def _records(lines: Sequence[str]) -> Iterator[Record]:
-    # Criterion gives a long name its own line. A benchmark that prints comes between the name of
-    # a test and its figures.
-    above = started = ""
-    for number, text in enumerate(lines, 1):
-        where, line = f"line {number}", text.rpartition(ERASE_LINE)[2].strip()
-        if test := TEST.match(line):
-            started = test[1]
+class CargoOutput:
+    """Follows the output line by line, since a benchmark may print between its name and figures."""
+
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+        self.cut_short: str | None = None
+        self._program = self._above = ""
+        self._started: Record | None = None
+        self._uncounted: str | None = None
+        """Where libtest announced tests whose `test result:` is yet to come."""
+        self._seen: Counter[str] = Counter()
+
+    def add(self, where: str, line: str) -> None:
+        if program := PROGRAM.match(line):
+            self.end_program()
+            self._program = program[1]
+        elif TEST_COUNT.match(line):
+            self._uncounted = where
+        elif line.startswith("test result:"):
+            self._uncounted = self._started = None
+        elif line.startswith("error: bench failed"):
+            self._fail(where, line)
+        elif named := TEST.match(line) or BEGUN.match(line):
+            self._started = Record(where=where, suite=TOOL, name=named[1])
+            if named.lastindex == 2 and named[2] == "FAILED":
+                self._keep(replace(self._started, status=Status.FAILED))
+            elif named.lastindex == 2:
+                self._started = None
+        started = self._started.name if self._started else ""
         if found := CRITERION.search(line):
-            name = line[: found.start()] or above
-            yield _criterion(Record(where=where, suite=TOOL, name=name), line[found.end() :])
+            # Criterion gives a long name its own line.
+            name = started or line[: found.start()].lstrip(".") or self._above
+            self._keep(_criterion(Record(where=where, suite=TOOL, name=name), line[found.end() :]))
         elif found := LIBTEST.search(line):
-            yield _libtest(Record(where=where, suite=TOOL, name=started), line[found.end() :])
-            started = ""
-        elif test and test[2]:
-            yield Record(where=where, suite=TOOL, name=started, status=Status.FAILED)
-        above = line or above
+            self._keep(_libtest(Record(where=where, suite=TOOL, name=started), line[found.end() :]))
+        self._above = line
+
+    def end_program(self) -> None:
+        if self._started:
+            why = f"{self._started.where}: {self._started.name[:100]} began, but has no result"
+            self.cut_short = self.cut_short or why
+        elif self._uncounted:
+            why = f"{self._uncounted}: the tests began, but no `test result:` ends them"
+            self.cut_short = self.cut_short or why
+        self._uncounted = self._started = None
+        self._seen.clear()
+
+    def _fail(self, where: str, message: str) -> None:
+        if self._started or not any(each.status.broken for each in self.records):
+            case = self._started or Record(where=where, suite=TOOL, name=WHOLE_PROGRAM)
+            self._keep(replace(case, status=Status.FAILED, message=message[:500]))
+
+    def _keep(self, record: Record) -> None:
+        """A name is the same benchmark again only where cargo runs the same program again."""
+        name = record.name.strip()
+        self._seen[name] += 1
+        self.records.append(replace(record, benchmark=(self._program, self._seen[name])))
+        self._started = None
 
 
 def _criterion(case: Record, figures: str) -> Record:

@@ -1,29 +1,38 @@
 """github-action-benchmark's history: JSON behind an assignment, which is never evaluated."""
 
+import contextlib
 import re
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from speedgate.analysis.timing.spread import Spread
 from speedgate.importing.parsing.dates import moment
-from speedgate.importing.parsing.names import split_name
+from speedgate.importing.parsing.go_output import pairs
+from speedgate.importing.parsing.names import split_name, split_test
 from speedgate.importing.parsing.numbers import Numbers
 from speedgate.importing.parsing.ranges import spread_of
 from speedgate.importing.parsing.source import Source, parse_json, shaped
-from speedgate.importing.records import Batch, Number, Provenance, Record
-from speedgate.model import Direction
-from speedgate.model.units import unit_of
+from speedgate.importing.readers import go, google_benchmark, jmh
+from speedgate.importing.records import Batch, Figure, Number, Provenance, Record
+from speedgate.model import Direction, Refused
 
 TOOL = "github-action-benchmark"
 ASSIGNMENT = re.compile(r"\s*window\.BENCHMARK_DATA\s*=")
 DIRECTIONS = {"customBiggerIsBetter": Direction.HIGHER, "customSmallerIsBetter": Direction.LOWER}
+GO_NAME = re.compile(r"(\S+)(?: \((\S+)\))?(?: - \S+)?")
+"""The benchmark; its package, if the output had several; and the unit, if the line had several."""
+JMH_NAME = re.compile(r"(\S+) \( (\{.*\}) \)", re.S)
 
 
 @dataclass
 class ActionBenchmark:
     name: str
-    value: Number | str | None
+    value: str | Figure | None = None
     unit: str = ""
     range: Any = None
+    extra: Any = None
 
 
 @dataclass
@@ -74,7 +83,8 @@ def read(source: Source) -> list[Batch] | None:
                 date=moment(entry.commit.timestamp),
                 measured=moment(entry.date),
             ),
-            [_record(where, suite, entry.tool, bench, numbers) for bench in entry.benches],
+            list(_records(where, suite, entry, numbers)),
+            suite=suite,
         )
         for where, suite, entry in entries
     ]
@@ -82,27 +92,80 @@ def read(source: Source) -> list[Batch] | None:
     return batches or [Batch(Provenance(tool=TOOL), [])]
 
 
-def _record(where: str, suite: str, tool: str, bench: ActionBenchmark, numbers: Numbers) -> Record:
-    value = bench.value
-    if isinstance(value, str):
-        value = numbers.read(where, value.strip())
-    # Use the same names as the tool's own files, so that those can continue these series.
-    if tool == "googlecpp":
-        name, params = split_name(bench.name, ":", numbered=True)
-    else:
-        name, params = split_name(bench.name, "=") if tool == "go" else (bench.name, {})
-    # After the unit of a Go benchmark comes the rest of its line.
-    unit = bench.unit.partition("\t")[0]
-    normal = unit_of(unit)
-    return Record(
-        where=where,
-        suite=suite,
-        name=name,
-        params=params,
-        unit=unit,
-        # The action copies the zero time of a Google benchmark that failed, and drops the error.
-        value=None if tool == "googlecpp" and not value else value,
+def _records(where: str, suite: str, entry: ActionEntry, numbers: Numbers) -> Iterator[Record]:
+    """Use the names and units of the tool's own files, so that those can continue these series."""
+    records = []
+    for place, bench in enumerate(entry.benches):
+        value = bench.value
+        if isinstance(value, str):
+            value = numbers.read(where, value.strip())
         # Catch2's deviation has a unit of its own, which the action drops.
-        spread=None if tool == "catch2" else spread_of(bench.range, value or 0, unit),
-        direction=None if normal.is_time or normal.is_rate else DIRECTIONS.get(tool),
-    )
+        spread = None if entry.tool == "catch2" else spread_of(bench.range, value or 0, bench.unit)
+        record = Record(where=where, suite=suite, name=bench.name, unit=bench.unit, value=value)
+        record.benchmark, record.spread = place, spread
+        record.direction = DIRECTIONS.get(entry.tool)
+        records.append(record)
+    if entry.tool == "go":
+        yield from _as_go(records)
+    elif entry.tool == "googlecpp":
+        yield from _as_google(records)
+    elif entry.tool == "pytest":
+        yield from map(_as_pytest, records)
+    elif entry.tool == "jmh":
+        yield from _as_jmh(records, entry.benches)
+    else:
+        yield from records
+
+
+def _as_go(records: list[Record]) -> Iterator[Record]:
+    """A line with several units is one entry. Newer files add an entry for each unit."""
+    names = {record.name for record in records}
+    for record in records:
+        parts = GO_NAME.fullmatch(record.name)
+        unit, *rest = record.unit.split() or [""]
+        if rest and f"{record.name} - {unit}" in names:
+            continue
+        name, params = split_name(parts[1] if parts else record.name, "=")
+        suite = (parts and parts[2]) or record.suite
+        case = replace(record, suite=suite, name=name, params=params, benchmark=go.TOOL)
+        for value, each in [(record.value, unit), *pairs(rest)]:
+            yield go.measurement(case, value, each)
+
+
+def _as_google(records: list[Record]) -> list[Record]:
+    lines = [
+        google_benchmark.GoogleLine(
+            each.where,
+            google_benchmark.GoogleRow(name=each.name, time_unit=each.unit.partition("/")[0]),
+            # The action copies the zero time of a benchmark that failed, and drops the error.
+            {"real_time": each.value or None},
+        )
+        for each in records
+    ]
+    return google_benchmark.records(lines)
+
+
+def _as_pytest(record: Record) -> Record:
+    """The action stores 1 / mean, where pytest-benchmark's file has times."""
+    suite, name, params = split_test(record.name, record.suite, {})
+    record = replace(record, suite=suite, name=name, params=params)
+    if record.unit != "iter/sec":
+        return record
+    mean = 1 / record.value if record.value else None
+    rsd = record.spread.rsd if record.spread else None
+    spread = Spread(rsd * mean, rsd) if rsd and mean else None
+    return replace(record, unit="s", value=mean, spread=spread)
+
+
+def _as_jmh(records: list[Record], benches: list[ActionBenchmark]) -> Iterator[Record]:
+    seen: Counter[tuple[str, str]] = Counter()
+    for record, bench in zip(records, benches, strict=True):
+        name, given = record.name, {}
+        if parts := JMH_NAME.fullmatch(name):
+            with contextlib.suppress(Refused):
+                given, name = parse_json(parts[2]), parts[1]
+        threads = re.search(r"threads: (\d{1,6})", str(bench.extra))
+        params = jmh.parameters(given, int(threads[1]) if threads else 1)
+        # A time and a throughput are one case. Two times are of two modes, which the action drops.
+        seen[key := (f"{name}{params}", record.unit)] += 1
+        yield replace(record, name=name, params=params, benchmark=seen[key])

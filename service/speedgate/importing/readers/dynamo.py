@@ -1,11 +1,11 @@
 """The performance and accuracy CSVs of PyTorch's dynamo benchmarks."""
 
 import functools
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from speedgate.importing.parsing.accuracy import status_of
 from speedgate.importing.parsing.grid import GridRow, find_grid
 from speedgate.importing.parsing.numbers import Numbers, is_number
 from speedgate.importing.parsing.source import Source
@@ -34,6 +34,10 @@ def read(source: Source) -> list[Batch] | None:
     for row in grid.rows:
         if len(row.cells) < len(grid.columns) and not (row["speedup"] or row["accuracy"]):
             raise Refused(f"{row.where}: it has no speedup or accuracy: is it cut short?")
+        if len(row.cells) < len(grid.columns) and re.search("^[0.,]*[1-9]", row["speedup"]):
+            raise Refused(
+                f"{row.where}: it has too few cells: is it cut short, or are they shifted?"
+            )
     parsed = [list(_records(row, numbers)) for row in grid.rows]
     # A rerun appends rows. A failed row has no batch size, so rows are matched by model.
     last = {(row["dev"], row["name"]): own[0] for row, own in zip(grid.rows, parsed, strict=True)}
@@ -58,18 +62,23 @@ def _records(row: GridRow, numbers: Numbers) -> Iterator[Record]:
         key: value
         for key in NUMBERS
         if (not verdict or is_number(row[key]))
-        and not math.isnan(value := numbers.read(row.where, row[key]))
+        and (value := numbers.read(row.where, row[key])) is not None
     }
     params: Params = {"device": row["dev"]} if row["dev"] else {}
     if 0 < (size := cells.get("batch_size", 0)) < 1e15:
         params["batch_size"] = int(size)
     case = functools.partial(
-        Record, where=row.where, suite="dynamo", name=row["name"], params=params
+        Record,
+        where=row.where,
+        suite="dynamo",
+        name=row["name"],
+        params=params,
+        benchmark=row["name"],
     )
     speedup, latency = cells.get("speedup"), cells.get("abs_latency")
     gain = functools.partial(case, unit="", direction=Direction.HIGHER)
     counters = {key: cells[key] for key in COUNTERS if key in cells}
-    if (status := _status(verdict.casefold(), speedup, latency)) is not Status.OK:
+    if (status := _status(verdict, speedup, latency)) is not Status.OK:
         failed = functools.partial(gain, metric="accuracy") if row["accuracy"] else case
         yield failed(status=status, message=verdict or "its row has no timing")
         return
@@ -93,10 +102,6 @@ def _records(row: GridRow, numbers: Numbers) -> Iterator[Record]:
 
 
 def _status(verdict: str, speedup: float | None, latency: float | None) -> Status:
-    if "skip" in verdict:
-        return Status.SKIPPED
-    if verdict == "fail_accuracy":
-        return Status.INCORRECT
-    if verdict == "pass" or (not verdict and speedup and latency != 0):
-        return Status.OK
-    return Status.FAILED
+    if verdict:
+        return status_of(verdict)
+    return Status.OK if speedup and latency != 0 else Status.FAILED

@@ -1,125 +1,90 @@
 """The text of `go test -bench`, also inside the events of `go test -json`."""
 
+import itertools
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Container, Hashable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 from speedgate.child.naming import scalar
 from speedgate.importing.parsing.dates import moment
+from speedgate.importing.parsing.go_output import MAX_WORDS, NAME, PLACE, GoLine, GoOutput, procs_of
 from speedgate.importing.parsing.names import facts, split_name, testbed
-from speedgate.importing.parsing.source import MAX_LINES, Source, limit
+from speedgate.importing.parsing.source import MAX_LINES, Source, limit, parse_json
 from speedgate.importing.records import MAX_RESULTS, Batch, Provenance, Record
-from speedgate.model import Direction, Refused, Status
+from speedgate.model import Direction, Refused
 from speedgate.model.units import split_unit, unit_of
 
 TOOL = "go"
-NAME = r"Benchmark(?![a-z])\S*"
-NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|Inf)|NaN", re.A)
-SIGNS = re.compile(rf"\s*({NAME}\s+\d+\s+[-+.\d]|--- (FAIL|SKIP): {NAME}|goos: \w+\s*$|FAIL\t\S)")
-VERDICT = re.compile(rf"--- (FAIL|SKIP): ({NAME})")
-SETTING = re.compile(r"([a-z][^\sA-Z:]{0,100}):(?:\s+(.*))?")
-WHOLE_PACKAGE = "(package)"
-PLACE = ("goos", "goarch", "cpu", "commit", "branch", "commit-time")
-"""The header lines that distinguish one run from another."""
+SIGNS = re.compile(
+    rf"[\s.]*({NAME}\s+\d+\s+[-+.\d]|--- (FAIL|SKIP): {NAME}|goos: \w+\s*$|FAIL\t\S)"
+)
+EVENT = re.compile(r'\{"(Time|Action|ImportPath)": ?"')
 METRICS = {"allocs/op": "allocations"}
 STEADY_ALLOCATIONS = 100
 """Allocation counts up to this are exact. Larger ones vary by one or two from run to run."""
-MAX_SETTINGS = 20
-MAX_WORDS = 1000
+
+Text = list[tuple[int, str]]
+"""Lines of output, each with its number in the file."""
 
 
-@dataclass
-class GoLine:
-    where: str
-    name: str
-    settings: dict[str, str]
-    values: list[tuple[float, str]] = field(default_factory=list)
-    status: Status = Status.OK
-    message: str | None = None
+def read_text(source: Source) -> list[Batch] | None:
+    return _batches(list(enumerate(source.log, 1))) if any(map(SIGNS.match, source.log)) else None
 
 
-def read(source: Source) -> list[Batch] | None:
-    text = source.lines or _events(source)
-    if not any(map(SIGNS.match, text)):
+def read_events(source: Source) -> list[Batch] | None:
+    if source.json is not None:
+        events = list(enumerate(source.items, 1))
+    elif any(EVENT.match(line) and '"Action"' in line for line in source.log):
+        events = [(number, _event(number, line)) for number, line in enumerate(source.log, 1)]
+    else:
         return None
-    units = {
-        (words[1], pair)
-        for words in (line.split(maxsplit=MAX_WORDS) for line in text if line.startswith("Unit "))
-        for pair in words[2:]
-    }
-    runs: dict[tuple[str | None, ...], list[GoLine]] = defaultdict(list)
-    values = 0
-    for line in _lines(text):
-        limit(values := values + len(line.values), 2 * MAX_RESULTS, "values")
-        runs[tuple(map(line.settings.get, PLACE))].append(line)
-    return [_batch(lines, units) for lines in runs.values()] or [Batch(Provenance(tool=TOOL), [])]
-
-
-def _events(source: Source) -> list[str]:
-    packages: dict[str, list[str]] = defaultdict(list)
-    for event in source.items:
+    # The packages' events are interleaved, and a line may be spread over several.
+    packages: dict[str, Text] = {}
+    for number, event in events:
         if isinstance(event, dict) and event.get("Action") == "output":
-            packages[str(event.get("Package"))].append(str(event.get("Output")))
-    return "".join(text for each in packages.values() for text in each).split("\n", MAX_LINES)
+            own = packages.setdefault(str(event.get("Package")), [(number, "")])
+            first, *others = str(event.get("Output")).split("\n", MAX_LINES)
+            own[-1] = number, own[-1][1] + first
+            own += [(number, line) for line in others]
+    text = [line for own in packages.values() for line in own]
+    return _batches(text) if any(SIGNS.match(line) for _, line in text) else None
 
 
-def _lines(text: Sequence[str]) -> Iterator[GoLine]:
-    settings: dict[str, str] = {}
-    # A benchmark that prints leaves its name on one line and its figures on a later one.
-    started: str | None = None
-    failed: list[str] = []
-    for number, line in enumerate(text, 1):
-        where, words = f"line {number}", line.split(maxsplit=MAX_WORDS)
-        if verdict := VERDICT.search(line):
-            status = Status.FAILED if verdict[1] == "FAIL" else Status.SKIPPED
-            name, started = verdict[2], None
-            # A parent fails with its child.
-            if not (failed and failed[-1].startswith(f"{name}/")):
-                told = "".join(each for each in text[number : number + 1] if each[:1].isspace())
-                yield GoLine(where, name, settings, [], status, told.strip()[:500] or None)
-            failed += [name] * status.broken
-        elif words and re.fullmatch(NAME, words[0]):
-            values = _values(where, words[1:], last=number == len(text))
-            if values:
-                yield GoLine(where, words[0], settings, values)
-                started = None
-            # A benchmark's own output may begin with its name.
-            elif _procs(started or "")[0] != words[0]:
-                started = words[0]
-        elif started and words[2:] and "/" in line and (values := _values(where, words)):
-            yield GoLine(where, started, settings, values)
-            started = None
-        elif words[:1] in (["ok"], ["FAIL"]) and words[1:]:
-            if words[0] == "FAIL" and not failed:
-                why = "go test failed: the package did not build, or a test failed"
-                package = settings | {"pkg": words[1]}
-                yield GoLine(where, started or WHOLE_PACKAGE, package, [], Status.FAILED, why)
-            started, failed = None, []
-        elif line.startswith(("panic: ", "fatal error: ")) and not failed:
-            failed.append(started or WHOLE_PACKAGE)
-            yield GoLine(where, failed[-1], settings, [], Status.FAILED, line[:500])
-        elif (setting := SETTING.fullmatch(line.rstrip())) and (
-            len(settings) < MAX_SETTINGS or setting[1] in (*settings, *PLACE, "pkg")
-        ):
-            settings = settings | {setting[1]: (setting[2] or "")[:250]}
+def _event(number: int, line: str) -> Any:
+    """What go prints itself, such as `go: downloading`, is no event. It may report a failure."""
+    if not EVENT.match(line):
+        return {"Action": "output", "Output": f"{line}\n"}
+    try:
+        return parse_json(line)
+    except Refused as error:
+        raise Refused(str(error).replace("at line 1 ", f"at line {number} ")) from None
 
 
-def _values(where: str, words: Sequence[str], *, last: bool = False) -> list[tuple[float, str]]:
-    """The value and unit pairs after the iteration count. Empty if the line is other output."""
-    if not (words and words[0].isdecimal()):
-        return []
-    numbers, units = words[1::2], words[2::2]
-    if numbers and len(numbers) == len(units) and all(map(NUMBER.fullmatch, numbers)):
-        return list(zip(map(float, numbers), units, strict=True))
-    if last or any(word.endswith("/op") for word in words):
-        shown = " ".join(words)[:80]
-        raise Refused(f"{where}: {shown!r} is not a count with pairs of a number and a unit")
-    return []
+def _batches(text: Text) -> list[Batch]:
+    output = GoOutput()
+    following = itertools.chain((line for _, line in text[1:]), [None])
+    for (number, line), after in zip(text, following, strict=True):
+        output.add(f"line {number}", line, after)
+    output.finish()
+    limit(sum(len(line.values) for line in output.lines), 2 * MAX_RESULTS, "values")
+    declarations = (line.split(maxsplit=MAX_WORDS) for _, line in text if line.startswith("Unit "))
+    units = {(words[1], pair) for words in declarations for pair in words[2:]}
+    runs: dict[tuple[str | None, ...], list[GoLine]] = defaultdict(list)
+    for found in output.lines:
+        runs[tuple(map(found.settings.get, PLACE))].append(found)
+    batches = [_batch(lines, units) for lines in runs.values()] or [
+        Batch(Provenance(tool=TOOL), [])
+    ]
+    return [
+        replace(each, origin=replace(each.origin, cut_short=output.cut_short)) for each in batches
+    ]
 
 
 def _batch(lines: Sequence[GoLine], units: set[tuple[str, str]]) -> Batch:
-    threads = _threads([line.name for line in lines if line.values])
+    names = [line.name for line in lines if line.values]
+    threads, suffixes = _threads(names), _suffixes(names)
     seen: dict[tuple[str, str], dict[str, str]] = {}
     varied: dict[tuple[str, str], set[str]] = defaultdict(set)
     for line in lines:
@@ -127,13 +92,11 @@ def _batch(lines: Sequence[GoLine], units: set[tuple[str, str]]) -> Batch:
         first = seen.setdefault(case, line.settings)
         if first is not line.settings:
             varied[case] |= {key for key, _ in first.items() ^ line.settings.items()}
-    records = [
-        record
-        for line in lines
-        for record in _records(
-            line, threads, varied[line.settings.get("pkg", ""), line.name], units
-        )
-    ]
+    records = []
+    for line, benchmark in zip(lines, _benchmarks(lines), strict=True):
+        own = _case(line, threads, suffixes, varied[line.settings.get("pkg", ""), line.name])
+        own.benchmark = benchmark
+        records += [measurement(own, *pair, units) for pair in line.values] or [own]
     settings = lines[0].settings
     changing = {key for line in lines for key, _ in settings.items() ^ line.settings.items()}
     hidden = changing | {"pkg", "commit", "branch", "commit-time"}
@@ -150,46 +113,81 @@ def _batch(lines: Sequence[GoLine], units: set[tuple[str, str]]) -> Batch:
     return Batch(origin, records)
 
 
+def _benchmarks(lines: Sequence[GoLine]) -> Iterator[Hashable]:
+    """For each line, what tells its benchmark from another of that name.
+
+    -count repeats a benchmark at once. So a name that comes back after others is another function,
+    from the package's external tests, unless every name comes back: then it is another round.
+    """
+    for _, section in itertools.groupby(lines, lambda line: (line.section, id(line.settings))):
+        stretches = [list(own) for _, own in itertools.groupby(section, lambda line: line.name)]
+        rounds = min(Counter(own[0].name for own in stretches).values()) > 1
+        places: Counter[str] = Counter()
+        for own in stretches:
+            places[own[0].name] += 1
+            for line in own:
+                place = 1 if rounds or "goos" not in line.settings else places[line.name]
+                yield line.settings.get("pkg") or line.package, place
+
+
 def _threads(names: Sequence[str]) -> int | None:
     """GOMAXPROCS, if every line has the same. Several, as from -cpu, become a parameter."""
     # With GOMAXPROCS=1 there is no suffix, and a name such as `size-64` only seems to have one.
-    plain = {_procs(name)[1] for name in names if "/" not in name}
-    suffixes = plain if plain == {None} else {_procs(name)[1] for name in names}
+    plain = {procs_of(name)[1] for name in names if "/" not in name}
+    suffixes = plain if plain == {None} else {procs_of(name)[1] for name in names}
     return (suffixes.pop() or 1) if len(suffixes) == 1 else None
 
 
-def _procs(name: str) -> tuple[str, int | None]:
-    found = re.fullmatch(r"(.+)-([1-9][0-9]{0,3})", name)
-    return (found[1], int(found[2])) if found else (name, None)
+def _suffixes(names: Sequence[str]) -> set[int | None]:
+    """The numbers at the ends of names that are values of GOMAXPROCS, and not parts of the names.
+
+    A function's own name has no dash. Where there are only sub-benchmarks, -cpu gives every one of
+    them the same numbers, and one of those is small.
+    """
+    if plain := {procs_of(name)[1] for name in names if "/" not in name}:
+        return plain
+    by_stem: dict[str, set[int | None]] = defaultdict(set)
+    for stem, procs in map(procs_of, names):
+        by_stem[stem].add(procs)
+    first, *others = by_stem.values() or [set()]
+    alike = all(each == first for each in others)
+    return first if alike and (len(first) == 1 or first & {None, 2, 4}) else set()
 
 
-def _records(
-    line: GoLine, threads: int | None, varied: set[str], units: set[tuple[str, str]]
-) -> Iterator[Record]:
-    stem, procs = _procs(line.name)
-    name, params = split_name(stem if threads in (None, procs) else line.name, "=")
+def _case(
+    line: GoLine, threads: int | None, suffixes: Container[int | None], varied: set[str]
+) -> Record:
+    stem, procs = procs_of(line.name)
+    # A failure's line may have a suffix that no result has.
+    if procs not in suffixes and "/" in stem:
+        stem, procs = line.name, None
+    name, params = split_name(stem, "=")
     if threads is None and procs:
         params["procs"] = procs
     params |= {key: scalar(line.settings[key]) for key in sorted(varied & line.settings.keys())}
-    suite = line.settings.get("pkg") or TOOL
-    if not line.values:
-        status, message = line.status, line.message
-        yield Record(
-            where=line.where, suite=suite, name=name, params=params, status=status, message=message
-        )
-    for value, unit in line.values:
-        stated = [each for each in Direction if (unit, f"better={each}") in units]
-        # A prefix says what was measured, as in p99-ns and peak-RSS-bytes.
-        inner = split_unit(unit)[1] if "-" in unit else ""
-        yield Record(
-            where=line.where,
-            suite=suite,
-            name=name,
-            params=params,
-            metric=unit if unit_of(inner).known else METRICS.get(unit),
-            unit=inner if unit_of(inner).known else unit,
-            value=value,
-            direction=stated[0] if stated else None,
-            exact=(unit, "assume=exact") in units
-            or (unit == "allocs/op" and value <= STEADY_ALLOCATIONS),
-        )
+    return Record(
+        where=line.where,
+        suite=line.settings.get("pkg") or TOOL,
+        name=name,
+        params=params,
+        status=line.status,
+        message=line.message,
+    )
+
+
+def measurement(
+    case: Record, value: float | None, unit: str, units: Container[tuple[str, str]] = ()
+) -> Record:
+    """One value of a case. `units` has what the `Unit` lines declare."""
+    stated = [each for each in Direction if (unit, f"better={each}") in units]
+    # A prefix says what was measured, as in p99-ns and peak-RSS-bytes.
+    inner = split_unit(unit)[1] if "-" in unit else ""
+    steady = unit == "allocs/op" and value is not None and value <= STEADY_ALLOCATIONS
+    return replace(
+        case,
+        metric=unit if unit_of(inner).known else METRICS.get(unit),
+        unit=inner if unit_of(inner).known else unit,
+        value=value,
+        direction=stated[0] if stated else None,
+        exact=steady or (unit, "assume=exact") in units,
+    )

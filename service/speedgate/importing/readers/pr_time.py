@@ -45,4 +45,4 @@ def _batch(source: Source, grid: Grid) -> Batch:
                 value=numbers.read(row.where, row["value"]),
             )
         )
-    return Batch(Provenance(tool="pytorch-pr-time"), records)
+    return Batch(Provenance(tool="pytorch-pr-time"), records, timings=False)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from speedgate.importing.parsing.dates import moment
-from speedgate.importing.parsing.names import facts, testbed
+from speedgate.importing.parsing.names import details, facts, testbed
 from speedgate.importing.parsing.source import Source, shaped
-from speedgate.importing.records import Batch, Number, Provenance, Record
+from speedgate.importing.records import Batch, Figure, Provenance, Record
 
 TOOL = "pyperf"
 FACTS = {
@@ -24,9 +24,9 @@ FACTS = {
 @dataclass
 class PyperfProcess:
     metadata: dict[str, Any] = field(default_factory=dict)
-    values: tuple[Number, ...] = ()
+    values: tuple[Figure, ...] = ()
     """A calibration run has none."""
-    samples: tuple[Number, ...] = ()
+    samples: tuple[Figure, ...] = ()
     """What `values` were called before version 6."""
 
 
@@ -58,15 +58,17 @@ def read(source: Source) -> list[Batch] | None:
                 where=f"benchmarks.{index}",
                 suite=TOOL,
                 name=str(metadata.get("name", "")),
+                benchmark=index,
                 unit="" if unit == "integer" else unit,
                 samples=tuple(run.values or run.samples for run in benchmark.runs),
             )
         )
     first = {key: str(value) for key, value in layered[0].items() if value is not None}
     environment = facts({fact: first.get(key) for fact, key in FACTS.items()})
+    cpu, threads, system = map(environment.get, ("cpu", "threads", "os"))
     origin = Provenance(
         tool=TOOL,
-        testbed=testbed(*map(environment.get, ("cpu", "threads", "os"))),
+        testbed=testbed(cpu, threads, system, *details(environment)),
         environment=environment,
         branch=first.get("commit_branch"),
         commit=first.get("commit_id"),

@@ -1,25 +1,25 @@
 """pytest-benchmark's JSON."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from speedgate.analysis.timing.spread import of_quartiles
-from speedgate.child.naming import pytest_params
 from speedgate.importing.parsing.dates import moment
-from speedgate.importing.parsing.names import facts, testbed
+from speedgate.importing.parsing.names import CPU_DETAIL, details, facts, split_test, testbed
 from speedgate.importing.parsing.source import Source, shaped
-from speedgate.importing.records import Batch, Number, Provenance, Record
+from speedgate.importing.records import Batch, Figure, Provenance, Record
 
 TOOL = "pytest-benchmark"
 
 
 @dataclass
 class PytestStats:
-    median: Number
-    mean: Number = 0
-    stddev: Number = 0
-    q1: Number | None = None
-    q3: Number | None = None
+    median: Figure
+    mean: Figure = 0
+    stddev: Figure = 0
+    q1: Figure | None = None
+    q3: Figure | None = None
     rounds: int = 0
     data: list[Any] | None = None
 
@@ -59,19 +59,23 @@ def read(source: Source) -> list[Batch] | None:
     cpu = found if isinstance(found := machine.get("cpu"), dict) else {}
     model = cpu.get("brand_raw") or cpu.get("brand")
     model = machine.get("machine") if model in (None, "", "unknown") else model
+    # Hypervisors give several generations of CPU one name without a number.
+    vague = "family" in cpu and not re.search(r"\d{3}", str(model))
+    environment = facts(
+        {
+            "cpu": model,
+            CPU_DETAIL: f"family {cpu['family']} model {cpu.get('model')}" if vague else None,
+            "threads": cpu.get("count"),
+            "os": f"{machine.get('system', '')} {machine.get('release', '')}".strip(),
+            "python": machine.get("python_version"),
+            "implementation": machine.get("python_implementation"),
+            TOOL: report.version,
+        }
+    )
     origin = Provenance(
         tool=TOOL,
-        testbed=testbed(model, cpu.get("count"), machine.get("system")),
-        environment=facts(
-            {
-                "cpu": model,
-                "threads": cpu.get("count"),
-                "os": f"{machine.get('system', '')} {machine.get('release', '')}".strip(),
-                "python": machine.get("python_version"),
-                "implementation": machine.get("python_implementation"),
-                TOOL: report.version,
-            }
-        ),
+        testbed=testbed(model, cpu.get("count"), machine.get("system"), *details(environment)),
+        environment=environment,
         branch=commit.branch,
         commit=None if commit.id in ("unversioned", "unknown") else commit.id,
         dirty=bool(commit.dirty),
@@ -83,8 +87,8 @@ def read(source: Source) -> list[Batch] | None:
 
 
 def _record(where: str, benchmark: PytestBenchmark) -> Record:
-    test, _, label = (benchmark.fullname or benchmark.name).partition("[")
-    module, _, name = test.partition("::") if "::" in test else (TOOL, "", test)
+    node = benchmark.fullname or benchmark.name
+    suite, name, params = split_test(node, TOOL, benchmark.params or {})
     stats = benchmark.stats
     data = stats.data or []
     whole = len(data) == stats.rounds and all(type(each) in (float, int) for each in data)
@@ -94,10 +98,11 @@ def _record(where: str, benchmark: PytestBenchmark) -> Record:
         spread = of_quartiles(stats.q1, stats.q3, stats.rounds, rsd)
     return Record(
         where=where,
-        suite=module.replace("\\", "/"),
+        suite=suite,
         name=name,
-        params=pytest_params(benchmark.params or {}, label.removesuffix("]")),
+        params=params,
+        benchmark=where,
         value=stats.median,
-        samples=(tuple(shaped(list[Number], data, where)),) if whole else (),
+        samples=(tuple(shaped(list[Figure], data, where)),) if whole else (),
         spread=spread,
     )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from speedgate.child.naming import plain
+from speedgate.importing.parsing.accuracy import status_of
 from speedgate.importing.parsing.dates import moment
 from speedgate.importing.parsing.names import facts, testbed
 from speedgate.importing.parsing.source import Source, parse_json, shaped
@@ -23,6 +24,8 @@ INCIDENTAL = re.compile(
     re.I,
 )
 """Keys of `extra_info` that change from run to run while the case stays the same."""
+WORD = re.compile(r"(?!(nan|inf|infinity|n/a|null|none)$)[a-z].*", re.I | re.S)
+"""Text where a value should be, unless it only says that the value is odd."""
 
 
 @dataclass
@@ -90,7 +93,7 @@ def read(source: Source) -> list[Batch] | None:
                 commit=entry.head_sha,
                 measured=moment(entry.timestamp),
             )
-            batches[key] = Batch(origin, [])
+            batches[key] = Batch(origin, [], timings=False)
         batches[key].records.extend(_records(where, entry))
     return list(batches.values()) or [Batch(Provenance(tool=TOOL), [])]
 
@@ -129,16 +132,25 @@ def _records(where: str, entry: TorchEntry) -> Iterator[Record]:
     # A value that is not a number, such as an accuracy verdict, is in extra_info.
     given = extra.get("benchmark_values") if values is None else values
     listed = given if isinstance(given, list) else [given]
-    failure = next((each for each in listed if "fail" in str(each).lower()), None)
+    # Other text in extra_info, such as a device's name, is no verdict.
+    judged = values is not None or "accuracy" in metric.name.casefold()
+    words = [each for each in listed if isinstance(each, str) and WORD.fullmatch(each)]
+    verdicts = [each for each in words if judged or "fail" in each.casefold()]
+    numbers = [_number(each) for each in listed if each is not None and each not in verdicts]
+    failure = next((each for each in verdicts if status_of(each).broken), None)
     if failure or "FAIL" in metric.name:
-        status = Status.INCORRECT if failure == "fail_accuracy" else Status.FAILED
-        yield replace(record, status=status, message=str(failure or metric.name))
+        status = status_of(failure) if failure else Status.FAILED
+        yield replace(record, status=status, message=failure or metric.name)
     elif values is not None:
-        numbers = shaped(list[float | None], listed, f"{where}.metric.benchmark_values")
-        record.samples = (
-            tuple(each for each in numbers if each is not None and not math.isnan(each)),
-        )
+        record.samples = (tuple(numbers),)
         yield record
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
 
 
 def _flat(info: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from speedgate._benchmark import CANDIDATE
 from speedgate.child.naming import plain, scalar
-from speedgate.importing.parsing.columns import find_table
+from speedgate.importing.parsing.columns import STATUSES, find_table
 from speedgate.importing.parsing.dates import date_column
 from speedgate.importing.parsing.grid import GridRow
 from speedgate.importing.parsing.numbers import ABSENT, Numbers, is_number
@@ -20,13 +20,6 @@ from speedgate.model.units import split_unit, unit_of
 SUITE = "benchmarks"
 DIRECTIONS = dict.fromkeys(("lower", "low", "smaller", "less", "down", "min"), Direction.LOWER) | (
     dict.fromkeys(("higher", "high", "bigger", "larger", "more", "up", "max"), Direction.HIGHER)
-)
-STATUSES = (
-    dict.fromkeys(("failed", "fail", "failure", "error", "errored", "crash"), Status.FAILED)
-    | dict.fromkeys(("crashed", "timeout", "timed out", "killed", "oom"), Status.FAILED)
-    | dict.fromkeys(("skipped", "skip", "not run", "cancelled", "canceled"), Status.SKIPPED)
-    | dict.fromkeys(("xfail", "xfailed", "disabled"), Status.SKIPPED)
-    | {"incorrect": Status.INCORRECT}
 )
 FINE = {
     "ok",
@@ -57,7 +50,7 @@ def read(source: Source) -> list[Batch] | None:
         when = date.date() if date and row["commit"] else date
         key = (row["commit"].lower(), when, row["branch"], row["testbed"])
         if key not in batches:
-            batches[key] = Batch(_origin(row, date), [])
+            batches[key] = Batch(_origin(row, date), [], timings=False)
         batches[key].records.extend(_records(row, numbers))
     found = [_with_references(batch) for batch in batches.values()]
     return found or [Batch(Provenance(tool="table"), [])]
@@ -119,7 +112,7 @@ def _with_references(batch: Batch) -> Batch:
         else:
             records += group
         limit(len(records), 2 * MAX_LINES, "values")
-    return Batch(batch.origin, records)
+    return replace(batch, records=records)
 
 
 def _address(record: Record, name: str) -> tuple[str, ...]:
