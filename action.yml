@@ -46,9 +46,9 @@ runs:
       run: |
         export SPEEDGATE_PYTHON="${SPEEDGATE_PYTHON:-$(command -v python || true)}"
         lines=$(xargs printf '%s\n' <<<"$ARGUMENTS")
-        mapfile -t arguments <<<"$lines"
+        mapfile -t words <<<"$lines"
         code=0
-        "$RUNNER_TEMP/speedgate/bin/speedgate" "${arguments[@]}" || code=$?
+        "$RUNNER_TEMP/speedgate/bin/speedgate" "${words[@]}" || code=$?
         if [ "$code" = 4 ] && [ "$FAIL_IF_INCONCLUSIVE" != true ]; then
           echo "::warning::speedgate was inconclusive. The job summary says why."
           code=0

@@ -112,7 +112,8 @@ def test_the_actions_last_step_gives_the_jobs_result(light, environment, head, f
 
 
 def test_result_files_need_nothing_of_posix_and_nothing_that_is_slow_to_import(sandbox):
-    absent = ["fcntl", "resource", "termios", "pwd", "grp", "alembic", "dbos", "fastapi", "httpx", "scipy"]
+    absent = ["fcntl", "resource", "termios", "pwd", "grp"]
+    absent += ["alembic", "dbos", "fastapi", "httpx", "scipy"]
     start = f"import sys; sys.modules |= dict.fromkeys({absent}); import speedgate.__main__"
     sandbox.program = [sys.executable, "-c", start]
     for name, seconds in [("old", 1), ("new", 3)]:

@@ -68,7 +68,8 @@ class Pool:
         for _ in range(seconds // 30 + 1):
             with self.database.write() as connection:
                 for name in beating:
-                    workers.save(connection, workers.WorkerRecord(name, "default", {}, [], now()))
+                    record = workers.WorkerRecord(name, "default", {"cse": ""}, [], now())
+                    workers.save(connection, record)
             self.lookout.look()
             self.seconds += 30
         return read_run(self.database, self.run_id)
@@ -76,7 +77,7 @@ class Pool:
     def take(self, name):
         with self.database.read() as connection:
             claim = claims.get(connection, self.run_id)
-        me = workers.WorkerRecord(name, "default", {}, [], None)
+        me = workers.WorkerRecord(name, "default", {"cse": ""}, [], None)
         if not handover.take(self.database, self.queue, me, claim):
             return None
         job = Job(self.database, Settings(), self.run_id, ProgressLog(0), attempt=claim.attempt)

@@ -20,7 +20,7 @@ def test_a_run_that_nobody_serves_says_so_and_is_not_waited_for(api, database, m
     assert api.http.get(f"/api/v1/runs/{run['id']}/gate").status_code == 409
     with database.write() as connection:
         workers.save(connection, workers.WorkerRecord("gone", "big", {"mine": ""}, [], None))
-        workers.save(connection, workers.WorkerRecord("here", "big", {}, [], now()))
+        workers.save(connection, workers.WorkerRecord("here", "big", {"symbolic": ""}, [], now()))
     assert api.run(run["id"])["message"] is None
     lacking, client = api.submit("mine", pool="big"), Remote(api.url, None, "default")
     monkeypatch.setattr(backends, "UNSERVED_SECONDS", 0)
