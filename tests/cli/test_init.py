@@ -111,3 +111,14 @@ def test_without_benchmarks_it_writes_nothing_and_says_what_to_try(sandbox):
     assert "--command" in sandbox.cli("init", expect=2).stderr
     assert "git URL" in sandbox.cli("init", "--source", "a b", expect=2).stderr
     assert sandbox.git("status", "--porcelain") == ""
+
+
+def test_the_workflow_follows_what_the_project_already_says(project):
+    needs = 'requires-python = ">=3.40"\n[dependency-groups]\ndev = ["pytest"]\n'
+    project.write("pyproject.toml", f'[project]\nname = "lib"\n{needs}')
+    project.write("speedgate.toml", "base_branch = 'develop'")
+    project.cli("init")
+    text = (project.folder / WORKFLOW).read_text()
+    assert yaml.safe_load(text)[True]["push"] == {"branches": ["develop"]}
+    assert '"3.40"' in text
+    assert "--group dev" in text

@@ -51,7 +51,7 @@ def test_pytest_benchmark():
     assert run.testbed == "Chip 9000, 8 threads, Linux, CPython 3.12"
     assert run.environment["python"] == "3.12.1"
     assert [(each.case_id, each.value, each.samples) for each in run.results] == [
-        ("a.py/test_sort[way=up,n=10]", 2.0, {"candidate": ((1, 2, 6),)}),
+        ("a.py/test_sort[n=10,way=up]", 2.0, {"candidate": ((1, 2, 6),)}),
         ("b.py/test_sort[id=big]", 4.0, {}),
         ("b.py/Kind::test_cut", 5.0, {}),
     ]
@@ -332,11 +332,11 @@ def test_dynamos_accuracy_and_bare_speedups():
         (as_bytes(files.PYTEST)[:-40], "the file ends .* at line"),
         ('{"name": "a", "value": 1}\n{"name": \n', "at line 2"),
         ("window.BENCHMARK_DATA = \n{entries: run()}", "at line 2 column 2"),
-        ({"results": [{"command": "a", "mean": True}]}, r"results\.0: a .* no finite number"),
+        ({"results": [{"command": "a", "mean": True}]}, r"results\.0: a .* True .* not a number"),
         ({"results": [{"command": "a\0", "mean": 1}]}, "NUL"),
         ('{"results": [{"command": "\\ud800", "mean": 1}]}', "cannot read it as JSON"),
         ({"commit_hash": "a", "results": {"t": [1, 2]}}, "2 values for 1 sets"),
-        ("BenchmarkA 1 1 ns/op\nBenchmarkB 100 fast ns/op\n", "line 2: '100 fast ns/op'"),
+        ("BenchmarkA 1 1 ns/op\nBenchmarkB 100 5 6 ns/op\n", "line 2: '100 5 6 ns/op'"),
         ([{}, {"workflow_id": 1}], "no results"),
         (
             [{"status": "finished", "created": "", "done": 3, "results": []}],

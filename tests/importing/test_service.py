@@ -106,3 +106,11 @@ def test_the_api_takes_the_options_and_a_large_upload_goes_in_parts(api, monkeyp
     assert len(serialization.upload_groups(history)) == 2
     assert uploaded.new == 4
     assert ids(uploaded.runs) == [2, 3, 4, 5]
+
+
+def test_a_file_that_states_no_direction_takes_that_of_its_history(database):
+    bench = {"name": "a", "value": 3, "unit": "widgets"}
+    imported(database, files.data_js(own=[files.entry(COMMIT, 4, "customBiggerIsBetter", bench)]))
+    (run,) = imported(database, [bench], suite="own", commit=LATER)
+    assert [each.direction for each in run.results] == ["higher"]
+    assert run.environment == {}

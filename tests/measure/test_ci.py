@@ -3,6 +3,8 @@ import json
 import pytest
 
 from speedgate.measure.revisions.ci import CiContext, detect
+from speedgate.runs.serialization import write_export
+from tests.records import run_of, timing
 from tests.support import LIBRARY, WORK_SUITE
 
 BASE, HEAD = "b" * 40, "c" * 40
@@ -153,6 +155,18 @@ def test_a_forks_artifact_is_stored_at_the_forks_commit(sandbox, github, command
     sandbox.cli(command, write_results(sandbox, 1), env=env, expect=None)
     (run,) = sandbox.json("runs")
     assert (run["branch"], run["commit"]) == ("fork/lib:master", "d" * 40)
+
+
+@pytest.mark.parametrize("command", ["import", "gate"])
+def test_a_forks_artifact_enters_no_history_whatever_it_claims(sandbox, github, command):
+    env = github(
+        workflow_run("fork/lib"), EVENT_NAME="workflow_run", REF_NAME="master", SHA=sandbox.commit()
+    )
+    rows = "".join(f"a,1,s,{digit * 40},master\n" for digit in "ab")
+    own = write_export([run_of(timing(1.0), branch="master", commit="c" * 40)])
+    for text in (f"name,value,unit,commit,branch\n{rows}", own.decode()):
+        sandbox.cli(command, sandbox.write("../out", text), env=env, expect=None)
+    assert {run["branch"] for run in sandbox.json("runs")} == {"fork/lib:master"}
 
 
 @pytest.mark.parametrize("name", ["pull_request_target", "issue_comment"])

@@ -25,15 +25,31 @@ def plain(value: object) -> bool:
 
 
 def pytest_params(given: dict[str, Any], label: str) -> dict[str, Any]:
-    """The test's parameters, plus its id unless they spell it out: only the id is unique."""
+    """The test's parameters in the order of its id, plus the id unless they spell it out."""
     # A value that the id leaves out can change with every run, as a port, a seed or a path does.
-    params = {
-        key: value for key, value in given.items() if plain(value) and f"-{value}-" in f"-{label}-"
-    }
-    spelt = "-".join(map(str, params.values()))
-    if label and sorted(spelt.split("-")) != sorted(label.split("-")):
+    # It may equal another by chance, so each part of the id stands for one parameter only.
+    unclaimed: list[str | None] = [*label.split("-")]
+    spellings = {key: str(value).split("-") for key, value in given.items() if plain(value)}
+    places = {}
+    for key, parts in sorted(spellings.items(), key=lambda pair: -len(pair[1])):
+        for start in range(len(unclaimed)):
+            if unclaimed[start : start + len(parts)] == parts:
+                unclaimed[start : start + len(parts)] = [None] * len(parts)
+                places[start] = key
+                break
+    params = {key: given[key] for _, key in sorted(places.items())}
+    if label and any(part is not None for part in unclaimed):
         params["test id" if "id" in params else "id"] = label
     return params
+
+
+def pytest_id(params: dict[str, Any]) -> str:
+    """The id from which `pytest_params` made these parameters."""
+    given = dict(params)
+    label = given.pop("test id" if "test id" in given else "id", None)
+    if isinstance(label, str) and pytest_params(given, label) == params:
+        return label
+    return "-".join(map(str, params.values()))
 
 
 ASV_BENCHMARK = re.compile(

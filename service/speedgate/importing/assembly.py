@@ -11,10 +11,12 @@ from speedgate._benchmark import CANDIDATE
 from speedgate.analysis.timing.spread import Spread, of_samples
 from speedgate.importing.parsing.source import Source, limit
 from speedgate.importing.records import (
+    ASSUMED_DIRECTIONS,
     MAX_RESULTS,
     MAX_RUN_RESULTS,
     MAX_RUNS,
     Batch,
+    NotANumber,
     Provenance,
     Record,
 )
@@ -67,7 +69,10 @@ class _Doubts:
                 "different benchmarks share a name, so a parameter keeps them apart: {}",
             ),
             (self.merged, "rows that share a name are taken for samples of one benchmark: {}"),
-            (self.guessed, "lower is taken to be better for {}; --direction says otherwise"),
+            (
+                self.guessed,
+                "lower is taken to be better for {} in a new series; --direction says otherwise",
+            ),
         ):
             if names:
                 listed = ", ".join(name[:100] for name in list(names)[:NAMED])
@@ -130,6 +135,10 @@ def drafts(batches: Sequence[Batch], source: Source) -> list[Draft]:
     for batch, quantities in zip(filled, groups, strict=True):
         origin = _labelled(batch.origin, labels)
         results = tuple(_result(records, batch, labels, doubts) for records in quantities)
+        stated = labels.direction or any(record.direction for record in batch.records)
+        if not stated and (doubts.guessed or not batch.timings):
+            marked = origin.environment | {ASSUMED_DIRECTIONS: "assumed"}
+            origin = replace(origin, environment=marked)
         found.append(Draft(origin, results, origin.measured or origin.date, read))
         if fault := next(serialization.faults(found[-1].run()), None):
             raise Refused(fault)
@@ -245,6 +254,10 @@ def _result(records: Sequence[Record], batch: Batch, labels: Labels, doubts: _Do
         for name in figures
         if name != CANDIDATE and value > 0 and figures[name][0] > 0
     ]
+    counters = {key: each for key, each in first.counters.items() if abs(each) < LARGEST}
+    for key in sorted(first.counters.keys() - counters.keys()):
+        why = f"has the value {first.counters[key]:g} for its counter {key[:100]}"
+        doubts.odd.append(str(_fault(first, why)))
     return result(
         status=Status.OK,
         value=value,
@@ -252,7 +265,7 @@ def _result(records: Sequence[Record], batch: Batch, labels: Labels, doubts: _Do
         high=high,
         rsd=spread.rsd,
         exact=first.exact and not (spread.rsd or spread.margin),
-        counters={key: each for key, each in first.counters.items() if abs(each) < LARGEST},
+        counters=counters,
         baselines=tuple(sorted(baselines, key=lambda each: each.value, reverse=higher)),
         samples={name: samples for name, (*_, samples) in figures.items() if samples},
     )
@@ -268,11 +281,13 @@ def _keep_sound(record: Record, doubts: _Doubts) -> bool:
         each for turns in given for each in turns if each is not None and not least <= each < most
     ]
     if odd:
-        why = "that is no finite number"
-        if math.isfinite(odd[0]):
+        why, shown = "that is no finite number", f"{odd[0]:g}"
+        if isinstance(odd[0], NotANumber):
+            why, shown = "that is not a number", odd[0].text
+        elif math.isfinite(odd[0]):
             why = "a time cannot be negative" if -most < odd[0] < 0 else "that is out of range"
         what = record.metric or record.unit or "value"
-        record.message = f"has the value {odd[0]:g} ({what[:100]}): {why}"
+        record.message = f"has the value {shown} ({what[:100]}): {why}"
         doubts.odd.append(str(_fault(record, record.message)))
         record.message, record.value = f"it {record.message}", None
         record.samples = tuple(

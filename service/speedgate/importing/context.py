@@ -8,7 +8,7 @@ from speedgate.importing.assembly import Draft
 from speedgate.importing.records import Provenance
 from speedgate.importing.result_file import ResultFile
 from speedgate.measure.revisions import ancestry, ci, git, provenance
-from speedgate.model import DETACHED, Revision, Run, is_commit_id, same_commit
+from speedgate.model import Revision, Run, is_commit_id, same_commit
 from speedgate.runs.schemas import Labels
 
 
@@ -21,6 +21,8 @@ class CommitContext:
     """`revision` has its commit's date."""
     overrides_branch: bool = False
     """CI does not vouch for the code, so the branch that a file names does not count."""
+    overrides_history: bool = False
+    """Nor does it vouch for the files, so that goes for their runs of other commits too."""
     own_commits: tuple[str, ...] = ()
     """The commits that the branch has and its base lacks."""
 
@@ -28,7 +30,7 @@ class CommitContext:
     def of_ci(cls, labels: Labels) -> "CommitContext | None":
         told = ci.detect()
         # On some events, only the checkout can tell which commit was measured.
-        top = git.top(Path.cwd()) if told.wrong_checkout else None
+        top = git.top(Path.cwd()) if told.default_checkout else None
         return cls._at(top, told, labels) if told.branch else None
 
     @classmethod
@@ -37,7 +39,7 @@ class CommitContext:
 
     @classmethod
     def _at(cls, top: Path | None, told: ci.CiContext, labels: Labels) -> "CommitContext":
-        if top and told.follows_job and git.commit_of(top, "HEAD") == told.wrong_checkout:
+        if top and told.started_by_workflow and git.commit_of(top, "HEAD") == told.default_checkout:
             top = None
         here = provenance.of_folder(top, replace(told, branch=labels.branch or told.branch))
         if labels.base:
@@ -50,7 +52,8 @@ class CommitContext:
         return cls(
             here,
             dated=bool(top and git.commit_of(top, "HEAD")),
-            overrides_branch=told.unmerged or told.branch == DETACHED,
+            overrides_branch=told.untrusted,
+            overrides_history=told.handles_untrusted_files,
             own_commits=tuple((own or "").split()),
         )
 
@@ -59,6 +62,12 @@ class CommitContext:
 
     def owns(self, commit: str | None) -> bool:
         return any(same_commit(commit, each) for each in (self.revision.commit, *self.own_commits))
+
+    def labelled(self, run: Run) -> Run:
+        """The run on this job's branch, if the one that its file names does not count."""
+        if self.overrides_history or (self.overrides_branch and self.owns(run.commit)):
+            return replace(run, branch=self.revision.branch)
+        return run
 
     def completed(self, origin: Provenance, *, alone: bool) -> Provenance:
         """Fill in what the file leaves out.
@@ -101,7 +110,7 @@ def complete(
                 origin = context.completed(draft.origin, alone=alone)
                 draft = replace(draft, origin=origin)
             runs.append(draft.run())
-        found.append(runs)
+        found.append(list(map(context.labelled, runs)) if context else runs)
     return found
 
 

@@ -20,10 +20,10 @@ from speedgate.runs.service import load
 
 RENAMED = {each.TOOL for each in (asv, go, google_benchmark, pyperf, pytest_benchmark)}
 """The tools whose testbeds or series have other names now."""
-REREAD = {*RENAMED, "cargo", "github-action-benchmark", "hyperfine", "pytorch"}
-"""The tools whose files may give other results now, and so another digest."""
-READ_LESS = ("github-action-benchmark", "hyperfine")
-"""The tools that write figures which are left out now."""
+READ_DIFFERENTLY = {*RENAMED, "cargo", "github-action-benchmark", "hyperfine", "pytorch"}
+"""The tools whose files may give other results now, so that a stored digest no longer matches."""
+GIVE_FEWER_FIGURES = ("github-action-benchmark", "hyperfine")
+"""The tools that write figures which are left out now, such as hyperfine's running memory peak."""
 BATCH = 100
 
 
@@ -32,7 +32,7 @@ def reread(connection: Connection, new: Mapping[str, Run]) -> dict[str, int]:
 
     `new` and the answer are keyed by digest.
     """
-    wanted = {digest: run for digest, run in new.items() if run.tool in REREAD}
+    wanted = {digest: run for digest, run in new.items() if run.tool in READ_DIFFERENTLY}
     places: dict[object, list[Run]] = defaultdict(list)
     for old in queries.not_reread(connection, _testbeds(wanted.values())):
         places[_place(old)].append(old)
@@ -60,23 +60,23 @@ def rename(connection: Connection, new: Iterable[Run]) -> None:
     kinds = {(run.tool, run.testbed, run.suites): run for run in new if run.tool in RENAMED}
     pairs = []
     for old in queries.with_old_names(connection, _testbeds(kinds.values())):
-        heirs = [run for run in kinds.values() if _continues(run, old)]
+        successors = [run for run in kinds.values() if _continues(run, old)]
         # If an environment of asv's matrix still has the old name, the history stays with it.
-        if heir := min(heirs, key=lambda run: run.suites != old.suites, default=None):
-            pairs.append((old, heir))
+        if successor := min(successors, key=lambda run: run.suites != old.suites, default=None):
+            pairs.append((old, successor))
     for start in range(0, len(pairs), BATCH):
         changes = []
-        for old, heir in pairs[start : start + BATCH]:
+        for old, successor in pairs[start : start + BATCH]:
             stored = load(connection, old.id, samples=True)
-            names = _renamed(stored, heir)
+            names = _renamed(stored, successor)
             learnt = {
-                key: heir.environment[key]
+                key: successor.environment[key]
                 for key in (CPU_DETAIL, asv.ENVIRONMENT)
-                if key in heir.environment
+                if key in successor.environment
             }
             moved = replace(
                 old,
-                testbed=heir.testbed,
+                testbed=successor.testbed,
                 environment=old.environment | learnt,
                 suites=tuple(dict.fromkeys(each.suite for each in names)),
                 results=tuple(names),
@@ -145,12 +145,18 @@ def _may_be_file_of(old: Run, new: Run) -> bool:
 
 
 def _same_figures(old: Run, new: Run) -> bool:
-    """A new reading may find more figures, and may group the samples differently."""
-    pairs = ((_figures(old, raw=raw), _figures(new, raw=raw)) for raw in (False, True))
-    return any(
-        was == now or (was and was < now) or (now and now < was and new.tool in READ_LESS)
-        for was, now in pairs
-    )
+    """Whether two readings can be of one file: one's figures are all among the other's.
+
+    Today's reading may find more, such as a Go result that followed a log line. It may also group
+    the samples differently, so they are compared as well as the values.
+    """
+    for raw in (False, True):
+        stored, read = _figures(old, raw=raw), _figures(new, raw=raw)
+        gained = stored and stored.issubset(read)
+        lost = read and read.issubset(stored) and new.tool in GIVE_FEWER_FIGURES
+        if stored == read or gained or lost:
+            return True
+    return False
 
 
 def _figures(run: Run, *, raw: bool) -> set[str]:

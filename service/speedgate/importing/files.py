@@ -9,6 +9,7 @@ from typing import IO
 from speedgate.importing.parsing.source import Beside, Unrecognised
 from speedgate.importing.readers import criterion
 from speedgate.importing.result_file import NO_RESULTS, ResultFile, read_file
+from speedgate.measure.revisions import ci
 from speedgate.model import Refused
 from speedgate.render.text import tell
 from speedgate.runs.schemas import Labels
@@ -52,6 +53,15 @@ def read_all(
         if not (filled or (found and allow_empty)):
             raise Refused(f"{path}: {NO_RESULTS}")
         for name, file in filled or found:
+            if (
+                file.is_stored_as_it_is
+                and not labels.branch
+                and ci.detect().handles_untrusted_files
+            ):
+                raise Refused(
+                    f"{name}: an export keeps its branches, and in this job a file may be a "
+                    "fork's. Use `speedgate gate`, or give --branch"
+                )
             files.append(file)
             for note in file.notes:
                 if note not in told:

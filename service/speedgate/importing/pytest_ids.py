@@ -1,16 +1,13 @@
 """Let pytest-benchmark's own files continue a history that came from data.js."""
 
 import itertools
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from speedgate.child.naming import pytest_id
 from speedgate.db import Connection
 from speedgate.importing.readers import pytest_benchmark
-from speedgate.model import Result, Run
+from speedgate.model import Run
 from speedgate.runs.queries import series
-
-MOST_ORDERS = 24
-"""In how many orders a test's parameters are tried as its id: all those of four parameters."""
 
 
 def as_in_data_js(connection: Connection, run: Run) -> Run:
@@ -21,21 +18,14 @@ def as_in_data_js(connection: Connection, run: Run) -> Run:
     if run.tool != pytest_benchmark.TOOL:
         return run
     spellings = [
-        (index, replace(each, params={"id": "-".join(order)}))
+        (index, replace(each, params={"id": pytest_id(each.params)}))
         for index, each in enumerate(run.results)
-        if each.params and set(each.params) != {"id"}
-        for order in _ids(each)
+        if each.params
     ]
     stored = series.ids(connection, [each for _, each in spellings], run.testbed)
     named, taken = list(run.results), {each.key for each in run.results}
     for index, each in itertools.compress(spellings, stored):
-        if each.key not in taken and named[index] is run.results[index]:
+        if each.key not in taken:
             named[index] = each
             taken.add(each.key)
     return replace(run, results=tuple(named))
-
-
-def _ids(result: Result) -> Iterable[Sequence[str]]:
-    if label := result.params.get("test id") or result.params.get("id"):
-        return [[str(label)]]
-    return itertools.islice(itertools.permutations(map(str, result.params.values())), MOST_ORDERS)

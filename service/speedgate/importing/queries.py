@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from speedgate.db import Connection, bulk, database, project_of, schema
 from speedgate.db.schema import origin, result
 from speedgate.db.schema import run as table
-from speedgate.model import Result, Run, is_commit_id
+from speedgate.model import Direction, Result, Run, is_commit_id
 from speedgate.model.commits import abbreviations
 from speedgate.runs.queries import results, runs, series, summaries
 
@@ -74,6 +74,21 @@ def commit_dates(connection: Connection, commits: Collection[str]) -> dict[str, 
         for project, commit, date in connection.execute(query.where(condition))
         if project == project_of(connection)
     }
+
+
+def latest_directions(
+    connection: Connection, series_ids: Collection[int], branches: Collection[str]
+) -> dict[int, Direction]:
+    """Each series' direction in its latest result on these branches, or else on any."""
+    found: dict[int, Direction] = {}
+    for place in (database.among(result.c.branch, branches), result.c.branch.is_not(None)):
+        if wanted := set(series_ids) - found.keys():
+            latest = sa.select(sa.func.max(result.c.id)).group_by(result.c.series_id)
+            latest = latest.where(database.among(result.c.series_id, wanted), place)
+            query = sa.select(result.c.series_id, result.c.higher)
+            rows = connection.execute(query.where(result.c.id.in_(latest.correlate(None))))
+            found |= {key: Direction.HIGHER if higher else Direction.LOWER for key, higher in rows}
+    return found
 
 
 def set_base(connection: Connection, run_id: int, of: Run) -> None:

@@ -15,20 +15,30 @@ MAX_RESULTS = 500_000
 MAX_RUN_RESULTS = 100_000
 MAX_RUNS = 50_000
 MAX_PARAMETERS = 100
+ASSUMED_DIRECTIONS = "(directions)"
+"""The key in the environment of a run, until it is stored, if nothing stated a direction."""
 
 Number = Annotated[float, Strict()]
 """A JSON number. Neither true nor "1" is accepted."""
 
 
-def _figure(value: Any) -> float:
-    return (
-        float(value)
-        if type(value) is float or (type(value) is int and abs(value) < 1e300)
-        else math.nan
-    )
+class NotANumber(float):
+    """NaN in place of something that is no number. It keeps the text, for the note."""
+
+    text: str
+
+    def __new__(cls, given: object) -> "NotANumber":
+        made = super().__new__(cls, math.nan)
+        made.text = repr(given)[:50]
+        return made
 
 
-Figure = Annotated[float, PlainValidator(_figure)]
+def figure(value: Any) -> float:
+    is_number = type(value) is float or (type(value) is int and abs(value) < 1e300)
+    return float(value) if is_number else NotANumber(value)
+
+
+Figure = Annotated[float, PlainValidator(figure)]
 """A measured value. Anything but a number becomes NaN, so that the rest of the file is read."""
 
 

@@ -8,6 +8,7 @@ from typing import IO, Any
 from speedgate.importing.assembly import Draft, drafts
 from speedgate.importing.parsing import logs
 from speedgate.importing.parsing.columns import why_not
+from speedgate.importing.parsing.go_output import FIGURES, PADDED_NAME
 from speedgate.importing.parsing.source import MAX_VALUES, Beside, Source, Unrecognised
 from speedgate.importing.readers import READERS
 from speedgate.importing.records import Batch
@@ -16,6 +17,7 @@ from speedgate.runs import serialization
 from speedgate.runs.schemas import Labels
 
 FILLED = re.compile(r"\S")
+FIRST_KEY = re.compile(r'[\[\s]*\{\s*"([^"\n]*)"')
 NO_RESULTS = "it holds no results"
 UNKNOWN = (
     "it is in no format that speedgate reads: its own JSON, pytest-benchmark, Google Benchmark, "
@@ -40,6 +42,11 @@ class ResultFile:
         return bool(self.drafts) and not any(draft.results for draft in self.drafts)
 
     @property
+    def is_stored_as_it_is(self) -> bool:
+        """True for a project's export that `import` reads in parts, which nothing relabels."""
+        return not self.drafts and self.document is None
+
+    @property
     def cut_short(self) -> str | None:
         return next(filter(None, (draft.origin.cut_short for draft in self.drafts)), None)
 
@@ -60,8 +67,9 @@ def read_bytes(data: bytes, labels: Labels, beside: Beside | None = None) -> Res
     if batches is None:
         bare = source.with_text(logs.unprefixed(source.text))
         batches = (bare.text != source.text and _batches(bare)) or _amid_other_output(bare)
+        batches = batches or _behind_other_prefix(bare)
     if batches is None:
-        raise source.fault or Unrecognised(why_not(source) or UNKNOWN)
+        raise source.fault or Unrecognised(why_not(source) or _go_line(source) or UNKNOWN)
     return ResultFile(drafts=drafts(batches, source), notes=source.notes)
 
 
@@ -69,21 +77,42 @@ def _batches(source: Source) -> list[Batch] | None:
     return next((found for reader in READERS if (found := reader(source)) is not None), None)
 
 
+def _behind_other_prefix(source: Source) -> list[Batch] | None:
+    """Read a log whose lines have a prefix that we do not know, such as `[bench] `."""
+    for prefix, text in logs.without_shared_prefix(source.text) if source.json is None else ():
+        bare = source.with_text(text)
+        if batches := _batches(bare) or _amid_other_output(bare):
+            source.notes.append(f"the lines are read without prefixes like {prefix!r}")
+            return batches
+    return None
+
+
+def _go_line(source: Source) -> str | None:
+    """Name a result of Go's that was not read because too few lines share its prefix."""
+    for number, line in enumerate(source.log, 1):
+        if (name := PADDED_NAME.search(line)) and FIGURES.search(line):
+            prefix = line[: name.start()][:100]
+            return f"line {number}: a Go result follows the prefix {prefix!r}: take that off"
+    return None
+
+
 def _amid_other_output(source: Source) -> list[Batch] | None:
     """Read the JSON in a log, which may have a banner before it and log lines around it."""
     text = source.text
     if source.json is not None and "\n" not in text.strip():
         return None
+    broken: list[logs.Span] = []
     try:
         if sum(map(text.count, ",[{")) > MAX_VALUES:
             return None
-        documents = list(logs.documents(text))
+        documents = list(logs.documents(text, broken_lines=broken))
     except Refused as error:
         raise (source.fault or error) from None
     parts = [text[each.start : each.end] for each in documents]
     if len(parts) > 1 and not any("\n" in part for part in parts):
         batches = _batches(source.with_text("\n".join(parts)))  # JSON Lines
         if batches is not None:
+            _refuse_lost_results(source, broken, documents)
             _note_other_output(source, documents)
             return batches
     read = (
@@ -94,10 +123,21 @@ def _amid_other_output(source: Source) -> list[Batch] | None:
     if len(results) > 1:
         line = logs.line_of(text, results[1][0].start)
         raise Refused(f"line {line}: a second JSON document begins: save each in its own file")
+    _refuse_lost_results(source, broken, [each for each, _ in results])
     if not results:
         return None
     _note_other_output(source, [results[0][0]])
     return results[0][1]
+
+
+def _refuse_lost_results(source: Source, broken: list[logs.Span], read: list[logs.Span]) -> None:
+    """A line of broken JSON is a log line, unless it begins with a key that the results have."""
+    values = (each.value if isinstance(each.value, list) else [each.value] for each in read)
+    keys = {key for own in values for item in own if isinstance(item, dict) for key in item}
+    for line in broken:
+        first = FIRST_KEY.match(source.text, line.start)
+        if not (read and first) or first[1] in keys:
+            raise source.fault or line.value
 
 
 def _note_other_output(source: Source, read: list[logs.Span]) -> None:

@@ -1,14 +1,16 @@
 """Store runs that were measured elsewhere."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from speedgate.db import Connection, take_turns
-from speedgate.importing import earlier, queries
+from speedgate.importing import directions, earlier, queries
 from speedgate.importing.pytest_ids import as_in_data_js
 from speedgate.importing.queries import watched
+from speedgate.importing.records import ASSUMED_DIRECTIONS
 from speedgate.model import Imported, Run, same_commit
 from speedgate.model.commits import SHORTEST_ID, abbreviations, are_one_commit
 from speedgate.runs import serialization
@@ -26,7 +28,7 @@ def add_runs(
     """
     take_turns(connection, "import")  # Concurrent imports could otherwise deadlock.
     commits = _Commits(connection, incoming)
-    placed = [commits.placed(run) for run in incoming]
+    placed = [commits.placed(directions.unmarked(run)) for run in incoming]
     known = queries.ids(connection, [each for _, digests in placed for each in digests])
     new: dict[str, Run] = {}
     chosen = []
@@ -45,9 +47,11 @@ def add_runs(
         known |= earlier.reread(connection, new)
         earlier.rename(connection, new.values())
         new = {key: as_in_data_js(connection, run) for key, run in new.items() if key not in known}
+        marks = (ASSUMED_DIRECTIONS in run.environment for run in incoming)
+        new = directions.as_in_history(connection, new, set(itertools.compress(chosen, marks)))
     ids = queries.insert(connection, new)
     if examined:  # An export does not say which version read its runs' files.
-        old = [ids[digest] for digest, run in new.items() if run.tool in earlier.REREAD]
+        old = [ids[digest] for digest, run in new.items() if run.tool in earlier.READ_DIFFERENTLY]
         queries.mark_as_old(connection, old)
     added = {digest: replace(run, id=ids[digest]) for digest, run in new.items()}
     ancestry.save(connection, {run.id: run.ancestry for run in added.values()})

@@ -4,11 +4,11 @@ import os
 import re
 import shlex
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from speedgate.gate.config import config_in
+from speedgate.gate.config import ConfigDocument, config_in
 from speedgate.measure.revisions import git, provenance
 from speedgate.model import Refused
 from speedgate.scaffold import texts
@@ -19,6 +19,8 @@ CONFIGURATION = "speedgate.toml"
 GITHUB_WORKFLOW = ".github/workflows/speedgate.yml"
 GITLAB_PIPELINE = ".gitlab-ci.yml"
 GITLAB_INCLUDE = ".gitlab/speedgate.yml"
+OLDEST_PYTHON_MINOR = 11
+"""What speedgate itself needs."""
 GIT_URL = re.compile(r"(git\+)?(https?|ssh|file)://[^\s#{}]+")
 
 
@@ -39,17 +41,17 @@ def initialise(top: Path, ci: CiService | None, source: str | None) -> Initialis
     if source and not GIT_URL.fullmatch(source):
         raise Refused(f"--source {source}: give a git URL, as in https://HOST/PATH.git@REVISION")
     source = f"git+{source.removeprefix('git+')}" if source else _installed_from()
-    found, configured = survey(top), config_in(top)
+    configured = config_in(top)
+    found = survey(top, configured or ConfigDocument())
     if not (found.suites or found.harnesses or configured):
         raise Refused(
             "this repository has no benchmarks of pytest-benchmark, CodSpeed, asv, pyperf, Go, "
             "Criterion or speedgate. To time any program, try `speedgate compare --command 'CMD'`. "
             f"To set up CI for one, list it under [[commands]] in {CONFIGURATION} and repeat this"
         )
-    listed = configured or found
     environment = _other_environment(top)
     done = Initialised(
-        suites=[*listed.suites, *(each.name for each in listed.harnesses)],
+        suites=[*found.suites, *(each.name for each in found.harnesses)],
         base_branch=found.base_branch,
         next_command=shlex.join(["speedgate", "compare", *environment]),
     )
@@ -67,6 +69,11 @@ def _create_workflow(
     top: Path, ci: CiService, found: Survey, source: str | None, done: Initialised
 ) -> None:
     pipeline = top / GITLAB_PIPELINE
+    # Only the action gives speedgate a Python of its own.
+    by_action = ci == "github" and texts.ON_GITHUB.fullmatch(source or "")
+    too_old = found.python if found.python_minor < OLDEST_PYTHON_MINOR and not by_action else None
+    if too_old:
+        found = replace(found, python_minor=OLDEST_PYTHON_MINOR)
     if ci == "github":
         name, text = GITHUB_WORKFLOW, texts.github(found, source)
     elif pipeline.is_file() and not re.search(rb"^speedgate:", pipeline.read_bytes(), re.M):
@@ -75,6 +82,11 @@ def _create_workflow(
         name, text = GITLAB_PIPELINE, texts.gitlab(found, source)
     if not _create(top, name, text, done):
         return
+    if too_old:
+        done.notes.append(
+            f"The workflow has Python {found.python}, which speedgate needs. To measure with "
+            f"{too_old}, install the project there and pass that interpreter with --python."
+        )
     if name == GITLAB_INCLUDE:
         done.notes.append(f"Add `- local: {name}` under `include:` in {GITLAB_PIPELINE}.")
     if source is None:

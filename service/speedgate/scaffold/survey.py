@@ -1,5 +1,6 @@
 """Find out what a repository holds, without running any of its code."""
 
+import contextlib
 import re
 import sys
 import tomllib
@@ -9,9 +10,9 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from speedgate._text import decode
-from speedgate.gate.config import HarnessDocument
+from speedgate.gate.config import ConfigDocument, HarnessDocument
 from speedgate.measure.kinds.discovery import ASV_CONFIGS, TEST_FILE, find_suites, kind_of
-from speedgate.measure.kinds.spec import SUITE_FOLDERS, Kind
+from speedgate.measure.kinds.spec import SUITE_FOLDERS, Kind, SuiteSpec
 from speedgate.measure.revisions import git
 from speedgate.measure.revisions.trees import DEFAULT_PATHS
 from speedgate.model import DEFAULT_BRANCH, Refused
@@ -26,6 +27,8 @@ MAKES_MODULES = re.compile(
 BUILD = '"$PYTHON" -m pip install --no-deps --target "$SPEEDGATE_TARGET" .'
 TEST_NEEDS = ("benchmark", "benchmarks", "bench", "test", "tests", "testing")
 """The usual names of an extra or a dependency group for running the suites."""
+DEVELOPMENT_NEEDS = ("dev",)
+"""Where a project that has none of those keeps its test tools, among others."""
 HARNESSES = {
     "go": ("go.mod", r"_test\.go$", b"\nfunc Benchmark", "go test -run NONE -bench . ./..."),
     "cargo": ("Cargo.toml", r"(^|/)benches/.*\.rs$", b"criterion", "cargo bench"),
@@ -36,6 +39,8 @@ HARNESSES = {
 @dataclass(frozen=True, kw_only=True)
 class Survey:
     base_branch: str
+    base_is_configured: bool = False
+    """The configuration names the base branch, which then may not be CI's default branch."""
     suites: Sequence[str] = ()
     harnesses: Sequence[HarnessDocument] = ()
     paths: Sequence[str] = ()
@@ -43,25 +48,37 @@ class Survey:
     build: str | None = None
     install: Sequence[str] = ()
     """The arguments with which pip installs the project and what its suites need."""
-    python: str = "{}.{}".format(*sys.version_info)
+    python_minor: int = sys.version_info.minor
+
+    @property
+    def python(self) -> str:
+        return f"3.{self.python_minor}"
 
 
-def survey(top: Path) -> Survey:
+def survey(top: Path, configured: ConfigDocument) -> Survey:
+    """What is `configured` already takes the place of what would be found."""
     vendored = git.ask(top, "submodule", "--quiet", "foreach", "pwd") or ""
     listed = git.working_files(top, *map(Path, vendored.splitlines()))
     files = [each.relative_to(top) for each in listed if each.is_file()]
-    suites = _suites(top, files)
-    found = find_suites([str(top / each) for each in suites], top)
+    if configured.suites or configured.harnesses or configured.commands:
+        suites, harnesses = list(configured.suites), list(configured.harnesses)
+    else:
+        suites, harnesses = _suites(top, files), _harnesses(top, files)
+    found = _resolved(top, suites)
     modules = [file for suite in found for file in suite.files or [suite.path]]
     recipes = "".join(_text(top / name) for name in ("pyproject.toml", "setup.py"))
-    install = _install(top, files) + ["pytest"] * any(s.kind is Kind.PYTEST for s in found)
+    project = _pyproject(top)
+    install = _install(project, files) + ["pytest"] * any(s.kind is Kind.PYTEST for s in found)
+    base_is_configured = "base_branch" in configured.model_fields_set
     return Survey(
-        base_branch=default_branch(top),
+        base_branch=configured.base_branch if base_is_configured else default_branch(top),
+        base_is_configured=base_is_configured,
         suites=suites,
-        harnesses=_harnesses(top, files),
+        harnesses=harnesses,
         paths=_import_roots(files, modules),
         build=BUILD if suites and MAKES_MODULES.search(recipes) else None,
         install=install,
+        python_minor=_python_minor(top, project),
     )
 
 
@@ -74,6 +91,15 @@ def default_branch(top: Path) -> str:
         if any(git.commit_of(top, f"refs/{each}/{name}") for each in ("heads", "remotes/origin")):
             return name
     return git.ask(top, "symbolic-ref", "-q", "--short", "HEAD") or DEFAULT_BRANCH
+
+
+def _resolved(top: Path, names: Sequence[str]) -> list[SuiteSpec]:
+    """A configured suite may be built in, or not written yet: that one needs nothing installed."""
+    found = []
+    for name in names:
+        with contextlib.suppress(Refused):
+            found += find_suites([str(top / name)], top)
+    return found
 
 
 def _suites(top: Path, files: Sequence[Path]) -> list[str]:
@@ -125,21 +151,47 @@ def _import_roots(files: Sequence[Path], modules: Sequence[Path]) -> list[str]:
     return [*unusual, *DEFAULT_PATHS] if unusual else []
 
 
-def _install(top: Path, files: Sequence[Path]) -> list[str]:
+def _pyproject(top: Path) -> dict[str, Any]:
     try:
-        document: dict[str, Any] = tomllib.loads(_text(top / "pyproject.toml"))
+        return tomllib.loads(_text(top / "pyproject.toml"))
     except tomllib.TOMLDecodeError as error:
         raise Refused(f"{top / 'pyproject.toml'}: {error}") from None
+
+
+def _python_minor(top: Path, document: dict[str, Any]) -> int:
+    """That of .python-version, or else the nearest to our own that requires-python allows."""
+    if pinned := re.search(r"^[^#\n]*?(?<![\d.])3\.(\d+)", _text(top / ".python-version"), re.M):
+        return int(pinned[1])
+    minor = sys.version_info.minor
+    required = str(document.get("project", {}).get("requires-python", ""))
+    for sign, number, patch in re.findall(r"([<>=~!]=?)\s*3\.(\d+)(\.\d+)?", required):
+        if sign in (">", ">=", "~=", "=="):
+            minor = max(minor, int(number))
+        if sign in ("<=", "==") or (sign == "~=" and patch):
+            minor = min(minor, int(number))
+        elif sign == "<":
+            minor = min(minor, int(number) - (patch in ("", ".0")))
+    return minor
+
+
+def _install(document: dict[str, Any], files: Sequence[Path]) -> list[str]:
+    extras = document.get("project", {}).get("optional-dependencies", {})
+    groups = document.get("dependency-groups", {})
+    lists = {each.stem.removeprefix("requirements-") for each in files if _is_requirements(each)}
+    needs = DEVELOPMENT_NEEDS if {*extras, *groups, *lists}.isdisjoint(TEST_NEEDS) else TEST_NEEDS
     words = []
     if {"project", "build-system"} & document.keys() or Path("setup.py") in files:
-        extras = document.get("project", {}).get("optional-dependencies", {})
-        wanted = ",".join(name for name in TEST_NEEDS if name in extras)
+        wanted = ",".join(name for name in needs if name in extras)
         words += ["-e", f".[{wanted}]" if wanted else "."]
-    for name in TEST_NEEDS:
-        words += ["--group", name] * (name in document.get("dependency-groups", {}))
-    for name in ("requirements.txt", *(f"requirements-{each}.txt" for each in TEST_NEEDS)):
+    for name in needs:
+        words += ["--group", name] * (name in groups)
+    for name in ("requirements.txt", *(f"requirements-{each}.txt" for each in needs)):
         words += ["-r", name] * (Path(name) in files)
     return words
+
+
+def _is_requirements(file: Path) -> bool:
+    return bool(re.fullmatch(r"requirements-\w+\.txt", file.as_posix()))
 
 
 def _text(path: Path) -> str:

@@ -62,7 +62,7 @@ speedgate:
   image: python:{python}{toolchain}
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    - if: $CI_COMMIT_BRANCH == {branch}
   variables:
     GIT_DEPTH: "0" # The base must be there too.
   script:
@@ -113,6 +113,7 @@ def gitlab(found: Survey, source: str | None) -> str:
     commands.append(f"pip install {ours if source else SOURCE_VARIABLE}")
     tools = " and ".join(each.name for each in found.harnesses)
     return GITLAB.format(
+        branch=_quoted(found.base_branch) if found.base_is_configured else "$CI_DEFAULT_BRANCH",
         python=found.python,
         toolchain=tools and f" # Choose an image that has {tools} too.",
         script="\n".join(f"    - {each}" for each in commands),

@@ -26,6 +26,8 @@ MAX_VALUES = 5_000_000
 MAX_NESTING = 200
 """The JSON parser's own limit."""
 LOOKS_LIKE_JSON = re.compile(r"""\s*(\{\s*(["'}/]|$)|\[\s*([\[{\]/]|$))""")
+C_NUMBER = re.compile(r'": (?<!\\": )(-?nan|-NaN|-?inf)(?=\s*[,}])')
+"""A JSON member as C's printf writes it, which no JSON parser takes."""
 COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
 
 Beside = Callable[[str], bytes | None]
@@ -51,7 +53,7 @@ class Source:
     @classmethod
     def of(cls, data: bytes, labels: Labels, beside: Beside | None = None) -> "Source":
         notes: list[str] = []
-        text = _text(_decompress(data), notes)
+        text = C_NUMBER.sub(_as_json, _text(_decompress(data), notes))
         return cls(logs.unprefixed(text) if logs.is_log(text) else text, labels, beside, notes)
 
     def with_text(self, text: str) -> "Source":
@@ -89,6 +91,10 @@ class Source:
     def log(self) -> list[str]:
         """The lines of a program's output, without the prefixes of CI and of containers."""
         return [] if self.json is not None else _split(logs.unprefixed(self.text))
+
+
+def _as_json(number: re.Match[str]) -> str:
+    return '": ' + (number[1].replace("inf", "Infinity") if "inf" in number[1] else "NaN")
 
 
 def _split(text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -106,7 +106,7 @@ def _records(where: str, suite: str, entry: ActionEntry, numbers: Numbers) -> It
         record.direction = DIRECTIONS.get(entry.tool)
         records.append(record)
     if entry.tool == "go":
-        yield from _as_go(records)
+        yield from _as_go(records, entry.benches)
     elif entry.tool == "googlecpp":
         yield from _as_google(records)
     elif entry.tool == "pytest":
@@ -117,19 +117,41 @@ def _records(where: str, suite: str, entry: ActionEntry, numbers: Numbers) -> It
         yield from records
 
 
-def _as_go(records: list[Record]) -> Iterator[Record]:
+def _as_go(records: list[Record], benches: list[ActionBenchmark]) -> list[Record]:
     """A line with several units is one entry. Newer files add an entry for each unit."""
     names = {record.name for record in records}
-    for record in records:
+    found: list[tuple[Record, str, int | None]] = []
+    for record, bench in zip(records, benches, strict=True):
         parts = GO_NAME.fullmatch(record.name)
         unit, *rest = record.unit.split() or [""]
         if rest and f"{record.name} - {unit}" in names:
             continue
         name, params = split_name(parts[1] if parts else record.name, "=")
         suite = (parts and parts[2]) or record.suite
-        case = replace(record, suite=suite, name=name, params=params, benchmark=go.TOOL)
-        for value, each in [(record.value, unit), *pairs(rest)]:
-            yield go.measurement(case, value, each)
+        case = replace(record, suite=suite, name=name, params=params)
+        procs = re.search(r"\b(\d{1,6}) procs", str(bench.extra))
+        found += [
+            (go.measurement(case, *pair), f"{suite} {name} {params}", procs and int(procs[1]))
+            for pair in [(record.value, unit), *pairs(rest)]
+        ]
+    _keep_go_benchmarks_apart(found)
+    return [record for record, *_ in found]
+
+
+def _keep_go_benchmarks_apart(found: list[tuple[Record, str, int | None]]) -> None:
+    """Each record comes with its case, and the GOMAXPROCS that the action took off its name."""
+    every_procs: dict[str, set[int | None]] = defaultdict(set)
+    by_metric: dict[object, list[tuple[Record, str, int | None]]] = defaultdict(list)
+    for record, case, procs in found:
+        every_procs[case].add(procs)
+        by_metric[record.metric, record.unit].append((record, case, procs))
+    for own in by_metric.values():
+        numbers = go.namesake_numbers([(case, procs) for _, case, procs in own])
+        for (record, case, procs), number in zip(own, numbers, strict=True):
+            # Without go test's header, repeats are only probably samples, so they get the note.
+            record.benchmark = number if number > 1 else None
+            if procs and len(every_procs[case]) > 1:
+                record.params = record.params | {"procs": procs}
 
 
 def _as_google(records: list[Record]) -> list[Record]:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -9,11 +10,19 @@ from typing import Any
 
 from speedgate.child.naming import scalar
 from speedgate.importing.parsing.dates import moment
-from speedgate.importing.parsing.go_output import MAX_WORDS, NAME, PLACE, GoLine, GoOutput, procs_of
+from speedgate.importing.parsing.go_output import (
+    ENDING,
+    MAX_WORDS,
+    NAME,
+    PLACE,
+    GoLine,
+    GoOutput,
+    procs_of,
+)
 from speedgate.importing.parsing.names import facts, split_name, testbed
 from speedgate.importing.parsing.source import MAX_LINES, Source, limit, parse_json
 from speedgate.importing.records import MAX_RESULTS, Batch, Provenance, Record
-from speedgate.model import Direction, Refused
+from speedgate.model import Direction, Refused, is_commit_id
 from speedgate.model.units import split_unit, unit_of
 
 TOOL = "go"
@@ -24,13 +33,16 @@ EVENT = re.compile(r'\{"(Time|Action|ImportPath)": ?"')
 METRICS = {"allocs/op": "allocations"}
 STEADY_ALLOCATIONS = 100
 """Allocation counts up to this are exact. Larger ones vary by one or two from run to run."""
+MOST_NOTES = 5
 
 Text = list[tuple[int, str]]
 """Lines of output, each with its number in the file."""
 
 
 def read_text(source: Source) -> list[Batch] | None:
-    return _batches(list(enumerate(source.log, 1))) if any(map(SIGNS.match, source.log)) else None
+    if not any(map(SIGNS.match, source.log)):
+        return None
+    return _batches(source, list(enumerate(source.log, 1)))
 
 
 def read_events(source: Source) -> list[Batch] | None:
@@ -42,14 +54,25 @@ def read_events(source: Source) -> list[Batch] | None:
         return None
     # The packages' events are interleaved, and a line may be spread over several.
     packages: dict[str, Text] = {}
+    started: dict[str, int] = {}
     for number, event in events:
-        if isinstance(event, dict) and event.get("Action") == "output":
+        if isinstance(event, dict) and event.get("Action") == "start":
+            started[str(event.get("Package"))] = number
+        elif isinstance(event, dict) and event.get("Action") == "output":
             own = packages.setdefault(str(event.get("Package")), [(number, "")])
             first, *others = str(event.get("Output")).split("\n", MAX_LINES)
             own[-1] = number, own[-1][1] + first
             own += [(number, line) for line in others]
     text = [line for own in packages.values() for line in own]
-    return _batches(text) if any(SIGNS.match(line) for _, line in text) else None
+    if not any(SIGNS.match(line) for _, line in text):
+        return None
+    unended = (
+        f"line {number}: the package {package[:100]} began, but no PASS, ok or FAIL ends it"
+        for package, number in started.items()
+        # A package without tests has only the line `?  NAME  [no test files]`.
+        if not any(ENDING.match(line) or line[:1] == "?" for _, line in packages.get(package, []))
+    )
+    return _batches(source, text, next(unended, None))
 
 
 def _event(number: int, line: str) -> Any:
@@ -62,7 +85,7 @@ def _event(number: int, line: str) -> Any:
         raise Refused(str(error).replace("at line 1 ", f"at line {number} ")) from None
 
 
-def _batches(text: Text) -> list[Batch]:
+def _batches(source: Source, text: Text, cut_short: str | None = None) -> list[Batch]:
     output = GoOutput()
     following = itertools.chain((line for _, line in text[1:]), [None])
     for (number, line), after in zip(text, following, strict=True):
@@ -74,15 +97,33 @@ def _batches(text: Text) -> list[Batch]:
     runs: dict[tuple[str | None, ...], list[GoLine]] = defaultdict(list)
     for found in output.lines:
         runs[tuple(map(found.settings.get, PLACE))].append(found)
-    batches = [_batch(lines, units) for lines in runs.values()] or [
-        Batch(Provenance(tool=TOOL), [])
-    ]
+    cut_short = output.cut_short or cut_short
+    batches = [_batch(lines, units, whole=not cut_short) for lines in runs.values()]
+    source.notes += [*output.notes[:MOST_NOTES], *_doubtful_settings(source, output, batches)]
     return [
-        replace(each, origin=replace(each.origin, cut_short=output.cut_short)) for each in batches
+        replace(each, origin=replace(each.origin, cut_short=cut_short))
+        for each in batches or [Batch(Provenance(tool=TOOL), [])]
     ]
 
 
-def _batch(lines: Sequence[GoLine], units: set[tuple[str, str]]) -> Batch:
+def _doubtful_settings(source: Source, output: GoOutput, batches: list[Batch]) -> Iterator[str]:
+    """Before the header, what a program prints cannot be told from a setting that a script adds."""
+    if "goos" not in output.set_at:
+        return
+    named = {key for line in output.lines for key in split_name(line.name, "=")[1]}
+    params = {key for batch in batches for record in batch.records for key in record.params}
+    uses = dict.fromkeys(params - named, "a parameter, since a benchmark repeats under its values")
+    if not source.labels.branch:
+        uses["branch"] = "the run's branch"
+    commits = (batch.origin.commit for batch in batches)
+    if not (source.labels.commit or all(map(is_commit_id, commits))):
+        uses["commit"] = "the run's commit"
+    for key, where in output.set_at.items():
+        if key in uses:
+            yield f"{where}: `{key}:` is taken for {uses[key]}. If the code printed it, take it out"
+
+
+def _batch(lines: Sequence[GoLine], units: set[tuple[str, str]], *, whole: bool) -> Batch:
     names = [line.name for line in lines if line.values]
     threads, suffixes = _threads(names), _suffixes(names)
     seen: dict[tuple[str, str], dict[str, str]] = {}
@@ -93,7 +134,7 @@ def _batch(lines: Sequence[GoLine], units: set[tuple[str, str]]) -> Batch:
         if first is not line.settings:
             varied[case] |= {key for key, _ in first.items() ^ line.settings.items()}
     records = []
-    for line, benchmark in zip(lines, _benchmarks(lines), strict=True):
+    for line, benchmark in zip(lines, _benchmarks(lines, whole=whole), strict=True):
         own = _case(line, threads, suffixes, varied[line.settings.get("pkg", ""), line.name])
         own.benchmark = benchmark
         records += [measurement(own, *pair, units) for pair in line.values] or [own]
@@ -113,21 +154,38 @@ def _batch(lines: Sequence[GoLine], units: set[tuple[str, str]]) -> Batch:
     return Batch(origin, records)
 
 
-def _benchmarks(lines: Sequence[GoLine]) -> Iterator[Hashable]:
-    """For each line, what tells its benchmark from another of that name.
-
-    -count repeats a benchmark at once. So a name that comes back after others is another function,
-    from the package's external tests, unless every name comes back: then it is another round.
-    """
+def _benchmarks(lines: Sequence[GoLine], *, whole: bool) -> Iterator[Hashable]:
+    """For each line, what tells its benchmark from another of that name."""
     for _, section in itertools.groupby(lines, lambda line: (line.section, id(line.settings))):
-        stretches = [list(own) for _, own in itertools.groupby(section, lambda line: line.name)]
-        rounds = min(Counter(own[0].name for own in stretches).values()) > 1
-        places: Counter[str] = Counter()
-        for own in stretches:
-            places[own[0].name] += 1
-            for line in own:
-                place = 1 if rounds or "goos" not in line.settings else places[line.name]
-                yield line.settings.get("pkg") or line.package, place
+        own = list(section)
+        # A failure ends a benchmark's repeats early.
+        regular = whole and not any(line.status.broken for line in own)
+        # A skipped benchmark has one line, whatever -count says.
+        names = [line.name if line.values else None for line in own]
+        for line, number in zip(own, namesake_numbers(names, regular=regular), strict=True):
+            number = number if line.values else 1
+            if "goos" in line.settings:
+                yield line.settings.get("pkg") or line.package, number
+            else:  # Without go test's header, the lines may be of any number of runs.
+                yield None if "pkg" in line.settings else line.package or None
+
+
+def namesake_numbers(names: Sequence[Hashable], *, regular: bool = True) -> Iterator[int]:
+    """For each result of one `go test`: 1, or 2 if it is of the second benchmark of its name.
+
+    A package and its external tests may each have a BenchmarkA. With -count 2, `A A B B` is two
+    benchmarks, and both `A A B B A A` and `B B A A A A` are three. The last is known only if the
+    repeats are `regular`: every benchmark has run as often as -count says. None stands for a
+    line without figures.
+    """
+    stretches = [(name, len(list(own))) for name, own in itertools.groupby(names)]
+    count = min(statistics.multimode(size for name, size in stretches if name), default=1)
+    seen: Counter[Hashable] = Counter()
+    for name, size in stretches:
+        repeats = count if regular and size % count == 0 else size
+        for _ in range(size // repeats):
+            seen[name] += 1
+            yield from [seen[name]] * repeats
 
 
 def _threads(names: Sequence[str]) -> int | None:
@@ -141,8 +199,10 @@ def _threads(names: Sequence[str]) -> int | None:
 def _suffixes(names: Sequence[str]) -> set[int | None]:
     """The numbers at the ends of names that are values of GOMAXPROCS, and not parts of the names.
 
-    A function's own name has no dash. Where there are only sub-benchmarks, -cpu gives every one of
-    them the same numbers, and one of those is small.
+    In `BenchmarkA-8` it is GOMAXPROCS, since a function's name has no dash. In `BenchmarkA/Put-16`
+    it may be either. If all names are of that kind, the numbers count as GOMAXPROCS when every
+    name has the same ones, and they are a single number or look like `-cpu 1,2,4`. So `Put-16` and
+    `Put-256` are two names, and `Put-2` and `Put-4` are one.
     """
     if plain := {procs_of(name)[1] for name in names if "/" not in name}:
         return plain

@@ -1,7 +1,6 @@
 """Google Benchmark's JSON and CSV."""
 
 import functools
-import math
 import re
 import statistics
 from collections import defaultdict
@@ -24,7 +23,7 @@ from speedgate.importing.parsing.names import (
 )
 from speedgate.importing.parsing.numbers import Numbers, is_number
 from speedgate.importing.parsing.source import Source, shaped
-from speedgate.importing.records import Batch, Number, Provenance, Record
+from speedgate.importing.records import Batch, Number, Provenance, Record, figure
 from speedgate.model import TIME, Direction, Refused, Status
 from speedgate.model.units import implied_direction, split_unit, unit_of
 
@@ -134,7 +133,7 @@ def _figures(raw: dict[str, Any]) -> dict[str, float]:
         if key not in BOOKKEEPING
         and (type(value) is float or (type(value) is int and plain(value)))
     }
-    return {key: math.nan for key in TIMES if key in raw} | numbers
+    return {key: figure(raw[key]) for key in TIMES if key in raw} | numbers
 
 
 def read_csv(source: Source) -> list[Batch] | None:
@@ -145,6 +144,11 @@ def read_csv(source: Source) -> list[Batch] | None:
     printed = [each for each in grid.rows if _was_printed(each, len(grid.columns))]
     if printed and printed[-1] is grid.rows[-1] and printed[-1]["name"].startswith("BM_"):
         raise Refused(f"{printed[-1].where}: it has no real_time: is it cut short?")
+    # The tool writes every cell, quotes every name, and ends every line.
+    for last in grid.rows[-1:]:
+        unended = last.where == f"line {len(source.lines)}" and len(last.cells) < len(grid.columns)
+        if unended and (last not in printed or source.lines[-1].lstrip(".").startswith('"')):
+            raise Refused(f"{last.where}: the file ends in the middle of a row")
     source.notes += [f"{each.where} is taken for a benchmark's own output" for each in printed[:3]]
     grid = replace(
         grid, rows=[each for each in grid.rows if not _was_printed(each, len(grid.columns))]

@@ -32,14 +32,29 @@ class CiContext:
     """Its number, on GitHub."""
     pull_head: str | None = None
     """If GitHub leaves the number out: OWNER:BRANCH, by which to look the pull request up."""
-    wrong_checkout: str | None = None
-    """The commit that GitHub checks out by default, if the job is about another."""
-    follows_job: bool = False
-    """Another workflow started this one, and measured `commit` for any result files."""
+    default_checkout: str | None = None
+    """GITHUB_SHA, which a checkout gives by default, if the job is about another commit.
+
+    On `issue_comment`, for example, it is the head of main and not of the pull request.
+    """
+    started_by_workflow: bool = False
+    """The event is `workflow_run`: result files are the first workflow's, measured at `commit`."""
+
+    @property
+    def untrusted(self) -> bool:
+        """The job is about code that is not, or may not be, on any branch of ours."""
+        return self.unmerged or self.branch == DETACHED
+
+    @property
+    def handles_untrusted_files(self) -> bool:
+        """The job runs on the base with its secrets, and its files may come from a fork."""
+        return self.untrusted and bool(self.default_checkout or self.started_by_workflow)
 
     def check_measured(self, commit: str | None, base: str | None) -> None:
         """Refuse to judge a pull request by a commit that lacks its changes: that would pass."""
-        if self.unmerged and any(same_commit(commit, each) for each in (base, self.wrong_checkout)):
+        if self.unmerged and any(
+            same_commit(commit, each) for each in (base, self.default_checkout)
+        ):
             raise Refused(
                 f"this job is for a pull request, but {abbreviated(commit)} is its base, without "
                 "its changes. On GitHub, run on the event `pull_request`: `pull_request_target`, "
@@ -68,14 +83,18 @@ def _github(env: Mapping[str, str]) -> CiContext:
         found = _unmerged(f"pull/{number}", None, default, pull_request=number)
     elif name in ABOUT_OTHER_CODE:
         found = CiContext(branch=DETACHED, base_branch=default)
-    elif "pull_request" in event or env.get("GITHUB_REF", "").startswith("refs/pull/"):
+    elif (
+        "pull_request" in event
+        or env.get("GITHUB_HEAD_REF")
+        or env.get("GITHUB_REF", "").startswith("refs/pull/")
+    ):
         found = _pull_request(event, env, default)
     elif "merge_group" in event:
         found = _push(env.get("GITHUB_REF_NAME"), checkout, None, default)
         found = replace(found, bases=_refs(event["merge_group"].get("base_sha")))
     else:
         found = _push(env.get("GITHUB_REF_NAME"), checkout, event.get("before"), default)
-    return found if found.commit == checkout else replace(found, wrong_checkout=checkout)
+    return found if found.commit == checkout else replace(found, default_checkout=checkout)
 
 
 def _pull_request(event: Event, env: Mapping[str, str], default: str | None) -> CiContext:
@@ -100,7 +119,7 @@ def _workflow_run(event: Event, default: str | None) -> CiContext:
     if not (branch and source) or cause in ABOUT_OTHER_CODE:
         return CiContext(branch=DETACHED, base_branch=default)
     if source == ours and not cause.startswith("pull_request"):
-        return replace(_push(branch, commit, None, default), follows_job=True)
+        return replace(_push(branch, commit, None, default), started_by_workflow=True)
     # The list is empty for a fork, and may hold other repositories' pull requests.
     own_id = _at(event, "repository", "id")
     pulls = (p for p in run.get("pull_requests") or () if _at(p, "base", "repo", "id") == own_id)
@@ -113,7 +132,9 @@ def _workflow_run(event: Event, default: str | None) -> CiContext:
         _at(pull, "base", "sha"),
         pull_request=_at(pull, "number"),
     )
-    return replace(found, pull_head=f"{source.partition('/')[0]}:{branch}", follows_job=True)
+    return replace(
+        found, pull_head=f"{source.partition('/')[0]}:{branch}", started_by_workflow=True
+    )
 
 
 def _unmerged(
