@@ -3,7 +3,7 @@ FROM python:3.11-slim-bookworm
 
 # Workers need git for repositories, and the compiler for `fuse` and for builds.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends g++ git make openssh-client \
+    && apt-get install -y --no-install-recommends g++ git make openssh-client valgrind \
     && rm -rf /var/lib/apt/lists/*
 
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1

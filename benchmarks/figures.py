@@ -16,7 +16,7 @@ from speedgate.measure.processes.lock import machine_lock
 from speedgate.measure.processes.turns import BUDGETS
 from speedgate.model import BUILTIN_NAMES, Preset, Request, Result, Status
 from speedgate.render.figures import amount, digits, times
-from speedgate.runs.tables import gigabytes_per_second
+from speedgate.runs.speedups import gigabytes_per_second
 from speedgate.settings import load_settings
 
 

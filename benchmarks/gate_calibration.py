@@ -5,6 +5,7 @@ again and again. See docs/error-rates.md.
 
     python benchmarks/gate_calibration.py --planted 10 --trials 100
     python benchmarks/gate_calibration.py --kind pytest --cases 1 --planted 10 --trials 30
+    python benchmarks/gate_calibration.py --metric instructions --busy 2 --threshold 0.5 --planted 1
 """
 
 import argparse
@@ -19,10 +20,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 UNITS = 20
-"""Each case repeats one unit of work this often, so one more unit is 5% more work."""
+"""Each case repeats one unit of work this often, so one more unit is 5% more work.
+
+For a smaller slowdown, it has 100 units.
+"""
 
 PYTHON_CASES = {
     "arithmetic": "sum(i * i % 7 for i in range(600))",
@@ -89,23 +94,32 @@ def neighbour(core: int) -> None:
             sum(range(100_000))
 
 
+def spin() -> None:
+    while True:
+        sum(range(100_000))
+
+
 @contextlib.contextmanager
-def noisy_machine() -> Iterator[None]:
+def noisy_machine(busy: int | None) -> Iterator[None]:
+    """Keep to two cores, beside so many busy processes, or else beside the bursty neighbour."""
     cores = sorted(os.sched_getaffinity(0))[:2]
     os.sched_setaffinity(0, cores)
-    process = multiprocessing.Process(target=neighbour, args=(cores[-1],), daemon=True)
-    process.start()
+    works = [partial(neighbour, cores[-1])] if busy is None else [spin] * busy
+    processes = [multiprocessing.Process(target=work, daemon=True) for work in works]
+    for process in processes:
+        process.start()
     try:
         yield
     finally:
-        process.kill()
+        for process in processes:
+            process.kill()
 
 
 class Repository:
     """main, and for each case a branch in which that case alone does more work."""
 
     def __init__(self, folder: Path, *, torch: bool, planted: int, count: int) -> None:
-        self.folder = folder
+        self.folder, self._units = folder, 100 if planted % 5 else UNITS
         cases, self._data = (TORCH_CASES, TORCH_DATA) if torch else (PYTHON_CASES, PYTHON_DATA)
         self.cases = dict(list(cases.items())[:count])
 
@@ -134,15 +148,16 @@ class Repository:
             self._commit(name, planted)
 
     def _commit(self, slowed: str | None, percent: int) -> None:
-        more = UNITS + UNITS * percent // 100
+        units = self._units
+        more = units + units * percent // 100
         functions = [
-            f"def {name}():\n    for _ in range({more if name == slowed else UNITS}):"
+            f"def {name}():\n    for _ in range({more if name == slowed else units}):"
             f"\n        result = {unit}\n    return result\n"
             for name, unit in self.cases.items()
         ]
         (self.folder / "work.py").write_text(self._data + "".join(functions))
         for name in self.cases:  # Python takes too long to start for a command's work to count.
-            steps = 20_000 * (more if name == slowed else UNITS)
+            steps = 20_000 * (more if name == slowed else units)
             (self.folder / f"{name}.awk").write_text(f"BEGIN {{ while (i < {steps}) i++ }}")
         self._git("add", "-A")
         self._git("commit", "-q", "--allow-empty", "-m", slowed or "base")
@@ -156,14 +171,17 @@ class Repository:
 
 
 def blamed_by_speedgate(
-    repository: Repository, branch: str, threshold: float, kind: str
+    repository: Repository, branch: str, options: argparse.Namespace
 ) -> set[str]:
     commands = [f"--command=awk -f {name}.awk" for name in repository.cases]
-    arguments = ["main", branch, *(KINDS[kind] or commands), "--threshold", f"{threshold}%"]
+    arguments = ["main", branch, *(KINDS[options.kind] or commands)]
+    arguments += ["--threshold", f"{options.threshold}%", "--metric", options.metric]
     done = repository.run(sys.executable, "-m", "speedgate", "compare", *arguments, "--json")
     if done.returncode not in (0, 1):
         sys.exit(done.stdout + done.stderr)
-    rows = [row for row in json.loads(done.stdout)["rows"] if row["verdict"] == "regressed"]
+    rows = json.loads(done.stdout)["rows"]
+    print(*(f"{row['change']:+.2%} {row['cause'] or row['verdict']}" for row in rows), sep=", ")
+    rows = [row for row in rows if row["verdict"] == "regressed"]
     return {name for name in repository.cases if any(name in row["name"] for row in rows)}
 
 
@@ -178,17 +196,19 @@ def blamed_by_asv(repository: Repository, branch: str, threshold: float, asv: st
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--planted", type=int, default=0, choices=range(0, 51, 5), help="percent")
+    parser.add_argument("--planted", type=int, default=0, choices=range(101), metavar="PERCENT")
     parser.add_argument("--threshold", type=float, default=5, help="percent")
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--kind", choices=KINDS, default="own", help="of the suite")
     parser.add_argument("--cases", type=int, default=5, choices=range(1, 6))
     parser.add_argument("--torch", action="store_true", help="threaded torch operators")
+    parser.add_argument("--metric", default="time")
+    parser.add_argument("--busy", type=int, metavar="N", help="N busy neighbours, not a bursty one")
     parser.add_argument("--asv", metavar="PROGRAM", help="try this asv instead of speedgate")
     options = parser.parse_args()
 
     caught, false_alarms, seconds = 0, 0, []
-    with tempfile.TemporaryDirectory() as folder, noisy_machine():
+    with tempfile.TemporaryDirectory() as folder, noisy_machine(options.busy):
         repository = Repository(
             Path(folder), torch=options.torch, planted=options.planted, count=options.cases
         )
@@ -201,7 +221,7 @@ def main() -> None:
             if options.asv:
                 blamed = blamed_by_asv(repository, branch, options.threshold, options.asv)
             else:
-                blamed = blamed_by_speedgate(repository, branch, options.threshold, options.kind)
+                blamed = blamed_by_speedgate(repository, branch, options)
             seconds.append(time.monotonic() - start)
             guilty = {branch} if options.planted else set()
             caught += bool(blamed & guilty)

@@ -25,7 +25,7 @@ from speedgate.measure.revisions.provenance import testbed
 from speedgate.model import Preset, Request, Result, Status
 from speedgate.model.metrics import PEAK_MEMORY
 from speedgate.render.figures import amount, digits, times
-from speedgate.runs.tables import gigabytes_per_second
+from speedgate.runs.speedups import gigabytes_per_second
 from speedgate.settings import load_settings
 from speedgate.suites._graphs import load_graph
 from speedgate_kernels import _native

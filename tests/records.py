@@ -1,11 +1,12 @@
 """Runs with chosen figures, for testing what is done with measurements."""
 
 import itertools
+import math
 from datetime import UTC, datetime, timedelta
 
 from speedgate.archive.records import Archive
 from speedgate.archive.storing import store_archive
-from speedgate.model import Baseline, Result, Run, RunStatus, Status
+from speedgate.model import Base, Baseline, Result, Run, RunStatus, Status
 
 _minutes = itertools.count()
 
@@ -20,6 +21,13 @@ def timing(value, name="work", spread=0.005, baseline=None, **fields):
     defaults = {"suite": "suite", "status": Status.OK, "baselines": baselines}
     interval = {"low": value / (1 + spread), "high": value * (1 + spread)}
     return Result(name=name, value=value, **interval, **defaults | fields)
+
+
+def paired(old, new, name="work", noise=0.002, **fields):
+    """A paired run's result, from eight pairs."""
+    ratios = tuple(math.log(new / old) + noise * side for side in (1, -1) * 4)
+    base = Base(status=Status.OK, log_ratios=ratios, rsd=0.03)
+    return timing(new, name, base=base, rsd=0.02, **fields)
 
 
 def untimed(status, name="work", message="because"):

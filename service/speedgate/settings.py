@@ -49,6 +49,7 @@ class Settings(BaseModel, frozen=True):
     log_format: Literal["text", "json"] = "text"
     testbed: str | None = None
     python: str | None = None
+    counter: Literal["cpu", "valgrind"] | None = None
     commit_url: CommitUrl | None = None
     base_branches: str = "main,master"
     alert_threshold: Annotated[float, BeforeValidator(parse_threshold)] = Policy.threshold

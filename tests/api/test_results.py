@@ -105,7 +105,7 @@ def test_a_rerun_that_no_worker_could_measure_says_why(api, database):
     cases = {
         "imported from asv": {"tool": "asv"},
         "speedgate compare": {"paired": True},
-        "--set": {"overrides": {"terms": ("5",)}},
+        "never a PATH": {"python": "nightly"},
         "speedgate worker --suite": {"suites": ("mine",)},
         "a branch, a tag or a commit": {"repository": "lib", "paired": True, "head_ref": "--help"},
         "Submit the range again": {"repository": "lib"},
@@ -127,4 +127,4 @@ def test_a_metric_can_be_named_or_asked_for_by_the_memory_flag(api):
         assert run["memory"] is True
     refused = api.http.post("/api/v1/runs", json={"suites": ["symbolic"], "metrics": ["peak"]})
     assert refused.status_code == 422
-    assert "Known: peak_memory" in refused.json()["detail"]
+    assert "peak_memory, time" in refused.json()["detail"]

@@ -49,7 +49,7 @@ def test_a_submitted_run_is_measured_and_labelled_with_its_commit(first, shared_
 
 def test_reports_come_as_markdown_and_csv(service, first):
     url = f"/api/v1/runs/{first['id']}/report"
-    assert r"| total\[n=10\] |" in service.http.get(url).text
+    assert "| total | 10 |" in service.http.get(url).text
     rows = list(csv.DictReader(io.StringIO(service.http.get(url, params={"format": "csv"}).text)))
     assert float(rows[0]["speedup"]) == first["results"][0]["baselines"][0]["speedup"]
 

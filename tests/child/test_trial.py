@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import pytest
 
 from speedgate import FullOnly, Variants, benchmark
-from speedgate.child import trial
 from speedgate.child.checking import OutputMismatch
 from speedgate.child.trial import Trial
 
@@ -22,7 +21,7 @@ def checked(variants):
 def clock(monkeypatch):
     now = SimpleNamespace(seconds=0.0)
     now.spend = lambda seconds: setattr(now, "seconds", now.seconds + seconds)
-    monkeypatch.setattr(trial, "perf_counter", lambda: now.seconds)
+    monkeypatch.setattr("speedgate.child.clock.current.now", lambda: now.seconds)
     return now
 
 
@@ -38,17 +37,20 @@ def test_consumed_state_is_rebuilt_for_each_call_outside_the_clock(clock):
     assert Trial(variants, full=False).time("candidate", 4) == 3
 
 
+@pytest.mark.parametrize("device", [0, 1])
 @pytest.mark.parametrize(("initialised", "seconds"), [(True, 5), (False, 0)])
-def test_queued_accelerator_work_is_timed_and_an_unused_one_is_left_alone(
-    clock, monkeypatch, initialised, seconds
+def test_work_queued_on_any_gpu_is_timed_and_an_unused_one_is_left_alone(
+    clock, monkeypatch, device, initialised, seconds
 ):
-    queued = [1000]
+    queues = {0: [1000], 1: [1000]}
     cuda = SimpleNamespace(
         is_initialized=lambda: initialised,
-        synchronize=lambda: (clock.spend(sum(queued)), queued.clear()),
+        device_count=lambda: 3,
+        synchronize=lambda index: (clock.spend(sum(queues[index])), queues[index].clear()),
     )
-    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
-    assert Trial(lambda: queued.append(5), full=False).time("candidate", 4) == seconds
+    native = SimpleNamespace(_cuda_hasPrimaryContext=queues.__contains__)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, _C=native))
+    assert Trial(lambda: queues[device].append(5), full=False).time("candidate", 4) == seconds
 
 
 @pytest.mark.parametrize("out", [[0], array.array("i", [0])])

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -165,9 +166,8 @@ def test_the_run_is_stored_with_its_raw_samples(mixed, shared_sandbox):
 def test_the_table_goes_to_stdout_and_progress_to_stderr(sandbox):
     sandbox.suite("s.py", TRIVIAL)
     done = sandbox.cli("run", "s.py", "-k", "N=7", "--set", "n=7", "--set", "n=8")
-    assert "work[n=7]" in done.stdout
-    assert "n=8" not in done.stdout
-    assert "[1/1] measuring s/work[n=7]" in done.stderr
+    assert re.findall(r"^work +(\d+) ", done.stdout, re.M) == ["7"]
+    assert "[  0%] measuring s/work[n=7]" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -11,17 +11,18 @@ from speedgate.measure.processes.turns import VariantTimer, interleave
 class FakeChild:
     """Spends the time of a shared fake clock."""
 
-    def __init__(self, world, cost):
-        self.world, self.cost, self.awake = world, cost, False
+    def __init__(self, world, cost, waiting):
+        self.world, self.cost, self.waiting, self.awake = world, cost, waiting, False
         world.children.append(self)
 
     def call(self, doing, command, variant, loops, core):
         self.awake = True
         assert sum(child.awake for child in self.world.children) == 1
         self.world.order.append(variant)
-        each = self.cost(self.world.now)
+        waiting = self.waiting(self.world.now)
+        each = self.cost(self.world.now) / (1 - waiting)
         self.world.now += each * loops
-        return each, 0
+        return {"cost": each, "core": 0, "waiting": waiting}
 
     def pause(self):
         self.awake = False
@@ -29,13 +30,14 @@ class FakeChild:
 
 @pytest.fixture
 def world(monkeypatch):
-    state = SimpleNamespace(now=0.0, order=[], children=[])
+    state = SimpleNamespace(now=0.0, order=[], children=[], other_work=True)
     monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: state.now))
+    monkeypatch.setattr(turns.OtherWork, "is_there", lambda *_: state.other_work)
     return state
 
 
-def sample(world, costs, budget):
-    arms = [VariantTimer(FakeChild(world, cost), name) for name, cost in costs.items()]
+def sample(world, costs, budget, waiting=lambda now: 0):
+    arms = [VariantTimer(FakeChild(world, cost, waiting), name) for name, cost in costs.items()]
     interleave(arms, budget, random.Random(0))
     return arms
 
@@ -73,3 +75,19 @@ def test_turns_last_equally_long_so_that_interruptions_meet_them_alike(world):
     fast, slow = sample(world, {"fast": lambda now: 1e-3, "slow": lambda now: 8e-3}, budget=0.25)
     assert fast.loops == 8
     assert slow.loops == 1
+
+
+def test_turns_that_waited_for_a_cpu_are_taken_again(world):
+    (arm,) = sample(world, {"a": lambda now: 1e-3}, 0.25, waiting=lambda now: 0.9 * (now < 0.4))
+    assert set(arm.samples) == {1e-3}
+    assert arm.waiting == 0
+
+
+@pytest.mark.parametrize(("other_work", "waiting"), [(True, 0.5), (False, 0)])
+def test_endless_waiting_is_reported_unless_the_cases_own_threads_cause_it(
+    world, other_work, waiting
+):
+    world.other_work = other_work
+    (arm,) = sample(world, {"a": lambda now: 1e-3}, 0.25, waiting=lambda now: 0.5)
+    assert arm.waiting == waiting
+    assert world.now == pytest.approx(0.5 if other_work else 0.25, abs=0.03)

@@ -15,13 +15,14 @@ from speedgate.db import Database
 from speedgate.diff.schemas import ComparisonQuery
 from speedgate.diff.service import diff
 from speedgate.diff.tables import comparison_document
+from speedgate.gate.run_report import run_document
 from speedgate.gate.service import preview
 from speedgate.gate.tables import gate_document
 from speedgate.model import Entry, Policy, Profile, Profiler
 from speedgate.render.terminal import terminal
 from speedgate.runs.schemas import RunFilter
 from speedgate.runs.service import list_runs, read_run
-from speedgate.runs.tables import run_document, runs_document
+from speedgate.runs.tables import runs_document
 from tests.histories import commit, examined, run_at
 from tests.records import timing, untimed
 from tests.support import serving

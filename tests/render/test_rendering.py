@@ -5,12 +5,13 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
+from speedgate.gate.run_report import run_document
 from speedgate.render.figures import amount, digits, percent
 from speedgate.render.markdown import escape, markdown
 from speedgate.render.spreadsheet import spreadsheet
 from speedgate.render.tables import Cell, Column, Table
 from speedgate.render.terminal import terminal
-from speedgate.runs.tables import flat_run, run_document
+from speedgate.runs.flat import flat_run
 from tests.records import run_of, timing, untimed
 
 HOSTILE = "=x|<b>[bold]*a*[l](u) `c` \x1b[31m $y$ _e_"

@@ -16,7 +16,7 @@ from speedgate.model import Run, RunStatus, Status, abbreviated
 from speedgate.render import figures
 from speedgate.render.tables import Tone
 from speedgate.render.text import printable
-from speedgate.runs.tables import TONES
+from speedgate.runs.speedups import TONES
 from speedgate_web.assets import asset_url
 from speedgate_web.charts.sparkline import sparkline
 from speedgate_web.links import commit_link, link, reader, section

@@ -1,13 +1,17 @@
-"""A run's speedup tables as pages show them: linked, and cut to one page."""
+"""A run's tables as pages show them: linked, and cut to one page."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from urllib.parse import urlencode
 
+from speedgate.gate.paired_tables import PairedTables
 from speedgate.model import DEFAULT_BRANCH, Result, Run, Status, StoredResult
 from speedgate.model.results import was_checked
 from speedgate.render.tables import Cell, Column, Table, Tone
-from speedgate.runs.tables import BY_SPEEDUP, Layout, groups, remarks
+from speedgate.runs.arrangement import Arrangement, ResultTable
+from speedgate.runs.speedups import speedup_tables
+
+WORST_FIRST = (Tone.BAD, Tone.WARN, Tone.MUTED, Tone.PLAIN)
 
 
 def page_tables(
@@ -15,17 +19,18 @@ def page_tables(
     chosen: Sequence[Result],
     shown: Sequence[StoredResult],
     told: Collection[str] = (),
+    across: str | None = None,
+    paired: PairedTables | None = None,
 ) -> list[Table]:
     """One page of the tables, with titles and units chosen to suit all of `chosen`.
 
     `told` holds the titles of results whose messages the page already shows.
     """
-    on_page = groups(shown)
-    return [
-        _table(run, Layout(group), on_page[key], told)
-        for key, group in groups(chosen).items()
-        if key in on_page
-    ]
+    stored = {each.quantity_key: each for each in shown}
+    links = {key: f"/runs/{run.id}/results/{each.series}" for key, each in stored.items()}
+    view = Arrangement(across, links, told)
+    tables = paired.tables(chosen, view) if paired else speedup_tables(chosen, view)
+    return [_for_page(run, table, stored) for table in tables]
 
 
 def history_path(run: Run, result: StoredResult) -> str:
@@ -34,25 +39,27 @@ def history_path(run: Run, result: StoredResult) -> str:
     return f"/series/{result.series}" + f"?{urlencode({'branch': run.branch})}" * elsewhere
 
 
-def _table(run: Run, layout: Layout, shown: Sequence[StoredResult], told: Collection[str]) -> Table:
-    columns = (*layout.columns, Column("correct"), Column("series"))
+def _for_page(run: Run, table: ResultTable, stored: Mapping[str, StoredResult]) -> Table:
+    columns = (*table.columns, Column("correct"), Column("series"))
+    abreast = any(column.group for column in columns)
     rows = []
-    for result in shown:
-        (name, *figures), *others = layout.rows(result)
-        opener = replace(name, link=f"/runs/{run.id}/results/{result.series}")
-        history = Cell("history", Tone.MUTED, history_path(run, result))
-        rows.append((opener, *figures, _correctness(run, result), history))
-        rows += [(*row, Cell(), Cell()) for row in others]
+    for row, results in zip(table.rows, table.results, strict=True):
+        known = [cell for each in results if (cell := _correctness(run, each)).text]
+        correct = min(known, key=lambda cell: WORST_FIRST.index(cell.tone), default=Cell())
+        history = Cell()
+        if results and not abreast:
+            history = Cell(
+                "history", Tone.MUTED, history_path(run, stored[results[0].quantity_key])
+            )
+        rows.append((*row, correct, history))
     # Other tools report no baselines, and many no interval.
     filled = [at for at in range(len(columns)) if any(row[at].text for row in rows)]
-    # The speedup and its interval follow the name, where a phone shows them without scrolling.
-    leading = [n for at in filled if columns[at].sort == BY_SPEEDUP for n in (at, at + 1)]
-    filled.sort(key=lambda at: at not in (0, *leading))
-    return Table(
-        title=layout.title,
+    if not abreast:  # The answer follows the case, where a phone shows it without scrolling.
+        filled.sort(key=lambda at: not (at == 0 or columns[at].parameter or columns[at].answer))
+    return replace(
+        table,
         columns=tuple(columns[at] for at in filled),
         rows=tuple(tuple(row[at] for at in filled) for row in rows),
-        remarks=remarks(each for each in shown if each.title not in told),
     )
 
 

@@ -74,7 +74,7 @@ def apply_gate(
     return _answer(gate.gate(database, id, given), format)
 
 
-@router.get("/runs/{id}/gates")
+@route(router, gate.stored_reports)
 def list_gates(
     id: int, database: DatabaseIn, limit: Annotated[int, Query(ge=1, le=100)] = 20
 ) -> list[Report]:

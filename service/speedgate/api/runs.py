@@ -18,6 +18,8 @@ from speedgate.api.routing import (
     link_next,
     route,
 )
+from speedgate.gate.run_report import run_document
+from speedgate.gate.service import stored_reports
 from speedgate.model import Explanation, Run, StoredResult
 from speedgate.model.validation import Strict
 from speedgate.profiles import service as profiles
@@ -25,9 +27,10 @@ from speedgate.profiles.schemas import ProfileQuery
 from speedgate.profiles.tables import why_document, with_explanation
 from speedgate.runs import results
 from speedgate.runs import service as runs
+from speedgate.runs.arrangement import check_across
+from speedgate.runs.flat import flat_run
 from speedgate.runs.schemas import PAGE_SIZE, PageNumber, ResultFilter, RunFilter, Submission
 from speedgate.runs.serialization import to_json
-from speedgate.runs.tables import flat_run, run_document
 from speedgate.workers import suites
 from speedgate.workers.service import confirm, rerun, submit
 
@@ -125,11 +128,13 @@ def confirm_run(
     responses={200: {"content": {"text/markdown": {}, "text/csv": {}}}},
 )
 def report_run(id: int, query: Annotated[ReportQuery, Query()], database: DatabaseIn) -> Response:
-    """The speedup tables, filtered and sorted."""
+    """The run's tables, filtered and sorted. A paired run's first one has old against new."""
     run = runs.read_run(database, id)
+    check_across(run, query.across)
     shown = replace(run, results=tuple(query.of(run.results)))
     if query.format != "csv":
-        document = run_document(run, query)
+        reports = stored_reports(database, id, 1) if run.paired else []
+        document = run_document(run, query, next(iter(reports), None))
         if run.profile:
             listed = {each.key for each in shown.results}
             document = with_explanation(document, profiles.explain(database, id, among=listed))

@@ -27,6 +27,8 @@ class SuiteRequest:
     commands: list[dict[str, Any]]
     full: bool
     overrides: dict[str, list[str]]
+    threads: int | None
+    """The value of every case's parameter `threads`, if a run varies it."""
     scratch: str
     """An empty folder that is deleted when this process ends."""
 

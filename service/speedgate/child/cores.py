@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Callable
 
 
-def run_on(core: int | None, turn: Callable[[], float]) -> tuple[float, int | None]:
+def watch(turn: Callable[[], float]) -> tuple[float, int | None]:
     """The turn's result, and the core that it ended on; None if other threads worked too."""
-    _move_to(core)
     own, whole = time.thread_time(), time.process_time()
     result = turn()
     own, whole = time.thread_time() - own, time.process_time() - whole
@@ -30,7 +29,7 @@ def _current() -> int | None:
         return None
 
 
-def _move_to(core: int | None) -> None:
+def move_to(core: int | None) -> None:
     """Move this thread without pinning it, so that it and the threads it starts stay free."""
     if core is not None and hasattr(os, "sched_setaffinity"):
         allowed = os.sched_getaffinity(0)

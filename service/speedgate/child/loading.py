@@ -58,6 +58,13 @@ def _parse(key: str, text: str, declared: list[Any]) -> Any:
         if str(shown(value)) == text:
             return value
     kinds = {type(value) for value in declared}
+    # torch.float64, or just float64: another constant of the module that has the declared ones.
+    module, _, name = text.rpartition(".")
+    for value in declared:
+        home = (value if isinstance(value, type) else type(value)).__module__
+        named = getattr(sys.modules.get(home), name, None)
+        if home != "builtins" and module in ("", home) and type(named) is type(value):
+            return named
     if kinds == {str}:
         return text
     literal = text.capitalize() if text in ("true", "false") else text
@@ -71,7 +78,10 @@ def _parse(key: str, text: str, declared: list[Any]) -> Any:
             return value
     if kinds & {str, type(None)}:
         return text
-    raise ValueError(f"--set {key}={text}: expected a value like {shown(declared[0])}")
+    if kinds & {bool, int, float, tuple, list}:
+        raise ValueError(f"--set {key}={text}: expected a value like {shown(declared[0])}")
+    listed = ", ".join(str(shown(value)) for value in declared[:10])
+    raise ValueError(f"--set {key}={text}: choose one of {listed}, or add it to the suite")
 
 
 def shown(value: Any) -> Any:

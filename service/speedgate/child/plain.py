@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Callable
 
 from speedgate._benchmark import CANDIDATE, Variants
+from speedgate.child.clock import mean_of_calls
 from speedgate.child.outputs import fingerprint
 from speedgate.child.trial import Trial
 
 SHORTEST_BATCH = 0.001
 
-Clock = Callable[[int], float]
-"""For code that times itself: the seconds per call, over about this many calls."""
+SelfTimer = Callable[[int], float]
+"""For code that reads the clock itself: the cost of one call, over about this many calls."""
 
 
 class PlainTrial(Trial):
@@ -21,12 +23,12 @@ class PlainTrial(Trial):
         call: Callable[..., Any],
         setup: Callable[[], Any] | None = None,
         *,
-        clock: Clock | None = None,
+        timer: SelfTimer | None = None,
         inner_loops: int = 1,
     ) -> None:
         """`inner_loops` says how many times one call does the work that is to be reported."""
         super().__init__(Variants(candidate=call, setup=setup), full=False)
-        self._clock, self._inner_loops = clock, inner_loops
+        self._timer, self._inner_loops = timer, inner_loops
         self.counters: Mapping[str, float] = {}
         self.asserts = False
         """The suite's own code checks the output."""
@@ -56,7 +58,7 @@ class PlainTrial(Trial):
         self.call()
 
     def _seconds(self, name: str, loops: int) -> float:
-        seconds = self._clock(loops) if self._clock else super()._seconds(name, loops)
+        seconds = self._timer(loops) if self._timer else super()._seconds(name, loops)
         return seconds / self._inner_loops
 
 
@@ -66,21 +68,17 @@ def self_timed(time_once: Callable[[], float]) -> PlainTrial:
     def call() -> None:
         time_once()
 
-    return PlainTrial(call, clock=one_by_one(time_once))
+    return PlainTrial(call, timer=partial(mean_of_calls, time_once))
 
 
-def one_by_one(time_once: Callable[[], float]) -> Clock:
-    return lambda loops: sum(time_once() for _ in range(loops)) / loops
-
-
-def in_batches(time_batch: Callable[[int], float]) -> Clock:
+def in_batches(time_batch: Callable[[int], float]) -> SelfTimer:
     """`time_batch` returns the total time of so many calls.
 
     Its set-up may take far longer than the calls, which would make speedgate ask for too few.
     """
     least = 0
 
-    def clock(loops: int) -> float:
+    def timer(loops: int) -> float:
         nonlocal least
         if not least:
             least = 1
@@ -89,4 +87,4 @@ def in_batches(time_batch: Callable[[int], float]) -> Clock:
         loops = max(loops, least)
         return float(time_batch(loops)) / loops
 
-    return clock
+    return timer

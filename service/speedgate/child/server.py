@@ -11,16 +11,22 @@ import platform
 import random
 import sys
 import threading
-from pathlib import Path
+import time
+from dataclasses import replace
 from typing import IO, Any
 
 from speedgate._benchmark import Skip
-from speedgate.child import cores
+from speedgate.child import clock, cores
 from speedgate.child.cases import MAX_CASES, LoadedCase, SuiteRequest
 from speedgate.child.checking import OutputMismatch
 from speedgate.child.errors import describe_error
 from speedgate.child.revision import RevisionFinder
+from speedgate.child.settings import SavedSettings
 from speedgate.child.trial import Trial
+from speedgate.child.waiting import Wait
+
+WHILE_IMPORTING = 10_000_000
+"""The collector's threshold until the suite is loaded, which makes large imports faster."""
 
 
 class Session:
@@ -31,9 +37,9 @@ class Session:
         self._cases: dict[str, LoadedCase] = {}
         self._trial: Trial | None = None
         self._finder: RevisionFinder | None = None
-        self._target = ""
-        self._folder, self._threads = Path.cwd(), 1
-        self._ballast = _fragment_heap()
+        self._seed: int | None = None
+        self._usual_threshold = gc.get_threshold()[0]
+        gc.set_threshold(WHILE_IMPORTING)
 
     def imports(self) -> tuple[bool, list[str]]:
         """Whether any module came from the revision, and the packages that did not."""
@@ -41,21 +47,35 @@ class Session:
         return self._finder.used, self._finder.installed
 
     def load(
-        self, kind: str, suite: dict[str, Any], roots: list[str], revision: dict[str, Any] | None
+        self,
+        kind: str,
+        suite: dict[str, Any],
+        roots: list[str],
+        revision: dict[str, Any] | None,
+        measure_by: str,
+        seed: int | None,
     ) -> None:
-        """Unless it fails, this answers through `_serve_cases` and never returns."""
+        """Unless it fails, this answers through `_serve_cases` and never returns.
+
+        With a seed, this process does just what another with that seed does.
+        """
+        self._suite, self._seed = SuiteRequest(**suite), seed
+        self._ballast = _fragment_heap(random.Random(seed))
+        self._seed_generators()
+        clock.use(measure_by, self._suite.scratch)
         module = importlib.import_module(f"speedgate.child.kinds.{kind}")
         if revision is not None:
             self._finder = RevisionFinder(**revision)
             self._finder.install()
         sys.path[:0] = roots
-        self._target = suite["target"]
-        module.load(SuiteRequest(**suite), self._serve_cases)
+        self._settings = SavedSettings(self._suite.threads)
+        module.load(self._suite, self._serve_cases)
 
     def set_up(self, case: str) -> bool:
         """This answers through `_measure`. What it returns is the answer to `release`."""
         if case not in self._cases:
             raise LookupError(f"this process lists no case {case}: are its parameters random?")
+        self._seed_generators()
         try:
             self._cases[case].run(self._measure)
         finally:
@@ -75,15 +95,28 @@ class Session:
     def check_again(self) -> None:
         self._current.check_again()
 
-    def time(self, variant: str, loops: int, core: int | None) -> tuple[float, int | None]:
-        """Seconds per call, beginning on `core`; and the core that the turn ended on."""
-        return cores.run_on(core, lambda: self._current.time(variant, loops))
+    def time(self, variant: str, loops: int, core: int | None) -> dict[str, Any]:
+        """Take a turn, beginning on `core`. The answer has the fields of the parent's `Turn`."""
+        clock.current.start()
+        if clock.current.counts:
+            gc.disable()  # Also for code that reads the clock itself. `release` undoes it.
+        cores.move_to(core)
+        wait = Wait()
+        cost, core = cores.watch(lambda: self._current.time(variant, loops))
+        waiting, threaded = wait.end()
+        programs = os.times()
+        busy = time.process_time() + programs.children_user + programs.children_system
+        return {"cost": cost, "core": core, "waiting": waiting, "threaded": threaded, "busy": busy}
+
+    def changed_threads(self) -> int | None:
+        return self._settings.changed_threads()
 
     def profile(self, variant: str, profiler: str) -> dict[str, list[float]]:
         # Imported late, so that timing processes start quickly.
         from speedgate.child import profiling
 
-        return profiling.take_turn(profiler, lambda: self._current.prepare(variant), self._target)
+        target = self._suite.target
+        return profiling.take_turn(profiler, lambda: self._current.prepare(variant), target)
 
     def peak_memory(self, variant: str) -> int:
         return self._current.peak_memory(variant)
@@ -99,8 +132,9 @@ class Session:
     def release(self) -> bool:
         """Forget the case. False if it left threads running, which would slow later cases down."""
         self._trial = None
+        clock.current.stop()
         gc.collect()
-        os.chdir(self._folder)
+        self._settings.restore()
         return threading.active_count() <= self._threads
 
     def versions(self) -> dict[str, str]:
@@ -117,16 +151,25 @@ class Session:
         assert self._trial is not None
         return self._trial
 
+    def _seed_generators(self) -> None:
+        if self._seed is not None:
+            random.seed(self._seed)
+            getattr(sys.modules.get("numpy.random"), "seed", random.seed)(self._seed)
+
     def _serve_cases(self, cases: list[LoadedCase], errors: dict[str, str]) -> None:
         if len(cases) > MAX_CASES:
             raise ValueError(f"the suite is past the limit of {MAX_CASES:,} cases")
+        if threads := self._suite.threads:
+            cases = [replace(case, params={**case.params, "threads": threads}) for case in cases]
         for case in cases:
             if self._cases.setdefault(case.case_id, case) is not case:
                 raise ValueError(f"two cases are called {case.case_id}: rename one")
         # Without this, each collection between cases would walk all of torch.
-        gc.collect()
         gc.freeze()
-        self._folder, self._threads = Path.cwd(), threading.active_count()
+        if gc.get_threshold()[0] == WHILE_IMPORTING:
+            gc.set_threshold(self._usual_threshold)
+        self._settings.save()
+        self._threads = threading.active_count()
         listed = [{key: value for key, value in vars(c).items() if key != "run"} for c in cases]
         self._reply("ok", [listed, errors])
         self._serve()
@@ -150,14 +193,13 @@ class Session:
         self._outgoing.flush()
 
 
-def _fragment_heap() -> list[bytes]:
+def _fragment_heap(rng: random.Random) -> list[bytes]:
     """Leave random holes in the heap.
 
     The same code always gets the same memory layout, and an unrelated edit changes it. That can
     make every process faster or slower alike. With random holes, layout becomes noise that the
     intervals include.
     """
-    rng = random.Random()
     blocks = [bytes(rng.randrange(2, 2_000)) for _ in range(rng.randrange(500))]
     blocks += [bytes(rng.randrange(2, 200)) for _ in range(rng.randrange(1_500))]
     return blocks[:: rng.randrange(2, 5)]

@@ -8,10 +8,12 @@ import itertools
 import math
 import sys
 from collections.abc import Iterator
+from functools import partial
 from time import perf_counter, process_time
 from typing import Any, Callable, NamedTuple
 
 from speedgate._benchmark import CANDIDATE, YARDSTICK, FullOnly, Variants
+from speedgate.child import clock
 from speedgate.child.checking import OutputMismatch, compare
 from speedgate.child.outputs import fingerprint, snapshot
 
@@ -101,7 +103,7 @@ class Trial:
         return self._cpu_seconds > self._wall_seconds / 4
 
     def time(self, name: str, loops: int) -> float:
-        """Seconds per call, over `loops` calls."""
+        """The cost of one call, over `loops` calls: its seconds, or what else the clock reads."""
         if name == YARDSTICK:
             return self._time(_yardstick, None, loops)
         cpu, wall = process_time(), perf_counter()
@@ -124,21 +126,21 @@ class Trial:
 
     @staticmethod
     def _time(call: Callable[..., Any], setup: Callable[[], Any] | None, loops: int) -> float:
-        synchronize = _synchronizer()
+        synchronize, now = _synchronizer(), clock.current.now
         collecting = gc.isenabled()
         gc.disable()
         try:
             if setup is not None:
-                return sum(_time_once(call, setup(), synchronize) for _ in range(loops)) / loops
+                return clock.mean_of_calls(lambda: _time_once(call, setup(), synchronize), loops)
             if loops >= WARM_FROM_LOOPS:
                 call()
             repeats = itertools.repeat(None, loops)
             synchronize()
-            start = perf_counter()
+            start = now()
             for _ in repeats:
                 call()
             synchronize()
-            return (perf_counter() - start) / loops
+            return (now() - start) / loops
         finally:
             if collecting:
                 gc.enable()
@@ -199,11 +201,12 @@ def _yardstick() -> object:
 
 
 def _time_once(call: Callable[[Any], Any], state: Any, synchronize: Callable[[], Any]) -> float:
+    now = clock.current.now
     synchronize()
-    start = perf_counter()
+    start = now()
     call(state)
     synchronize()
-    return perf_counter() - start
+    return now() - start
 
 
 def _takes_one_argument(check: Callable[..., Any]) -> bool:
@@ -228,13 +231,22 @@ def _run_check(check: Callable[..., Any], *outputs: Any) -> None:
 
 
 def _synchronizer() -> Callable[[], Any]:
-    """A function that waits for queued accelerator work. It never starts an unused accelerator."""
-    torch = sys.modules.get("torch")
+    """A function that waits for the work queued on every accelerator that is in use."""
+    torch: Any = sys.modules.get("torch")
+    waits: list[Callable[[], Any]] = []
     for name in ("cuda", "xpu"):
         backend: Any = getattr(torch, name, None)
         if hasattr(backend, "is_initialized") and backend.is_initialized():
-            return lambda: backend.synchronize()
+            # Waiting for an unused GPU would create its context, which takes much of its memory.
+            in_use = getattr(getattr(torch, "_C", None), f"_{name}_hasPrimaryContext", None)
+            devices = filter(in_use or (lambda _: True), range(backend.device_count()))
+            waits += [partial(backend.synchronize, device) for device in devices]
     mps: Any = getattr(torch, "mps", None)
     if sys.platform == "darwin" and mps and mps.is_available() and mps.current_allocated_memory():
-        return lambda: mps.synchronize()
-    return lambda: None
+        waits.append(mps.synchronize)
+
+    def wait_for_all() -> None:
+        for wait in waits:
+            wait()
+
+    return wait_for_all

@@ -8,6 +8,7 @@ from typer import Option
 
 from speedgate.cli import options
 from speedgate.model import Policy, Preset, Refused, Request
+from speedgate.model.runs import parse_overrides
 
 if TYPE_CHECKING:
     from speedgate.gate.config import ConfigDocument
@@ -30,6 +31,8 @@ class MeasureOptions:
     preset: options.PresetOption = Preset.QUICK
     filter: options.Filter = None
     overrides: options.Set = None
+    metrics: options.Metrics = None
+    threads: options.Threads = None
     python: Annotated[
         str | None, Option(metavar="PATH", help="Use this interpreter or virtual environment.")
     ] = None
@@ -53,7 +56,15 @@ class MeasureOptions:
         origin = "--python" if self.python else "SPEEDGATE_PYTHON"
         return interpreter(origin, self.python or settings.python)
 
-    def request(self, suites: list["SuiteSpec"], base_python: str | None = None) -> Request:
+    def request(
+        self, suites: list["SuiteSpec"], config: "ConfigDocument", base_python: str | None = None
+    ) -> Request:
+        from speedgate.gate.config import ConfigDocument
+
+        # These two options mean what the configuration's keys do, and come first.
+        asked = ConfigDocument.read(
+            {"metrics": options.parse_metrics(self.metrics), "threads": self.threads or ()}
+        )
         to_reproduce = [
             *(("--command", each) for each in self.commands or ()),
             *(("--harness", each) for each in self.harnesses or ()),
@@ -62,13 +73,14 @@ class MeasureOptions:
             ("--build", self.build),
             ("--config", self.config),
         ]
-        return Request(
+        request = Request(
             suites=tuple(suite.name for suite in suites),
             preset=self.preset,
             filter=self.filter,
-            overrides=options.parse_overrides(self.overrides),
+            overrides=parse_overrides(self.overrides),
             options=tuple(str(word) for pair in to_reproduce if pair[1] for word in pair),
         )
+        return config.applied(asked.applied(request))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,10 +91,7 @@ class CheckoutOptions(MeasureOptions):
         list[str] | None,
         Option("--suite", metavar="PATH", help="A file or folder. Default: the configured ones."),
     ] = None
-    budget: Annotated[
-        float | None,
-        Option(metavar="SECONDS", min=0, help="Time for a suite's rounds. Default: by preset."),
-    ] = None
+    budget: options.Budget = None
     threshold: options.Threshold = None
 
 
@@ -91,6 +100,7 @@ def checkout_of(
     *,
     base_python: str | None = None,
     server: str | None = None,
+    testbed: str | None = None,
     strict: bool = False,
     paired: bool = True,
 ) -> "Checkout":
@@ -107,18 +117,19 @@ def checkout_of(
             "`speedgate init` list your `suites` in speedgate.toml"
         )
     policy = policy_of(config, threshold=given.threshold, strict=strict)
-    request = given.request(suites, base_python)
-    settings = load_settings(server=server, timeout=given.timeout)
+    request = given.request(suites, config, base_python)
+    if paired:
+        request = replace(request, paired=True, threshold=policy.threshold, budget=given.budget)
+    settings = load_settings(server=server, timeout=given.timeout, testbed=testbed)
     return Checkout(
         top=top,
         suites=suites,
-        request=replace(request, paired=True, threshold=policy.threshold) if paired else request,
+        request=request,
         policy=policy,
         recipe=BuildRecipe.of(given.build or config.build, config.paths),
         settings=settings,
         python=given.interpreter(settings),
         base_python=interpreter("--base-python", base_python),
-        budget=given.budget,
     )
 
 

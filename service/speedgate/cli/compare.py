@@ -1,7 +1,7 @@
 """The commands that measure one revision against another: compare, selftest and bisect."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -10,6 +10,10 @@ from speedgate.cli import options, output
 from speedgate.cli.checkout import CheckoutOptions, checkout_of
 from speedgate.measure.tables import bisection_document, selftest_document
 from speedgate.model import Outcome, Refused, RunStatus
+from speedgate.model.metrics import COSTS, metric_named
+
+if TYPE_CHECKING:
+    from speedgate.measure.checkout import Checkout
 
 
 def compare(
@@ -25,6 +29,7 @@ def compare(
     base_python: Annotated[
         str | None, Option(metavar="PATH", help="Run the base side in this interpreter instead.")
     ] = None,
+    testbed: options.Testbed = None,
     extras: options.ExtraOptions,
     server: options.Server = None,
     strict: options.Strict = False,
@@ -40,8 +45,10 @@ def compare(
     from speedgate.gate.service import gate
     from speedgate.measure.paired import compare_here
 
-    checkout = checkout_of(given, base_python=base_python, server=server, strict=strict)
-    checkout = replace(checkout, request=replace(checkout.request, **extras.fields()))
+    checkout = checkout_of(
+        given, base_python=base_python, server=server, testbed=testbed, strict=strict
+    )
+    checkout = replace(checkout, request=replace(checkout.request, **vars(extras)))
     with workspace(checkout.settings) as place:
         with Progress() as progress:
             base = base or checkout.default_base()
@@ -65,7 +72,7 @@ def selftest(
     from speedgate.cli.progress import Progress
     from speedgate.measure import selftest
 
-    checkout = checkout_of(given)
+    checkout = _costs_only(given)
     with Progress() as progress:
         test = selftest.selftest(checkout, trials, progress)
     output.print_either(test, selftest_document(test), as_json)
@@ -86,8 +93,17 @@ def bisect(
     from speedgate.cli.progress import Progress
     from speedgate.measure import bisect
 
-    checkout = checkout_of(given)
+    checkout = _costs_only(given)
     with Progress() as progress:
         search = bisect.bisect(checkout, good, bad, progress)
     output.print_either(search, bisection_document(search), as_json)
     raise typer.Exit(0 if search.culprit else Outcome.INCONCLUSIVE.exit_code)
+
+
+def _costs_only(given: CheckoutOptions) -> "Checkout":
+    for name in options.parse_metrics(given.metrics):
+        if metric_named(name) not in COSTS:
+            raise Refused(f"--metric {name} works with `run` and `compare` only")
+    checkout = checkout_of(given)
+    costs = tuple(checkout.request.costs)
+    return replace(checkout, request=replace(checkout.request, metrics=costs, memory=False))

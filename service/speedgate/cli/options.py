@@ -12,8 +12,8 @@ from typing import Annotated, Any, Literal, cast
 
 from typer import Argument, Option
 
-from speedgate.model import Direction, Preset, Refused
-from speedgate.model.metrics import EXTRA_METRICS, metric_named
+from speedgate.model import Direction, Preset
+from speedgate.model.metrics import METRIC_NAMES
 
 RunId = Annotated[int, Argument(metavar="RUN", help="The run's id.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document; progress goes to stderr.")]
@@ -27,6 +27,21 @@ Filter = Annotated[
 Set = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Replace a parameter's values. Repeat it for more."),
+]
+Metrics = Annotated[
+    list[str] | None,
+    Option(
+        "--metric",
+        metavar="NAME",
+        help=f"What to measure: {', '.join(METRIC_NAMES)}. Repeat it for more. Default: time.",
+    ),
+]
+Threads = Annotated[
+    str | None, Option(metavar="N,N", help="Measure each case at these thread counts, as in 1,2.")
+]
+Budget = Annotated[
+    float | None,
+    Option(metavar="SECONDS", min=0, help="Time for a suite's rounds. Default: by preset."),
 ]
 Timeout = Annotated[
     float | None,
@@ -79,14 +94,7 @@ class ExtraOptions:
     profile: Annotated[bool, Option("--profile", help="Record where each variant's time goes.")] = (
         False
     )
-    metrics: Annotated[
-        list[str] | None,
-        Option("--metric", metavar="NAME", help=f"Also measure this: {', '.join(EXTRA_METRICS)}."),
-    ] = None
     memory: Annotated[bool, Option("--memory", help="The same as --metric peak_memory.")] = False
-
-    def fields(self) -> dict[str, Any]:
-        return vars(self) | {"metrics": tuple(metric_named(n).name for n in self.metrics or ())}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,14 +174,8 @@ def expanded(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def parse_overrides(pairs: list[str] | None) -> dict[str, tuple[str, ...]]:
-    overrides: dict[str, tuple[str, ...]] = {}
-    for pair in pairs or []:
-        key, equals, value = pair.partition("=")
-        if not (key and equals):
-            raise Refused(f"--set {pair}: write KEY=VALUE, as in --set n=1000")
-        overrides[key] = tuple(dict.fromkeys((*overrides.get(key, ()), value)))
-    return overrides
+def parse_metrics(given: list[str] | None) -> list[str]:
+    return [name.strip() for each in given or [] for name in each.split(",")]
 
 
 class Format(StrEnum):

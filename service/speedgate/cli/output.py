@@ -12,7 +12,6 @@ from speedgate.model import Outcome, Refused, Run, RunStatus
 from speedgate.profiles.tables import with_explanation
 from speedgate.render.tables import Document
 from speedgate.render.text import tell
-from speedgate.runs.tables import run_document
 
 
 def json_text(value: object) -> str:
@@ -40,15 +39,23 @@ def print_text(text: str) -> None:
     sys.stdout.write(text.encode(encoding, errors="replace").decode(encoding))
 
 
-def print_run(run: Run, as_json: bool, backend: Backend) -> None:
-    print_either(run, run_document(run) if as_json else explained(run, backend), as_json)
+def print_run(run: Run, as_json: bool, backend: Backend, across: str | None = None) -> None:
+    if as_json:
+        print_text(json_text(run))
+    else:
+        print_either(run, explained(run, backend, across), as_json=False)
 
 
-def explained(run: Run, backend: Backend) -> Document:
+def explained(run: Run, backend: Backend, across: str | None = None) -> Document:
     """The run's tables, followed by its profiles in brief."""
+    from speedgate.gate.run_report import run_document
+    from speedgate.gate.service import stored_reports
     from speedgate.profiles.service import explain
+    from speedgate.runs.schemas import ResultFilter
 
-    document = run_document(run)
+    reports = backend.call(stored_reports, run.id, 1) if run.paired else []
+    shown = ResultFilter.model_construct(across=across)
+    document = run_document(run, shown, next(iter(reports), None))
     return with_explanation(document, backend.call(explain, run.id)) if run.profile else document
 
 

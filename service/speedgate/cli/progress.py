@@ -17,7 +17,7 @@ class Progress:
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bar = progress.Progress(
             progress.BarColumn(bar_width=20),
-            progress.MofNCompleteColumn(),
+            progress.TaskProgressColumn(),
             progress.TextColumn("{task.description}", markup=False),
             console=self._console,
             transient=True,
@@ -36,14 +36,14 @@ class Progress:
         if self._console.is_interactive:
             self._bar.stop()
 
-    def doing(self, activity: str, done: int = 0, total: int | None = None) -> None:
+    def doing(self, activity: str, done: float = 0, total: int | None = None) -> None:
         text = printable(activity)
         if self._console.is_interactive:
             self._bar.update(
                 self._task, description=text, completed=done, total=total, refresh=True
             )
         elif text != self._last:
-            self._say(f"[{done + 1}/{total}] {text}" if total else text)
+            self._say(f"[{done / total:4.0%}] {text}" if total else text)
         self._last = text
 
     def measured(self, result: Result) -> None:

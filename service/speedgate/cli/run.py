@@ -57,7 +57,7 @@ def run(
     span = None if commits is None else CommitRange.parse(commits, steps)
     settings = load_settings(server=server, timeout=given.timeout, testbed=testbed)
     checkout = checkout_for(suites or [], given, settings, in_history=span is not None)
-    checkout = replace(checkout, request=replace(checkout.request, **extras.fields()))
+    checkout = replace(checkout, request=replace(checkout.request, **vars(extras)))
     if span is None:
         raise _run_once(checkout, labels, as_json)
     raise _run_commits(checkout, span, labels, as_json)
@@ -98,7 +98,7 @@ def checkout_for(
     return Checkout(
         top=top,
         suites=suites,
-        request=given.request(suites),
+        request=given.request(suites, config),
         policy=config.policy(),
         recipe=BuildRecipe(),
         settings=settings,

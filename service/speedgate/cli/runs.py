@@ -11,12 +11,14 @@ from speedgate.cli.options import Format
 from speedgate.cli.run import print_range
 from speedgate.diff.tables import comparison_document, flat_comparison
 from speedgate.model import DEFAULT_POOL, Preset, Run
-from speedgate.model.runs import NO_BUILTIN_SUITES
+from speedgate.model.runs import NO_BUILTIN_SUITES, parse_overrides
 from speedgate.profiles.tables import why_document
 from speedgate.render.markdown import markdown
 from speedgate.render.spreadsheet import spreadsheet
 from speedgate.render.text import tell
-from speedgate.runs.tables import flat_run, runs_document, suites_document
+from speedgate.runs.arrangement import check_across
+from speedgate.runs.flat import flat_run
+from speedgate.runs.tables import runs_document, suites_document
 
 
 def submit(
@@ -25,6 +27,16 @@ def submit(
     ] = None,
     preset: options.PresetOption = Preset.QUICK,
     filter: options.Filter = None,
+    overrides: options.Set = None,
+    metrics: options.Metrics = None,
+    threads: options.Threads = None,
+    budget: options.Budget = None,
+    python: Annotated[
+        str | None, Option(metavar="NAME", help="Use this, one of a worker's interpreters.")
+    ] = None,
+    base_python: Annotated[
+        str | None, Option(metavar="NAME", help="Compare with this other interpreter.")
+    ] = None,
     pool: options.Pool = DEFAULT_POOL,
     repository: Annotated[
         str | None,
@@ -54,10 +66,22 @@ def submit(
     """Queue a run for a worker."""
     from speedgate.runs.schemas import Submission, check_key
 
-    given = {"suites": suites or [], "preset": preset, "filter": filter or None, "pool": pool}
+    given: dict[str, object] = {
+        "suites": suites or [],
+        "preset": preset,
+        "filter": filter or None,
+        "pool": pool,
+    }
     given |= {"repository": repository, "head": head, "base": base, "threshold": threshold}
+    given |= {"set": parse_overrides(overrides), "metrics": options.parse_metrics(metrics)}
+    given |= {
+        "threads": threads or (),
+        "budget": budget,
+        "python": python,
+        "base_python": base_python,
+    }
     backend = connect(server)
-    submission = Submission.read(given | {"commits": commits, "steps": steps} | extras.fields())
+    submission = Submission.read(given | {"commits": commits, "steps": steps} | vars(extras))
     run = backend.submit(submission, check_key(idempotency_key))
     if not waiting:
         output.print_run(run, as_json, backend)
@@ -104,21 +128,26 @@ def runs(
 def show(
     run_id: options.RunId,
     format: Annotated[Format, Option(help="How to write the tables.")] = Format.TEXT,
+    across: Annotated[
+        str | None,
+        Option(metavar="PARAMETER", help="Spread this parameter's values across the columns."),
+    ] = None,
     samples: Annotated[
         bool, Option("--samples", help="With --json, add raw samples and profiles.")
     ] = False,
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
-    """Print a run's speedup tables."""
+    """Print a run's tables: old against new if it is paired, and its speedups over baselines."""
     from speedgate.runs.service import read_run
 
     backend = connect(server)
     run = backend.call(read_run, run_id, samples=samples)
+    check_across(run, across)
     if as_json or format is Format.TEXT:
-        output.print_run(run, as_json, backend)
+        output.print_run(run, as_json, backend, across)
     elif format is Format.MARKDOWN:
-        output.print_text(markdown(output.explained(run, backend)))
+        output.print_text(markdown(output.explained(run, backend, across)))
     else:
         output.print_text(spreadsheet(flat_run(run)))
 

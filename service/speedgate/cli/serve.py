@@ -1,9 +1,8 @@
 """speedgate serve, speedgate worker"""
 
-from __future__ import annotations
-
 import contextlib
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,42 +14,49 @@ from speedgate.model import DEFAULT_POOL, Refused
 if TYPE_CHECKING:
     from speedgate.workers.worker import WorkerConfig
 
-Suites = Annotated[
-    list[str] | None,
-    Option("--suite", metavar="PATH", help="Register a suite's file or folder. Repeatable."),
-]
-Repositories = Annotated[
-    list[str] | None,
-    Option("--repository", metavar="NAME=URL", help="Let runs compare its commits. Repeatable."),
-]
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerOptions:
+    """What a worker offers. Each option can be repeated."""
+
+    suites: Annotated[
+        list[str] | None,
+        Option("--suite", metavar="PATH", help="Register a suite's file or folder."),
+    ] = None
+    repositories: Annotated[
+        list[str] | None,
+        Option("--repository", metavar="NAME=URL", help="Let runs compare its commits."),
+    ] = None
+    pythons: Annotated[
+        list[str] | None,
+        Option("--python", metavar="NAME=PATH", help="Let runs use this interpreter, by its name."),
+    ] = None
 
 
 def serve(
     host: Annotated[str, Option(help="Any but loopback needs tokens.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     no_worker: Annotated[bool, Option("--no-worker", help="Leave measuring to others.")] = False,
-    suites: Suites = None,
-    repositories: Repositories = None,
+    *,
+    offered: WorkerOptions,
     demo: Annotated[
         bool, Option("--demo", help="On an empty database, queue the built-in suites.")
     ] = False,
 ) -> None:
     """Serve the API and the dashboard, with a worker."""
-    if no_worker and (suites or repositories):
+    if no_worker and any(vars(offered).values()):
         raise Refused(
-            "--suite and --repository configure a worker: give them to `speedgate worker`"
+            "--suite, --repository and --python configure a worker: give them to `speedgate worker`"
         )
     with contextlib.suppress(KeyboardInterrupt):
         from speedgate import app
         from speedgate.settings import load_settings
 
-        config = None if no_worker else _config(DEFAULT_POOL, suites, repositories)
+        config = None if no_worker else _config(DEFAULT_POOL, offered)
         app.serve(load_settings(), host, port, config, demo=demo)
 
 
-def worker(
-    pool: options.Pool = DEFAULT_POOL, suites: Suites = None, repositories: Repositories = None
-) -> None:
+def worker(pool: options.Pool = DEFAULT_POOL, *, offered: WorkerOptions) -> None:
     """Measure the runs that are queued in the database."""
     with contextlib.suppress(KeyboardInterrupt):
         from speedgate import logs
@@ -58,24 +64,35 @@ def worker(
         from speedgate.settings import load_settings
         from speedgate.workers.worker import Worker
 
-        config, settings = _config(pool, suites, repositories), load_settings()
+        config, settings = _config(pool, offered), load_settings()
         with logs.kept(settings), Worker(open_database(settings), settings, config).working():
             logs.announce(settings, f"Serving the pool {pool}.")
             while True:
                 time.sleep(1)
 
 
-def _config(pool: str, suites: list[str] | None, repositories: list[str] | None) -> WorkerConfig:
+def _config(pool: str, offered: WorkerOptions) -> "WorkerConfig":
     from speedgate.importing.result_file import read_results
+    from speedgate.measure.checkout import interpreter
     from speedgate.measure.kinds.discovery import find_suites
     from speedgate.runs.schemas import check_pool
     from speedgate.workers.worker import WorkerConfig
 
-    urls = {}
-    for given in repositories or []:
-        name, _, url = given.partition("=")
-        if not (name and url):
-            raise Refused("--repository takes NAME=URL, as in mylib=https://example.com/mylib.git")
+    urls = _named(
+        offered.repositories,
+        "--repository takes NAME=URL, as in mylib=https://example.com/mylib.git",
+    )
+    for name, url in urls.items():
         folder = Path(url).expanduser()
         urls[name] = str(folder.resolve()) if folder.exists() else url
-    return WorkerConfig(check_pool(pool), find_suites(suites or []), urls, read_results)
+    paths = _named(offered.pythons, "--python takes NAME=PATH, as in nightly=venvs/nightly")
+    pythons = {name: str(interpreter("--python", path)) for name, path in paths.items()}
+    suites = find_suites(offered.suites or [])
+    return WorkerConfig(check_pool(pool), suites, urls, read_results, pythons)
+
+
+def _named(pairs: list[str] | None, usage: str) -> dict[str, str]:
+    split = [pair.partition("=")[::2] for pair in pairs or []]
+    if not all(map(all, split)):
+        raise Refused(usage)
+    return dict(split)

@@ -98,6 +98,7 @@ def _measure_here(backend: Backend, run: Run, server: str | None, cases: tuple[s
         checkout.request,
         overrides=run.overrides,
         metrics=run.metrics,
+        threads=run.threads,
         cases=cases,
         rerun_of=run.rerun_of or run.created,
     )

@@ -89,6 +89,12 @@ run = sa.Table(
     sa.Column("metrics", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("cases", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("rerun_of", Moment),
+    sa.Column("threads", sa.JSON, nullable=False, server_default="[]"),
+    sa.Column("budget", sa.Double),
+    sa.Column("python", sa.Text),
+    sa.Column("base_python", sa.Text),
+    sa.Column("load", sa.Double),
+    sa.Column("progress", sa.Double),
     # The digest of a run that an earlier version may have read. `digest` is NULL until its file
     # has been read again.
     sa.Column("old_digest", sa.Text),
@@ -179,6 +185,7 @@ detail = sa.Table(
     sa.Column("message", sa.Text),
     sa.Column("counters", sa.JSON, nullable=False),
     sa.Column("base", sa.JSON(none_as_null=True)),
+    sa.Column("waiting", sa.Double),
 )
 
 sample = sa.Table(
@@ -373,4 +380,5 @@ worker = sa.Table(
     sa.Column("suites", sa.JSON, nullable=False),
     sa.Column("repositories", sa.JSON, nullable=False),
     sa.Column("seen", Moment),
+    sa.Column("pythons", sa.JSON, nullable=False, server_default="[]"),
 )

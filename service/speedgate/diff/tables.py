@@ -1,7 +1,7 @@
 """A comparison as a document: the verdict, the pull-request table, and then the rest."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
 from speedgate.gate.tables import heading, verdict_text, verdict_tone
@@ -16,7 +16,15 @@ from speedgate.model import (
     abbreviated,
     threshold_text,
 )
-from speedgate.render.figures import Scale, amount, change, count, digits, percent, times
+from speedgate.render.cases import (
+    CaseColumns,
+    benchmark_names,
+    by_parameters,
+    flat_cases,
+    metric_name,
+    with_direction,
+)
+from speedgate.render.figures import Scale, amount, change, count, digits, listed, percent, times
 from speedgate.render.tables import (
     Cell,
     Column,
@@ -25,15 +33,12 @@ from speedgate.render.tables import (
     Table,
     Tone,
     fields_of,
-    flat_table,
+    merged_remarks,
     table_of,
 )
 
 BROKEN = (Verdict.INCORRECT, Verdict.FAILED)
-NAMED = 3
-"""When many rows share a remark, it names this many of them."""
 SPEEDUP_COLUMNS = (
-    Column("op", sort="case"),
     *(Column(title, numeric=True) for title in ("speedup_old", "RSD", "speedup_new", "RSD")),
     Column("increased_performance", numeric=True, sort="-increased_performance"),
 )
@@ -63,7 +68,7 @@ def comparison_document(comparison: Comparison, *, fold: bool = True) -> Documen
 
 def _describe(side: Side) -> str:
     code = " at ".join(filter(None, (side.branch, abbreviated(side.commit))))
-    runs = ", ".join(map(str, side.runs[:NAMED])) + _more(len(side.runs))
+    runs = listed([str(each) for each in side.runs])
     where = f"run{'s' * (len(side.runs) > 1)} {runs}"
     parts = (
         code + " with uncommitted changes" * side.dirty,
@@ -80,7 +85,7 @@ def overall(comparison: Comparison) -> list[str]:
     )
     if mean is None:
         return []
-    metric = _metric(mean.metric, mean.direction)
+    metric = with_direction(mean.metric, mean.direction)
     text = f"Geomean over {count(mean.cases, 'shared case')}: {metric} {percent(mean.change, '+')}"
     if mean.with_baseline:
         some = f" in the {mean.with_baseline:,} with a baseline" * (mean.with_baseline < mean.cases)
@@ -90,7 +95,7 @@ def overall(comparison: Comparison) -> list[str]:
 
 def _tables(comparison: Comparison, fold: bool) -> tuple[Table, ...]:
     rows = comparison.rows
-    name = _namer(rows)
+    names = _Names(suites=len({row.suite for row in rows}) > 1)
     apart = (*BROKEN, Verdict.NEW, Verdict.MISSING)
     shared = [row for row in rows if row.verdict not in apart]
     quiet = [row for row in shared if row.quiet] if fold else []
@@ -99,27 +104,50 @@ def _tables(comparison: Comparison, fold: bool) -> tuple[Table, ...]:
         [row for row in rows if row.verdict in kinds] for kinds in (BROKEN, apart[2:3], apart[3:])
     )
     parts = [
-        _broken(broken, name),
-        *_shared(notable, name),
-        *(_unchanged(each, folded=bool(notable or broken)) for each in _shared(quiet, name)),
+        *_broken(broken, names),
+        *_shared(notable, names),
+        *_shared(quiet, names, unchanged=True, folded=bool(notable or broken)),
         _geomeans(comparison),
-        _alone(f"New in head: {count(len(new), 'case')}", new, name),
-        _alone(f"Missing from head: {count(len(missing), 'case')}", missing, name),
+        *_alone("New in head", new, names),
+        *_alone("Missing from head", missing, names),
         _environment(comparison),
     ]
     return tuple(each for each in parts if each.rows)
 
 
-_Namer = Callable[[Contrast], str]
+@dataclass(frozen=True)
+class _Names:
+    """How a comparison names its rows."""
+
+    suites: bool
+    """There are several suites, so a name includes its own."""
+
+    def remarks(self, rows: Sequence[Contrast], noisy: str = "") -> tuple[Remark, ...]:
+        return merged_remarks(
+            Remark(self._short(row, row.title), text, verdict_tone(row))
+            for row in rows
+            if (text := row.message or (noisy if row.verdict is Verdict.NOISY else ""))
+        )
+
+    def benchmark(self, row: Contrast, *tags: Cell) -> Cell:
+        return _case(row, self._short(row, f"{row.suite}/{row.name}"), *tags)
+
+    def _short(self, row: Contrast, name: str) -> str:
+        return name if self.suites else name.removeprefix(f"{row.suite}/")
 
 
-def _namer(rows: Sequence[Contrast]) -> _Namer:
-    several = len({row.suite for row in rows}) > 1
-    return lambda row: row.case_id if several else row.label
-
-
-def _titled(row: Contrast, name: _Namer) -> str:
-    return name(row) if row.metric == TIME else f"{name(row)} ({row.metric})"
+def _table(
+    rows: Sequence[Contrast],
+    columns: Sequence[Column],
+    cells: Sequence[Sequence[Cell]],
+    remarks: tuple[Remark, ...],
+) -> Table:
+    """Put the parameters after the first column, which names the benchmark."""
+    cases = CaseColumns(rows)
+    lines = tuple(
+        (name, *cases.cells(row), *rest) for row, (name, *rest) in zip(rows, cells, strict=True)
+    )
+    return Table("", cases.columns(columns[0], columns[1:]), lines, remarks, caption=cases.caption)
 
 
 def _case(row: Contrast, text: str, *tags: Cell) -> Cell:
@@ -131,110 +159,103 @@ def _case(row: Contrast, text: str, *tags: Cell) -> Cell:
     return Cell(text, link=f"/series/{side.series}" if side else None, tags=tags)
 
 
-def _metric(metric: str, direction: Direction) -> str:
-    return metric + " (higher is better)" * (direction is Direction.HIGHER)
-
-
-def _more(number: int) -> str:
-    return f" and {number - NAMED:,} more" if number > NAMED else ""
-
-
 def _sides(row: Contrast) -> tuple[Reading, Reading]:
     assert row.base is not None
     assert row.head is not None
     return row.base, row.head
 
 
-def _shared(rows: Sequence[Contrast], name: _Namer) -> Iterator[Table]:
-    if with_baselines := [row for row in rows if row.baseline is not None]:
-        yield _speedups(with_baselines, name)
-    groups: dict[tuple[str, str, Direction], list[Contrast]] = {}
+def _shared(
+    rows: Sequence[Contrast], names: _Names, *, unchanged: bool = False, folded: bool = False
+) -> Iterator[Table]:
+    groups: dict[tuple[bool, bool, str, str, Direction], list[Contrast]] = {}
     for row in rows:
-        if row.baseline is None:
-            groups.setdefault((row.metric, row.unit, row.direction), []).append(row)
-    for key in sorted(groups, key=lambda key: (key[0] != TIME, key)):
-        yield _values(groups[key], name)
+        key = (row.baseline is None, row.metric != TIME, row.metric, row.unit, row.direction)
+        groups.setdefault(key, []).append(row)
+    for _, group in sorted(groups.items()):
+        parts = by_parameters(group)
+        for part in parts:
+            table = (_values if part[0].baseline is None else _speedups)(part, names)
+            title = table.title + f" ({benchmark_names(part)})" * (len(parts) > 1)
+            title += f": {len(part):,} unchanged" * unchanged
+            yield replace(table, title=title, folded=folded)
 
 
-def _speedups(rows: Sequence[Contrast], name: _Namer) -> Table:
+def _speedups(rows: Sequence[Contrast], names: _Names) -> Table:
     """The table that the authors of PyTorch's pull requests build by hand."""
-    one = len({row.baseline for row in rows}) == 1
+    several = len({row.baseline for row in rows}) > 1
     cells = []
     for row in rows:
         old, new = _sides(row)
-        op = _titled(row, name) + ("" if one else f" vs {row.baseline}")
         figures = digits(old.speedup), percent(old.rsd), digits(new.speedup), percent(new.rsd)
         gain = Cell(percent(row.increased_performance), verdict_tone(row))
         tags = (Cell(verdict_text(row), verdict_tone(row)),) * (not row.quiet)
         if row.checked is False and row.verdict is not Verdict.IMPROVED:
             tags += (Cell("output not checked", Tone.WARN),)
-        cells.append((_case(row, op, *tags), *map(Cell, figures), gain))
-    title = f"Speedup over {rows[0].baseline if one else 'the same baseline on both sides'}"
-    remarks = _remarks(rows, name, noisy="noisy, so the change is not proven")
-    return Table(title, SPEEDUP_COLUMNS, tuple(cells), remarks)
+        baseline = [Cell(row.baseline or "")] * several
+        cells.append((names.benchmark(row, *tags), *baseline, *map(Cell, figures), gain))
+    columns = (Column("op", sort="case"), *[Column("baseline")] * several, *SPEEDUP_COLUMNS)
+    remarks = names.remarks(rows, noisy="noisy, so the change is not proven")
+    title = f"Speedup over {'the same baseline on both sides' if several else rows[0].baseline}"
+    return replace(_table(rows, columns, cells, remarks), title=title)
 
 
-def _values(rows: Sequence[Contrast], name: _Namer) -> Table:
+def _values(rows: Sequence[Contrast], names: _Names) -> Table:
     first = rows[0]
     unit = Scale.fitting((side.value for row in rows for side in _sides(row)), first.unit)
     spread = any(side.rsd is not None for row in rows for side in _sides(row))
     columns = [Column("case", sort="case"), Column("verdict")]
     for side in ("base", "head"):
         columns += [
-            Column(unit.heading(side), numeric=True),
+            Column(unit.short_heading(side), numeric=True),
             *[Column("RSD", numeric=True)] * spread,
         ]
     columns += [Column("detectable", numeric=True), Column("change", numeric=True, sort="-change")]
     cells = []
     for row in rows:
-        line = [_case(row, name(row)), Cell(verdict_text(row), verdict_tone(row))]
+        line = [names.benchmark(row), Cell(verdict_text(row), verdict_tone(row))]
         for reading in _sides(row):
             value = unit.show(reading.value, exact=row.exact)
-            line += [Cell(value), *[Cell(percent(reading.rsd))] * spread]
-        cells.append(
-            (*line, Cell(percent(row.detectable)), Cell(change(row.change), verdict_tone(row)))
-        )
-    title = "Time" if first.metric == TIME else _metric(first.metric, first.direction)
-    return Table(title, tuple(columns), tuple(cells), _remarks(rows, name))
+            line += [Cell(value), *[Cell(percent(reading.rsd, fine=unit.fine))] * spread]
+        line.append(Cell(percent(row.detectable, fine=unit.fine)))
+        cells.append((*line, Cell(change(row.change, fine=unit.fine), verdict_tone(row))))
+    title = "Time" if first.metric == TIME else with_direction(metric_name(first), first.direction)
+    return replace(_table(rows, columns, cells, names.remarks(rows)), title=title)
 
 
-def _unchanged(table: Table, *, folded: bool) -> Table:
-    return replace(table, title=f"{table.title}: {len(table.rows):,} unchanged", folded=folded)
-
-
-def _broken(rows: Sequence[Contrast], name: _Namer) -> Table:
-    cells = tuple(
-        (_case(row, _titled(row, name)), Cell(verdict_text(row), Tone.BAD)) for row in rows
-    )
-    columns = Column("case"), Column("verdict")
+def _broken(rows: Sequence[Contrast], names: _Names) -> Iterator[Table]:
     title = f"Broken in head: {count(len(rows), 'case')}"
-    return Table(title, columns, cells, _remarks(rows, name))
-
-
-def _alone(title: str, rows: Sequence[Contrast], name: _Namer) -> Table:
-    cells = []
-    for row in rows:
-        values = (side.value for side in (row.head, row.base) if side and side.value is not None)
-        value = next((amount(each, row.unit) for each in values), "")
-        cells.append((_case(row, _titled(row, name)), Cell(value)))
-    columns = Column("case"), Column("value", numeric=True)
-    return Table(title, columns, tuple(cells), _remarks(rows, name), len(rows) > 10)
-
-
-def _remarks(rows: Sequence[Contrast], name: _Namer, noisy: str = "") -> tuple[Remark, ...]:
-    """One remark for each distinct message, however many rows have it."""
-    groups: dict[str, list[Contrast]] = {}
-    for row in rows:
-        if text := row.message or (noisy if row.verdict is Verdict.NOISY else ""):
-            groups.setdefault(text, []).append(row)
-    return tuple(
-        Remark(
-            ", ".join(_titled(row, name) for row in group[:NAMED]) + _more(len(group)),
-            text,
-            verdict_tone(group[0]),
+    for number, part in enumerate(by_parameters(rows)):
+        verdicts = [Cell(verdict_text(row), Tone.BAD) for row in part]
+        yield replace(
+            _list(part, names, Column("verdict"), verdicts), title="" if number else title
         )
-        for text, group in groups.items()
-    )
+
+
+def _alone(title: str, rows: Sequence[Contrast], names: _Names) -> Iterator[Table]:
+    """The cases that only one side has."""
+    parts = by_parameters(rows)
+    for part in parts:
+        table = _list(part, names, Column("value", numeric=True), list(map(_only_value, part)))
+        which = f" ({benchmark_names(part)})" * (len(parts) > 1)
+        named = f"{title}{which}: {count(len(part), 'case')}"
+        yield replace(table, title=named, folded=len(rows) > 10)
+
+
+def _only_value(row: Contrast) -> Cell:
+    values = (side.value for side in (row.head, row.base) if side and side.value is not None)
+    return Cell(next((amount(each, row.unit) for each in values), ""))
+
+
+def _list(rows: Sequence[Contrast], names: _Names, last: Column, cells: Sequence[Cell]) -> Table:
+    """Rows of any metric, with one cell each."""
+    named = any(row.metric != TIME for row in rows)
+    lines = [
+        (names.benchmark(row), *[Cell(row.metric)] * named, cell)
+        for row, cell in zip(rows, cells, strict=True)
+    ]
+    columns = (Column("case"), *[Column("metric")] * named, last)
+    return _table(rows, columns, lines, names.remarks(rows))
 
 
 def _geomeans(comparison: Comparison) -> Table:
@@ -249,7 +270,7 @@ def _geomeans(comparison: Comparison) -> Table:
         figures += [percent(each.increased_performance)]
         names = (
             "all suites" if each.suite is None else each.suite,
-            _metric(each.metric, each.direction),
+            with_direction(each.metric, each.direction),
         )
         rows.append(tuple(map(Cell, (*names, *figures[: len(titles)]))))
     columns = Column("suite"), Column("metric"), *(Column(each, numeric=True) for each in titles)
@@ -278,4 +299,4 @@ def flat_comparison(comparison: Comparison) -> Table:
         )
         for row in comparison.rows
     )
-    return flat_table(titles.split(), rows)
+    return flat_cases(titles.split(), list(zip(comparison.rows, rows, strict=True)))

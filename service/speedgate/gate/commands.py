@@ -23,6 +23,8 @@ def reproduce_command(run: Run, result: Result, base: str | None, policy: Policy
     """A command that measures one case again, paired if the run has two sides to pair."""
     if run.tool:
         return None
+    if run.python or run.base_python:
+        return _submit_command(run, result)
     words = ["speedgate", "run", *filter(None, [run.files.get(result.suite, result.suite)])]
     two_sides = base and run.commit and (base != run.commit or run.dirty)
     if run.paired or (two_sides and result.suite in run.files):
@@ -40,6 +42,23 @@ def reproduce_command(run: Run, result: Result, base: str | None, policy: Policy
     return shlex.join(words + case_options(run, result))
 
 
+def _submit_command(run: Run, result: Result) -> str:
+    """Only a worker knows its interpreters' names."""
+    given = {
+        "--repository": run.repository,
+        "--head": run.repository and run.paired and run.commit,
+        "--base": run.repository and run.paired and run.base,
+        "--commits": run.repository and not run.paired and f"{run.commit}~1..{run.commit}",
+        "--python": run.python,
+        "--base-python": run.base_python,
+        "--pool": run.pool,
+    }
+    words = [word for name, value in given.items() if value for word in (name, value)]
+    return shlex.join(
+        ["speedgate", "submit", *run.suites, *words, *case_options(run, result), "--wait"]
+    )
+
+
 def suite_option(run: Run, case: Quantity) -> list[str]:
     """Nothing for a case of --command or --harness, which the run's own options repeat."""
     argument = run.files.get(case.suite, case.suite)
@@ -51,6 +70,8 @@ def case_options(run: Run, case: Quantity) -> list[str]:
     words = [*run.options, *([] if case.name == WHOLE_SUITE else ["-k", case.case_id])]
     if case.metric in run.metrics:
         words += ["--memory"] if case.metric == PEAK_MEMORY.name else ["--metric", case.metric]
+    if run.threads:
+        words += ["--threads", str(case.params.get("threads", run.threads[0]))]
     if run.preset is not Preset.QUICK:
         words += ["--preset", run.preset]
     for key in sorted(run.overrides.keys() & case.params.keys()):

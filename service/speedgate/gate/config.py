@@ -1,5 +1,6 @@
 """Read a repository's configuration: speedgate.toml, or [tool.speedgate] in pyproject.toml."""
 
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Annotated, Any
 
@@ -7,8 +8,9 @@ from pydantic import Field, field_validator
 
 from speedgate._benchmark import CANDIDATE
 from speedgate.gate.policy import MAX_BYTES, PolicyDocument, read_toml
-from speedgate.model import Refused
+from speedgate.model import Refused, Request
 from speedgate.model.validation import Name, Strict
+from speedgate.runs.schemas import MetricNames, ThreadCounts
 
 Shell = Annotated[str, Field(min_length=1, max_length=10_000, pattern=r"^[^\x00]*$")]
 Values = Annotated[list[bool | int | float | Name], Field(min_length=1)]
@@ -46,6 +48,16 @@ class ConfigDocument(PolicyDocument):
     harnesses: tuple[HarnessDocument, ...] = ()
     build: str | None = None
     paths: tuple[Name, ...] | None = None
+    metrics: MetricNames = ()
+    threads: ThreadCounts = ()
+
+    def applied(self, request: Request) -> Request:
+        """Fill in the metrics and thread counts that a request leaves open."""
+        extras = [metric.name for metric in request.extra_metrics]
+        metrics = (
+            request.metrics if len(request.metrics) > len(extras) else (*self.metrics, *extras)
+        )
+        return replace(request, metrics=metrics, threads=request.threads or self.threads)
 
     @field_validator("harnesses")
     @classmethod

@@ -28,6 +28,7 @@ from speedgate.runs.queries import results, runs
 
 RECENT_RUNS = 200
 """How many runs to search for an earlier one with the same request, to find missing cases."""
+SAME_CASES = ("preset", "overrides", "threads", "costs")
 
 
 @dataclass
@@ -44,7 +45,7 @@ class RunEvidence:
 
 
 def gather(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
-    gathered = _paired(run, policy) if run.paired else _stored(connection, run, policy)
+    gathered = paired_evidence(run, policy) if run.paired else _stored(connection, run, policy)
     gathered.evidence = with_acceptances(connection, run, gathered.evidence, policy)
     return gathered
 
@@ -79,7 +80,7 @@ def _with_acceptances(
     return replace(evidence, acceptances=tuple(filter(holds, found))) if found else evidence
 
 
-def _paired(run: Run, policy: Policy) -> RunEvidence:
+def paired_evidence(run: Run, policy: Policy) -> RunEvidence:
     gathered = RunEvidence(notes=_differences(run.base_environment, run.environment))
     for result in run.results:
         base = result.base or Base(status=Status.SKIPPED, message="it was not measured")
@@ -87,10 +88,10 @@ def _paired(run: Run, policy: Policy) -> RunEvidence:
             command = reproduce_command(run, result, run.base, policy)
             gathered.evidence.append(replace(from_pairs(result, base), reproduce=command))
     base_name = f"commit {abbreviated(run.base)}" if run.base else "the same code"
-    other_python = "--base-python" in run.options
+    other_python = bool(run.base_python) or "--base-python" in run.options
     gathered.compared_with = (
         f"{base_name}{' in another interpreter' * other_python}, measured interleaved"
-        if run.commit
+        if run.commit or other_python
         else "nothing"
     )
     if run.commit and run.base == run.commit and not (run.dirty or other_python):
@@ -223,7 +224,7 @@ def _dropped(run: Run, history: BranchHistory, references: Sequence[Run]) -> lis
         alike = (
             each
             for each in candidates
-            if (each.preset, each.overrides) == (run.preset, run.overrides)
+            if all(getattr(each, name) == getattr(run, name) for name in SAME_CASES)
             if each.filter in (None, run.filter)
             and not each.cases
             and suite in (*each.suites, *each.files)

@@ -49,6 +49,7 @@ def last_policy(connection: Connection, run_id: int) -> Policy:
     return from_json(Policy, stored[0]["policy"]) if stored else Policy()
 
 
+@operation("GET", "/runs/{id}/gates")
 def stored_reports(database: Database, run_id: int, limit: int) -> list[Report]:
     with database.read() as connection:
         find(connection, run_id)

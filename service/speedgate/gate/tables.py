@@ -1,8 +1,6 @@
 """The gate's report as a document: the verdict and the next step, then the rows."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
 
 from speedgate.model import (
     TIME,
@@ -18,6 +16,14 @@ from speedgate.model import (
 )
 from speedgate.model.names import differences
 from speedgate.profiles.tables import with_breakdowns
+from speedgate.render.cases import (
+    CaseColumns,
+    benchmark_names,
+    by_parameters,
+    metric_name,
+    metric_order,
+    with_direction,
+)
 from speedgate.render.figures import Scale, amount, count, percent, times
 from speedgate.render.tables import Cell, Column, Document, Remark, Table, Tone, list_document
 
@@ -40,13 +46,19 @@ VERDICT_TONES = {
 }
 
 
+_Line = list[Row]
+"""What one line of a table shows: a row, or one case's rows for several metrics, worst first."""
+
+
 def gate_document(report: Report, most: int | None = None) -> Document:
-    """With `most`, no table has more rows or remarks than that."""
-    quiet = [row for row in report.rows if _quiet(row)]
-    notable = [row for row in report.rows if not _quiet(row)]
+    """With `most`, only so many lines of each kind are shown, and a note counts the rest."""
     testbeds = differences(row.testbed for row in report.rows)
-    tables = [_table(rows, testbeds, most, folded=False) for rows in _by_unit(notable)]
-    tables += [_table(rows, testbeds, most, folded=True) for rows in _by_unit(quiet)]
+    lines = _lines(report.rows)
+    tables, left_out = [], 0
+    for folded in (False, True):
+        for kind in _by_kind([line for line in lines if all(map(_quiet, line)) is folded]):
+            tables += _tables(kind, most, testbeds, folded=folded)
+            left_out += sum(map(len, kind[most:])) if most else 0
     rates = any(row.direction is Direction.HIGHER for row in report.rows)
     overall = f" Geomean change {percent(report.change, '+')}{', where + is worse' * rates}."
     if report.change is None:
@@ -62,7 +74,7 @@ def gate_document(report: Report, most: int | None = None) -> Document:
             f"Run {report.run}{together} against {report.compared_with}.{overall}",
         ),
         tables=tuple(tables),
-        notes=report.notes,
+        notes=(*report.notes, *[f"Its JSON has {count(left_out, 'more row')}."] * bool(left_out)),
     )
     return with_breakdowns(document, report.breakdowns)
 
@@ -74,8 +86,8 @@ def heading(outcome: Outcome, unsettled: Unsettled | None) -> tuple[str, Tone]:
     return outcome.capitalize(), OUTCOME_TONES[outcome]
 
 
-def interval(low: float | None, high: float | None) -> str:
-    return "" if low is None else f"{percent(low, '+')} to {percent(high, '+')}"
+def interval(low: float | None, high: float | None, *, fine: bool = False) -> str:
+    return "" if low is None else " to ".join(percent(end, "+", fine=fine) for end in (low, high))
 
 
 def verdict_text(row: Row | Contrast) -> str:
@@ -103,27 +115,61 @@ def explanation(row: Row) -> str | None:
     return "; ".join(filter(None, [excuse(row.accepted), row.message]))
 
 
-def _by_unit(rows: Sequence[Row]) -> list[list[Row]]:
-    groups: dict[tuple[str, Direction], list[Row]] = defaultdict(list)
-    for row in rows:
-        groups[row.unit, row.direction].append(row)
-    return list(groups.values())
+def _lines(rows: Sequence[Row]) -> list[_Line]:
+    lines: dict[Hashable, _Line] = {}
+    for number, row in enumerate(rows):
+        key = number if metric_order(row) is None else (row.key, row.testbed)
+        line = lines.setdefault(key, [])
+        if any(each.metric == row.metric for each in line):  # From another run, or in another unit.
+            line = lines[number] = []
+        line.append(row)
+    return list(lines.values())
 
 
-def _title(rows: Sequence[Row], folded: bool) -> str:
-    metrics = list(dict.fromkeys(row.metric for row in rows))
+def _in_columns(line: _Line) -> _Line:
+    return sorted(line, key=lambda row: metric_order(row) or 0)
+
+
+def _by_kind(lines: Sequence[_Line]) -> list[list[_Line]]:
+    """The lines that can share their columns."""
+    kinds: dict[Hashable, list[_Line]] = {}
+    for line in lines:
+        named = len(line) > 1
+        key = tuple((named and row.metric, row.unit, row.direction) for row in _in_columns(line))
+        kinds.setdefault(key, []).append(line)
+    return list(kinds.values())
+
+
+def _tables(
+    lines: Sequence[_Line], most: int | None, testbeds: dict[str, str], *, folded: bool
+) -> list[Table]:
+    line_of = {id(line[0]): line for line in lines}
+    shown = {id(line) for line in lines[:most]}
+    parts = by_parameters(line[0] for line in lines)
+    tables = []
+    for firsts in parts:
+        part = [line_of[id(first)] for first in firsts]
+        title = _title(part, folded)
+        if folded and len(parts) > 1:
+            title += f" ({benchmark_names(firsts)})"
+        if kept := [line for line in part if id(line) in shown]:
+            tables.append(_table(title, kept, testbeds, folded=folded))
+    return tables
+
+
+def _title(lines: Sequence[_Line], folded: bool) -> str:
+    metrics = list(dict.fromkeys(metric_name(line[0]) for line in lines))
     named = "" if metrics == [TIME] else ", ".join(metrics[:3]) + ", …" * (len(metrics) > 3)
-    if rows[0].direction is Direction.HIGHER:
-        named = f"{named} (higher is better)".lstrip()
-    return ": ".join(filter(None, [_folded_title(rows) if folded else "", named]))
+    named = with_direction(named, lines[0][0].direction) if len(lines[0]) == 1 else ""
+    return ": ".join(filter(None, [_folded_title(lines) if folded else "", named]))
 
 
-def _folded_title(rows: Sequence[Row]) -> str:
-    noisy = sum(row.verdict is Verdict.NOISY for row in rows)
+def _folded_title(lines: Sequence[_Line]) -> str:
+    noisy = sum(any(row.verdict is Verdict.NOISY for row in line) for line in lines)
     if not noisy:
-        return count(len(rows), "unchanged case")
+        return count(len(lines), "unchanged case")
     return (
-        f"{count(len(rows), 'case')} with no sign of a change ({noisy} too noisy to rule one out)"
+        f"{count(len(lines), 'case')} with no sign of a change ({noisy} too noisy to rule one out)"
     )
 
 
@@ -133,41 +179,61 @@ def _quiet(row: Row) -> bool:
     return plain and not (row.warning or row.accepted or row.suspect)
 
 
-def _table(
-    rows: Sequence[Row], testbeds: dict[str, str], most: int | None, *, folded: bool
-) -> Table:
-    unit = Scale.fitting((value for row in rows for value in (row.base, row.head)), rows[0].unit)
-    figures = (unit.heading("base"), unit.heading("head"), "change", "interval", "detectable")
+def _table(title: str, lines: Sequence[_Line], testbeds: dict[str, str], *, folded: bool) -> Table:
+    abreast = len(lines[0]) > 1
+    blocks = list(zip(*map(_in_columns, lines), strict=True))
+    units = [
+        Scale.fitting((value for row in rows for value in (row.base, row.head)), rows[0].unit)
+        for rows in blocks
+    ]
+    mixed = len({row.metric for row in blocks[0]}) > 1
+    columns = [*[Column("metric")] * mixed, *[Column("testbed")] * bool(testbeds)]
+    for (first, *_), unit in zip(blocks, units, strict=True):
+        group = with_direction(metric_name(first), first.direction) if abreast else ""
+        figures = (*map(unit.short_heading, ("base", "head")), "change", "interval")
+        columns += [
+            Column("verdict", group=group),
+            *(Column(name, numeric=True, group=group) for name in figures),
+        ]
+    # Side by side there is no room for these. A remark names the rule of a row that needs action.
+    columns += [] if abreast else [Column("detectable", numeric=True), Column("rule")]
+    cases = CaseColumns([line[0] for line in lines])
+    rows = []
+    for line in lines:
+        first = line[0]
+        cells = [Cell(f"{first.suite}/{first.name}"), *cases.cells(first)]
+        cells += [Cell(first.metric)] * mixed
+        cells += [Cell(testbeds.get(first.testbed or "", ""))] * bool(testbeds)
+        for row, unit in zip(_in_columns(line), units, strict=True):
+            cells += _figures(row, unit)
+        if not abreast:
+            detectable = percent(first.detectable, fine=units[0].fine)
+            cells += [Cell(detectable), Cell(first.rule, Tone.MUTED)]
+        rows.append(tuple(cells))
+    remarks = () if folded else tuple(each for line in lines for each in _remarks(line))
     return Table(
-        title=_title(rows, folded),
-        columns=(
-            Column("case"),
-            *[Column("testbed")] * bool(testbeds),
-            Column("verdict"),
-            *(Column(name, numeric=True) for name in figures),
-            Column("rule"),
-        ),
-        rows=tuple(
-            (
-                Cell(replace(row, testbed=None).title if testbeds else row.title),
-                *([Cell(testbeds[row.testbed])] if row.testbed else []),
-                Cell(verdict_text(row), verdict_tone(row)),
-                Cell(unit.show(row.base, exact=row.exact)),
-                Cell(unit.show(row.head, exact=row.exact)),
-                Cell(percent(row.change, "+")),
-                Cell(interval(row.low, row.high)),
-                Cell(percent(row.detectable)),
-                Cell(row.rule, Tone.MUTED),
-            )
-            for row in rows[:most]
-        ),
-        remarks=tuple(
-            Remark(row.title, explanation(row) or row.verdict, verdict_tone(row), row.reproduce)
-            for row in rows
-            if not folded and (explanation(row) or (row.compared and row.reproduce))
-        )[:most],
-        folded=folded,
+        title, cases.columns(Column("case"), columns), tuple(rows), remarks, folded, cases.caption
     )
+
+
+def _figures(row: Row, unit: Scale) -> list[Cell]:
+    return [
+        Cell(verdict_text(row), verdict_tone(row)),
+        Cell(unit.show(row.base, exact=row.exact)),
+        Cell(unit.show(row.head, exact=row.exact)),
+        Cell(percent(row.change, "+", fine=unit.fine)),
+        Cell(interval(row.low, row.high, fine=unit.fine)),
+    ]
+
+
+def _remarks(line: _Line) -> list[Remark]:
+    remarks = []
+    for row in line:
+        rule = f" ({row.rule})" if row.compared and len(line) > 1 else ""
+        if not _quiet(row) and (explanation(row) or rule or (row.compared and row.reproduce)):
+            text = f"{explanation(row) or row.verdict}{rule}"
+            remarks.append(Remark(row.title, text, verdict_tone(row), row.reproduce))
+    return remarks
 
 
 def acceptances_document(found: Sequence[Acceptance], done: str = "") -> Document:

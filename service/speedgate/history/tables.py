@@ -8,7 +8,7 @@ from enum import StrEnum
 from speedgate.model import Baseline, Gap, Point, SeriesHistory, Status, Step
 from speedgate.render.figures import change, scale_of
 from speedgate.render.tables import Table, Tone, fields_of, flat_table
-from speedgate.runs.tables import SPEEDUP_COLUMNS
+from speedgate.runs.flat import SPEEDUP_COLUMNS
 
 
 class EventKind(StrEnum):

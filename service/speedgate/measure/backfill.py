@@ -8,13 +8,23 @@ from speedgate.db import Database
 from speedgate.measure import service
 from speedgate.measure.checkout import Checkout
 from speedgate.measure.job import ProgressListener, local_job
-from speedgate.measure.revisions import ancestry, git, provenance
+from speedgate.measure.revisions import ancestry, git
 from speedgate.model import Refused, Request, Revision, Run, RunStatus
 from speedgate.runs.schemas import CommitRange
 from speedgate.runs.service import read_run
 from speedgate.settings import Settings
 
-SAME_WORK = ("suites", "preset", "filter", "cases", "overrides", "profile", "metrics", "options")
+SAME_WORK: tuple[str, ...] = (
+    "suites",
+    "preset",
+    "filter",
+    "cases",
+    "overrides",
+    "profile",
+    "metrics",
+    "options",
+)
+SAME_WORK += ("threads", "python")
 
 
 def commits_in(repository: Path, span: CommitRange) -> list[str]:
@@ -66,7 +76,7 @@ def stored_among(
 
     A run without any value does not count: its build or its environment may have been repaired.
     """
-    testbed = settings.testbed or provenance.testbed()
+    testbed = service.testbed_for(settings, request)
     finished = (run for run in runs if run.status is RunStatus.FINISHED and run.testbed == testbed)
     loaded = (load(run.id) for run in finished if same_work(run, request))
     return next(

@@ -10,6 +10,7 @@ from speedgate.analysis.verdicts import judging
 from speedgate.analysis.verdicts.evidence import from_pairs, worsening
 from speedgate.measure.checkout import Checkout
 from speedgate.measure.job import ProgressListener
+from speedgate.measure.kinds.spec import variations
 from speedgate.measure.model import Bisection, Probe
 from speedgate.measure.paired import measurement_of, stopping_rule
 from speedgate.measure.processes.lock import machine_lock
@@ -65,7 +66,7 @@ class _CommitTester:
         self._checkout, self._listener = checkout, listener
         setup = checkout.setup(good, bad, lambda: None)
         listed = {}
-        for suite in checkout.suites:
+        for suite in variations(checkout.suites, checkout.request):
             with contextlib.closing(measurement_of(setup, suite)) as measurement:
                 listed[suite] = measurement.cases()
         self.case = _the_one([case for cases in listed.values() for case in cases], checkout)
@@ -92,9 +93,9 @@ class _CommitTester:
     def _row(self, base: str, head: str, policy: Policy) -> Row:
         checkout = self._checkout
         setup = checkout.setup(base, head, lambda: None)
-        with contextlib.closing(measurement_of(setup, self._suite, checkout.budget)) as measurement:
+        with contextlib.closing(measurement_of(setup, self._suite)) as measurement:
             rule = stopping_rule(checkout.request, policy, cases=1)
-            (result,) = measurement.measure([self.case], rule, lambda _: None)
+            (result,) = measurement.measure([self.case], rule, lambda *_: None)
         assert result.base is not None
         return judging.judge([from_pairs(result, result.base)], policy)[0]
 

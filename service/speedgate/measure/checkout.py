@@ -29,7 +29,6 @@ class Checkout:
     settings: Settings
     python: str | None = None
     base_python: str | None = None
-    budget: float | None = None
 
     def default_base(self) -> str | None:
         """CI's base, or else the base branch. None when comparing two interpreters."""
@@ -75,10 +74,11 @@ class Checkout:
         """Lay out and build two commits; None stands for the working tree."""
         trees = TreeCache(self.top, self.settings.folder("trees"), self.recipe, poll)
         python = self.python or sys.executable
+        newer = trees.side(head, python)
+        older = trees.side(base, self.base_python or python, copy=int(base is head is None))
         return PairedSetup(
-            head=trees.side(head, python),
-            base=trees.side(base, self.base_python or python, copy=int(base is head is None)),
-            checkouts=[self.top],
+            head=Location.of(newer, [self.top]),
+            base=Location.of(older, [self.top]),
             request=self.request,
             timeout=self.settings.timeout,
             poll=poll,

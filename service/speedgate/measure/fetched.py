@@ -6,6 +6,7 @@ from speedgate.gate.config import ConfigDocument, config_in
 from speedgate.measure.job import Job
 from speedgate.measure.kinds.choice import SuiteChooser
 from speedgate.measure.kinds.spec import ReadResults, SuiteSpec
+from speedgate.measure.processes.pool import Location
 from speedgate.measure.revisions import git
 from speedgate.measure.revisions.mirrors import Mirror
 from speedgate.measure.revisions.trees import BuildRecipe, TreeCache
@@ -25,7 +26,9 @@ class Fetched:
         cache = job.settings.folder("trees")
         source = TreeCache(mirror, cache, BuildRecipe(), job.poll).side(self.head).tree
         config = self.config = config_in(source) or ConfigDocument()
-        self.trees = TreeCache(mirror, cache, BuildRecipe.of(config.build, config.paths), job.poll)
+        asked = config.applied(run.request)
+        job.update(metrics=asked.metrics, threads=asked.threads)
+        self._trees = TreeCache(mirror, cache, BuildRecipe.of(config.build, config.paths), job.poll)
 
         configured = SuiteChooser(source, config, read).configured()
         known = {suite.name: suite for suite in (*registered, *configured)}
@@ -37,4 +40,8 @@ class Fetched:
                 "name a suite, or list some under `suites` in the repository's speedgate.toml"
             )
         own = (suite for suite in self.suites if suite in registered and not suite.builtin)
-        self.checkouts = [source, *filter(None, {git.top(suite.folder) for suite in own})]
+        self._checkouts = [source, *filter(None, {git.top(suite.folder) for suite in own})]
+
+    def location(self, commit: str, python: str) -> Location:
+        """Lay out and build a commit, as head's configuration says."""
+        return Location.of(self._trees.side(commit, python), self._checkouts)

@@ -15,6 +15,7 @@ import tenacity
 
 from speedgate.db import Connection, Database
 from speedgate.gate.queries import reports
+from speedgate.measure.processes.load import load_average
 from speedgate.measure.processes.lock import machine_lock
 from speedgate.model import Refused, Report, Request, Result, Run, RunStatus, Unavailable
 from speedgate.runs.queries import claims, pending, results, runs
@@ -42,7 +43,7 @@ class Stopped(BaseException):
 class ProgressListener(Protocol):
     """Hears how a run is going."""
 
-    def doing(self, activity: str, done: int = 0, total: int | None = None) -> None: ...
+    def doing(self, activity: str, done: float = 0, total: int | None = None) -> None: ...
 
     def measured(self, result: Result) -> None: ...
 
@@ -104,11 +105,13 @@ class Job:
         self._done = run.done
         return run
 
-    def tell(self, activity: str) -> None:
+    def tell(self, activity: str, progress: float | None = None) -> None:
+        """`progress` is the share of the run that is done, where its results don't tell."""
         if activity != self._activity:
             self._activity = activity
-            run = self.update(message=activity)
-            self.listener.doing(activity, run.done, run.total)
+            run = self.update(message=activity, **({"progress": progress} if progress else {}))
+            done = max(run.done, (run.progress or 0) * (run.total or 0))
+            self.listener.doing(activity, done, run.total)
 
     def record(
         self,
@@ -127,7 +130,8 @@ class Job:
                 "environment": {**run.environment, **versions},
                 "base_environment": {**run.base_environment, **base_versions},
             }
-            runs.update(connection, run.id, done=run.done + 1, **environments)
+            load = max(run.load or 0, load_average())
+            runs.update(connection, run.id, done=run.done + 1, load=load, **environments)
             results.add(connection, run, case)
 
         self.write(add)

@@ -17,8 +17,9 @@ from speedgate.measure.job import Job, ProgressListener, local_job
 from speedgate.measure.kinds.harness import PairedHarnessMeasurement
 from speedgate.measure.kinds.paired import PairedMeasurement
 from speedgate.measure.kinds.paired_case import PAIRED_BUDGETS
-from speedgate.measure.kinds.spec import Kind, SuiteSpec
+from speedgate.measure.kinds.spec import Kind, SuiteSpec, variations
 from speedgate.measure.processes.pair import PairedSetup
+from speedgate.measure.processes.pool import Location
 from speedgate.measure.revisions import ci, git, provenance
 from speedgate.model import BASE, HEAD, Policy, Request, Result, Run, RunStatus
 from speedgate.runs.service import read_run
@@ -46,29 +47,43 @@ def compare_here(
         job.tell("preparing both revisions")
         setup = checkout.setup(revision.base, revision.commit if head else None, job.poll)
         service.begin(job, checkout.suites, revision)
-        measure(job, setup, checkout.suites, checkout.policy, lambda work: work(), checkout.budget)
+        measure(job, setup, checkout.suites, checkout.policy, lambda work: work())
     return read_run(database, job.run_id, samples=True)
 
 
-def compare_fetched(job: Job, run: Run, fetched: Fetched, step: "Step") -> None:
-    """Compare the run's two commits, as head's own configuration says."""
+def compare_fetched(job: Job, fetched: Fetched, pythons: tuple[str, str], step: "Step") -> None:
+    """Compare the run's two commits, as head's configuration says. `pythons` has head's first."""
+    run, mirror, head, suites = job.read(), fetched.mirror, fetched.head, fetched.suites
     assert run.base_ref is not None
-    mirror, head, suites = fetched.mirror, fetched.head, fetched.suites
     base = run.base or git.merge_base(mirror.path, mirror.commit_of(run.base_ref), head)
     job.tell("preparing both revisions")
-    setup = PairedSetup(
-        head=fetched.trees.side(head),
-        base=fetched.trees.side(base),
-        checkouts=fetched.checkouts,
-        request=run,
-        timeout=job.settings.timeout,
-        poll=job.poll,
-    )
+    sides = fetched.location(head, pythons[0]), fetched.location(base, pythons[1])
     service.begin(job, suites, provenance.between(mirror.path, base, head, fetched.branch))
-    policy = fetched.config.policy()
-    if run.threshold is not None:
-        policy = replace(policy, threshold=run.threshold)
-    job.update(threshold=policy.threshold, suites=[suite.name for suite in suites])
+    _compare_and_judge(job, suites, sides, fetched.config.policy(), step)
+
+
+def compare_interpreters(
+    job: Job, suites: Sequence[SuiteSpec], pythons: tuple[str, str], step: "Step"
+) -> None:
+    """Compare two interpreters on a worker's own suites. `pythons` has head's first."""
+    service.begin(job, suites, replace(provenance.revision(suites), base=None, base_date=None))
+    sides = Location(python=pythons[0]), Location(python=pythons[1])
+    _compare_and_judge(job, suites, sides, Policy(), step)
+
+
+def _compare_and_judge(
+    job: Job,
+    suites: Sequence[SuiteSpec],
+    sides: tuple[Location, Location],
+    policy: Policy,
+    step: "Step",
+) -> None:
+    if (threshold := job.read().threshold) is not None:
+        policy = replace(policy, threshold=threshold)
+    run = job.update(threshold=policy.threshold, suites=[suite.name for suite in suites])
+    setup = PairedSetup(
+        head=sides[0], base=sides[1], request=run, timeout=job.settings.timeout, poll=job.poll
+    )
     measure(job, setup, suites, policy, step)
     job.tell("judging")
     finished = replace(job.read(), status=RunStatus.FINISHED)
@@ -76,42 +91,47 @@ def compare_fetched(job: Job, run: Run, fetched: Fetched, step: "Step") -> None:
     job.end(RunStatus.FINISHED, report=report)
 
 
-def measurement_of(setup: PairedSetup, suite: SuiteSpec, budget: float | None = None) -> Paired:
+def measurement_of(setup: PairedSetup, suite: SuiteSpec) -> Paired:
     kind = PairedHarnessMeasurement if suite.kind is Kind.HARNESS else PairedMeasurement
-    return kind(setup, suite, budget)
+    return kind(setup, suite)
 
 
 def stopping_rule(request: Request, policy: Policy, cases: int) -> Callable[[Result], StoppingRule]:
-    first = PAIRED_BUDGETS[request.preset].first_look
-    rows = cases * (1 + len(request.metrics))
+    limits = PAIRED_BUDGETS[request.preset]
+    rows = cases * (1 + len(request.extra_metrics))
     return lambda case: StoppingRule(
-        first, math.inf if policy.ignores(case) else policy.threshold_for(case), rows
+        limits.first_look_for(case.metric),
+        math.inf if policy.ignores(case) else policy.threshold_for(case),
+        rows,
     )
 
 
 def measure(
-    job: Job,
-    setup: PairedSetup,
-    suites: Sequence[SuiteSpec],
-    policy: Policy,
-    step: "Step",
-    budget: float | None = None,
+    job: Job, setup: PairedSetup, suites: Sequence[SuiteSpec], policy: Policy, step: "Step"
 ) -> None:
     """Measure the cases that the run lacks. A round covers a suite, so each suite is one step."""
-    measurements = [measurement_of(setup, suite, budget) for suite in suites]
-    with service.planned(job, suites, measurements) as (todo, total):
+    varied = variations(suites, setup.request)
+    measurements = [measurement_of(setup, suite) for suite in varied]
+    with service.planned(job, varied, measurements) as (todo, total):
         rule = stopping_rule(setup.request, policy, total)
         while todo:
-            step(functools.partial(_measure_suite, job, todo, rule))
+            step(functools.partial(_measure_suite, job, todo, total, rule))
 
 
 def _measure_suite(
-    job: Job, todo: deque[tuple[Paired, Result]], rule: Callable[[Result], StoppingRule]
+    job: Job,
+    todo: deque[tuple[Paired, Result]],
+    total: int,
+    rule: Callable[[Result], StoppingRule],
 ) -> bool:
-    measurement, cases = todo[0][0], []
+    measurement, before, cases = todo[0][0], total - len(todo), []
     while todo and todo[0][0] is measurement:
         cases.append(todo.popleft()[1])
-    for results in measurement.inspect(measurement.measure(cases, rule, job.tell), job.tell):
+
+    def tell(activity: str, share: float) -> None:
+        job.tell(activity, (before + share * len(cases)) / total)
+
+    for results in measurement.inspect(measurement.measure(cases, rule, tell), job.tell):
         job.record(results, measurement.versions[HEAD], measurement.versions[BASE])
     measurement.close()
     return True

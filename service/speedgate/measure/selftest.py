@@ -12,6 +12,7 @@ from speedgate.analysis.verdicts import judging
 from speedgate.analysis.verdicts.evidence import from_pairs
 from speedgate.measure.checkout import Checkout
 from speedgate.measure.job import ProgressListener
+from speedgate.measure.kinds.spec import variations
 from speedgate.measure.model import CaseNoise, SelfTest
 from speedgate.measure.paired import measurement_of, stopping_rule
 from speedgate.measure.processes.lock import machine_lock
@@ -69,14 +70,15 @@ def selftest(checkout: Checkout, trials: int, listener: ProgressListener) -> Sel
 
 def _compare(checkout: Checkout, setup: PairedSetup) -> tuple[list[Result], float]:
     """One comparison as `compare` makes it, and the pairs that its budget would allow."""
-    measurements = [measurement_of(setup, suite, checkout.budget) for suite in checkout.suites]
-    with chosen_cases(checkout.request, checkout.suites, measurements, lambda _: None) as chosen:
+    suites = variations(checkout.suites, checkout.request)
+    measurements = [measurement_of(setup, suite) for suite in suites]
+    with chosen_cases(checkout.request, suites, measurements, lambda _: None) as chosen:
         rule = stopping_rule(checkout.request, checkout.policy, len(chosen))
         results = [
             result
             for measurement in measurements
             for result in measurement.measure(
-                [case for owner, case in chosen if owner is measurement], rule, lambda _: None
+                [case for owner, case in chosen if owner is measurement], rule, lambda *_: None
             )
         ]
     return results, min(

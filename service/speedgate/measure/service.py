@@ -14,7 +14,7 @@ from speedgate.measure.checkout import Checkout
 from speedgate.measure.job import Job, ProgressListener, local_job
 from speedgate.measure.kinds.harness import HarnessMeasurement
 from speedgate.measure.kinds.single import SuiteMeasurement
-from speedgate.measure.kinds.spec import Kind, SuiteSpec
+from speedgate.measure.kinds.spec import Kind, SuiteSpec, variations
 from speedgate.measure.processes.pool import Location
 from speedgate.measure.revisions import ci, provenance
 from speedgate.measure.revisions.trees import BuildRecipe
@@ -31,6 +31,7 @@ from speedgate.model import (
 )
 from speedgate.runs.schemas import Labels
 from speedgate.runs.service import read_run
+from speedgate.settings import Settings
 
 if TYPE_CHECKING:  # DBOS is slow to import.
     from speedgate.jobs import Step
@@ -79,17 +80,18 @@ def measure(
 ) -> None:
     """Measure the cases that the run lacks, each in one `step`."""
     run, timeout = begin(job, suites, revision), job.settings.timeout
+    varied = variations(suites, run)
     measurements: list[Single] = [
         HarnessMeasurement(suite, run, timeout, job.poll, location)
         if suite.kind is Kind.HARNESS
         else SuiteMeasurement(suite, run, timeout, job.poll, location=location)
-        for suite in suites
+        for suite in varied
     ]
     with contextlib.ExitStack() as stack:
         for measurement in measurements[:KEPT_SUITES]:
             stack.callback(measurement.close)
             measurement.start()
-        todo, _ = stack.enter_context(planned(job, suites, measurements))
+        todo, _ = stack.enter_context(planned(job, varied, measurements))
         for measurement in measurements:
             measurement.narrow([case for owner, case in todo if owner is measurement])
         # A step takes whichever case is next, so replaying recorded steps skips nothing.
@@ -103,17 +105,22 @@ def measure(
 
 def _measure_next(job: Job, todo: deque[tuple[Single, Result]]) -> bool:
     measurement, case = todo.popleft()
-    job.tell(f"measuring {case.case_id}")
+    job.tell(f"measuring {case.title}")
     job.record(measurement.results(case, job.tell), measurement.versions)
     if not todo or todo[0][0] is not measurement:
         measurement.close()
     return True
 
 
+def testbed_for(settings: Settings, request: Request) -> str:
+    """Each of a worker's named interpreters has a history of its own."""
+    return ", ".join(filter(None, [settings.testbed or provenance.testbed(), request.python]))
+
+
 def begin(job: Job, suites: Sequence[SuiteSpec], revision: Revision) -> Run:
     """Record the run's commit and machine. For a resumed run, check that they are unchanged."""
     run = job.read()
-    testbed = job.settings.testbed or provenance.testbed()
+    testbed = testbed_for(job.settings, run)
     if not run.results:
         return job.update(
             **vars(revision),
@@ -164,11 +171,13 @@ def chosen_cases(
 ) -> Iterator[list[tuple[R, Result]]]:
     """The request's cases, each with its measurement. The measurements are closed at the end."""
     with contextlib.ExitStack() as stack:
-        listed = []
+        listed: list[tuple[R, Result]] = []
         for index, (suite, measurement) in enumerate(zip(suites, measurements, strict=True)):
             stack.callback(measurement.close)
             tell(f"importing {suite.name}")
-            listed += [(measurement, case) for case in measurement.cases()]
+            # A suite that cannot be imported fails alike for each cost and thread count.
+            failed = {case.key for _, case in listed if case.name == WHOLE_SUITE}
+            listed += [(measurement, c) for c in measurement.cases() if c.key not in failed]
             if index >= KEPT_SUITES:
                 measurement.close()
         keys = {case.key for case in select([case for _, case in listed], request)}

@@ -66,6 +66,7 @@ class Cause(StrEnum):
     WITHIN_NOISE = "within_noise"
     MAYBE_FASTER = "maybe_faster"
     BROKEN_BEFORE = "broken_before"
+    WAITED_FOR_CPU = "waited_for_cpu"
 
 
 class Unsettled(StrEnum):

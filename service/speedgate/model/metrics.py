@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from speedgate.model.errors import Refused, unknown
 
 TIME = "time"
+CPU_TIME = "cpu-time"
+INSTRUCTIONS = "instructions"
+COSTS = {TIME: "time", CPU_TIME: "CPU time", INSTRUCTIONS: "instructions"}
+"""The ways to measure what a call costs, with their descriptions."""
 
 SECONDS = "s"
-
 BYTES = "bytes"
 
 
@@ -45,9 +48,13 @@ PEAK_MEMORY = Metric(
 )
 
 EXTRA_METRICS = {metric.name: metric for metric in (PEAK_MEMORY,)}
+METRIC_NAMES = COSTS | {name: metric.description for name, metric in EXTRA_METRICS.items()}
+"""All that a request may ask for, with their descriptions."""
 
 
-def metric_named(name: str) -> Metric:
-    if name not in EXTRA_METRICS:
-        raise Refused(unknown("metric", name, EXTRA_METRICS), "metrics")
-    return EXTRA_METRICS[name]
+def metric_named(name: str) -> str:
+    """The metric's own spelling. A dash and an underscore count alike."""
+    for known in METRIC_NAMES:
+        if known.replace("_", "-") == name.replace("_", "-"):
+            return known
+    raise Refused(unknown("metric", name, METRIC_NAMES), "metrics")

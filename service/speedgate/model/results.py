@@ -148,6 +148,7 @@ class Base:
     """log(head time / base time), one for each pair of processes."""
     value: float | None = None
     """The base's median. It is kept only if a side had a value that gives no ratio, such as 0."""
+    rsd: float | None = None
     output_differs: bool = False
     """Each side's output is repeatable, and the two outputs differ."""
 
@@ -178,6 +179,8 @@ class Result(Quantity):
     """Fastest first, so the first one gives the headline speedup."""
     yardstick: float | None = None
     """For CPU-bound work without baselines: the time of fixed work that was interleaved with it."""
+    waiting: float | None = None
+    """The share of its time that it waited for a CPU, if other work made that matter."""
     source: str | None = None
     """A digest of the benchmark function; results with different digests are not comparable."""
     base: Base | None = None
@@ -212,6 +215,10 @@ class Result(Quantity):
     def standing(self) -> Standing | None:
         """Against the fastest baseline, where there is a speedup."""
         return self.baselines[0].standing if self.speedup else None
+
+
+def waiting_text(share: float) -> str:
+    return f"other work on the machine made it wait for a CPU for {share:.0%} of its time"
 
 
 def was_checked(said: bool | None, *, has_baseline: bool, message: str | None) -> bool:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 
-from speedgate.model.metrics import PEAK_MEMORY, Metric, metric_named
+from speedgate.model.errors import Refused
+from speedgate.model.metrics import COSTS, EXTRA_METRICS, PEAK_MEMORY, TIME, Metric
 from speedgate.model.results import Case, Result
 
 BUILTIN_NAMES = ("symbolic", "cse", "partition", "kernels")
@@ -16,10 +17,21 @@ DETACHED = "(detached)"
 DEFAULT_BRANCH = "main"
 DEFAULT_POOL = "default"
 DEFAULT_PROJECT = "default"
+MAX_THREADS = 4096
 
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def parse_overrides(pairs: list[str] | None) -> dict[str, tuple[str, ...]]:
+    overrides: dict[str, tuple[str, ...]] = {}
+    for pair in pairs or []:
+        key, equals, value = pair.partition("=")
+        if not (key and equals):
+            raise Refused(f"--set {pair}: write KEY=VALUE, as in --set n=1000", "set")
+        overrides[key] = tuple(dict.fromkeys((*overrides.get(key, ()), value)))
+    return overrides
 
 
 class Preset(StrEnum):
@@ -67,7 +79,9 @@ class Request:
     profile: bool = False
     """Each variant is profiled too."""
     metrics: tuple[str, ...] = ()
-    """The names of the metrics that are measured beside time."""
+    """The names of the metrics that were asked for. `costs` says when time is measured."""
+    threads: tuple[int, ...] = ()
+    """Each case is measured at each of these thread counts, as its parameter `threads`."""
     memory: bool = False
     """Another way to say that `metrics` holds peak_memory. The API has both."""
     pool: str | None = None
@@ -76,6 +90,12 @@ class Request:
     """A head and a base revision are measured interleaved."""
     threshold: float | None = None
     """A paired run samples until it can detect or rule out a slowdown of this size."""
+    budget: float | None = None
+    """The seconds for a suite's rounds in a paired run. None leaves it to the preset."""
+    python: str | None = None
+    """The name of one of the worker's interpreters. None for the worker's own."""
+    base_python: str | None = None
+    """Another for the base side."""
     repository: str | None = None
     """The name of one of the worker's repositories, which holds `head_ref` and `base_ref`."""
     head_ref: str | None = None
@@ -86,13 +106,21 @@ class Request:
     def __post_init__(self) -> None:
         names = (*self.metrics, PEAK_MEMORY.name) if self.memory else self.metrics
         vars(self).update(metrics=tuple(dict.fromkeys(names)), memory=PEAK_MEMORY.name in names)
+        vars(self).update(threads=tuple(dict.fromkeys(self.threads)))
 
     def selects(self, case: Case) -> bool:
         return case.matches(self.filter) and (not self.cases or case.case_id in self.cases)
 
     @property
     def extra_metrics(self) -> list[Metric]:
-        return [metric_named(name) for name in self.metrics]
+        return [EXTRA_METRICS[name] for name in self.metrics if name in EXTRA_METRICS]
+
+    @property
+    def costs(self) -> list[str]:
+        """What to measure of each call. Time is the default, and profiles and memory need it."""
+        asked = [name for name in COSTS if name in self.metrics]
+        timed = not asked or self.profile or self.extra_metrics
+        return list(dict.fromkeys([TIME, *asked])) if timed else asked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,6 +168,8 @@ class Run(Request, Revision):
     """The machine, and the versions of Python and of the libraries that were imported."""
     base_environment: dict[str, str] = field(default_factory=dict)
     """The same versions for the base side of a paired run."""
+    load: float | None = None
+    """The machine's highest one-minute load average while it was measured."""
     files: dict[str, str] = field(default_factory=dict)
     """How a command names each of a user's suites: usually by its path in the repository."""
     created: datetime = field(default_factory=now)
@@ -148,6 +178,8 @@ class Run(Request, Revision):
     total: int | None = None
     """How many cases the run will hold, once that is known."""
     done: int = 0
+    progress: float | None = None
+    """While a paired run is measured: about what share of it is done. Its cases end together."""
     results: tuple[Result, ...] = ()
 
     @property

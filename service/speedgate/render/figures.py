@@ -1,43 +1,52 @@
-"""Write numbers with three significant digits."""
+"""Write numbers with three significant digits, or with more for counted instructions."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from speedgate.model import BYTES, SECONDS
+from speedgate.model.metrics import INSTRUCTIONS
 
 MULTIPLES = {
     SECONDS: (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)),
     BYTES: (("GiB", 2.0**30), ("MiB", 2.0**20), ("KiB", 2.0**10), ("bytes", 1.0)),
     f"{BYTES}/s": (("GB/s", 1e9), ("MB/s", 1e6), ("kB/s", 1e3), ("bytes/s", 1.0)),
 }
+NAMED = 3
 
 
-def digits(value: float | None) -> str:
+def counts_instructions(unit: str) -> bool:
+    """Such a count resolves a change of 0.1%, so its figures are `fine`: they get more digits."""
+    return unit.endswith(INSTRUCTIONS)
+
+
+def digits(value: float | None, *, fine: bool = False) -> str:
     if value is None:
         return ""
-    rounded = float(f"{value:.3g}")
+    significant = 4 if fine else 3
+    rounded = float(f"{value:.{significant}g}")
     if not 1e-4 <= abs(rounded) < 1e9:
         return f"{rounded:g}"
-    return f"{rounded:,.{max(0, 2 - math.floor(math.log10(abs(rounded))))}f}"
+    decimals = significant - 1 - math.floor(math.log10(abs(rounded)))
+    return f"{rounded:,.{max(0, decimals)}f}"
 
 
-def times(ratio: float | None) -> str:
-    return "" if ratio is None else f"{digits(ratio)}×"
+def times(ratio: float | None, *, fine: bool = False) -> str:
+    return "" if ratio is None else f"{digits(ratio, fine=fine)}×"
 
 
-def percent(fraction: float | None, sign: str = "") -> str:
+def percent(fraction: float | None, sign: str = "", *, fine: bool = False) -> str:
     if fraction is None:
         return ""
     if fraction >= 100:
         return ">10,000%"
-    decimals = 1 if abs(fraction) < 0.9995 else 0
+    decimals = 1 + fine if abs(fraction) < 0.9995 else 0
     return f"{fraction * 100:{sign}z,.{decimals}f}%"
 
 
-def change(fraction: float | None) -> str:
+def change(fraction: float | None, *, fine: bool = False) -> str:
     """A change between two known values. None means that the first was zero."""
-    return "from 0" if fraction is None else percent(fraction, "+")
+    return "from 0" if fraction is None else percent(fraction, "+", fine=fine)
 
 
 def span(low: str, high: str) -> str:
@@ -47,6 +56,12 @@ def span(low: str, high: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
+    return ", ".join(names[:NAMED]) + more
 
 
 @dataclass(frozen=True)
@@ -63,15 +78,25 @@ class Scale:
         least = min((abs(value) for value in values if value), default=1.0)
         return cls(*next((each for each in multiples if least >= each[1] / 10), multiples[-1]))
 
+    @property
+    def fine(self) -> bool:
+        return counts_instructions(self.name)
+
     def show(self, value: float | None, *, exact: bool = False) -> str:
         """An `exact` count keeps all its digits, unless it is written in a multiple."""
         if value is None:
             return ""
         whole = exact and self.size == 1 and value == round(value) and abs(value) < 1e15
-        return f"{value:,.0f}" if whole else digits(value / self.size)
+        if whole or (self.fine and 100 <= abs(value) < 1e15):
+            return f"{value:,.0f}"
+        return digits(value / self.size)
 
     def heading(self, title: str) -> str:
         return f"{title} ({self.name})" if self.name not in ("", title) else title
+
+    def short_heading(self, title: str) -> str:
+        """For a table that names its metric, which for instructions is the unit too."""
+        return title if self.fine else self.heading(title)
 
 
 def scale_of(values: Iterable[float | None], unit: str) -> Scale:

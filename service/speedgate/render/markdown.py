@@ -61,12 +61,12 @@ def escape(text: str) -> str:
 
 def _section(table: Table) -> str:
     lines = [
-        [escape(column.title) for column in table.columns],
+        [escape(": ".join(filter(None, (each.group, each.title)))) for each in table.columns],
         ["---:" if column.numeric else "---" for column in table.columns],
         *([_cell(cell) for cell in row] for row in table.rows),
     ]
     grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    body = "\n\n".join([grid, *map(_remark, table.remarks)])
+    body = "\n\n".join(filter(None, [escape(table.caption), grid, *map(_remark, table.remarks)]))
     if table.folded:
         return f"<details><summary>{escape(table.title)}</summary>\n\n{body}\n\n</details>"
     return f"### {escape(table.title)}\n\n{body}" if table.title else body

@@ -1,8 +1,10 @@
 """The table model that every renderer draws. Its text is plain, and the renderer escapes it."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+
+from speedgate.render.figures import listed
 
 
 class Tone(StrEnum):
@@ -21,6 +23,12 @@ class Column:
     numeric: bool = False
     sort: str | None = None
     """The value of a page's `sort` parameter that a first click on the title asks for."""
+    group: str = ""
+    """A heading above this column and its neighbours, such as "threads=2"."""
+    parameter: bool = False
+    """It holds one of the cases' parameters."""
+    answer: bool = False
+    """What a reader looks for first. A page puts it where a phone shows it without scrolling."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,14 @@ class Table:
     remarks: tuple[Remark, ...] = ()
     folded: bool = False
     """Of little interest: shown only on request."""
+    caption: str = ""
+    """What holds for every row. It is written above them."""
+
+    @property
+    def group_starts(self) -> list[int]:
+        """The place of the first column, and of each whose group is not that of the one before."""
+        groups = [column.group for column in self.columns]
+        return [at for at, group in enumerate(groups) if at == 0 or group != groups[at - 1]]
 
 
 @dataclass(frozen=True)
@@ -61,6 +77,17 @@ class Document:
     lead: tuple[str, ...]
     tables: tuple[Table, ...]
     notes: tuple[str, ...] = ()
+
+
+def merged_remarks(remarks: Iterable[Remark]) -> tuple[Remark, ...]:
+    """One remark for each distinct text, however many rows have it."""
+    alike: dict[str, list[Remark]] = {}
+    for remark in remarks:
+        alike.setdefault(remark.text, []).append(remark)
+    return tuple(
+        replace(group[0], subject=listed([each.subject for each in group]))
+        for group in alike.values()
+    )
 
 
 def fields_of(owner: object, names: Iterable[str]) -> list[object]:

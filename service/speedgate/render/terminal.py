@@ -1,7 +1,9 @@
 """Render for a terminal, or as plain text for a pipe."""
 
 import io
+import itertools
 import textwrap
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
@@ -49,25 +51,62 @@ def _text(text: str, tone: Tone = Tone.PLAIN) -> Text:
 def _print_table(console: Console, table: Table) -> None:
     if table.title:
         console.print(Text(printable(table.title), "bold"))
+    if table.caption:
+        console.print(_text(table.caption))
+    for number, part in enumerate(_parts(table, console.width)):
+        if number:
+            console.print()
+        console.print(_grid(table, part, console.width), soft_wrap=False, crop=False)
+    for remark in table.remarks:
+        first, _, rest = remark.text.partition("\n")
+        console.print(_text(f"{remark.subject}: {first}", remark.tone))
+        for detail in filter(None, (rest, remark.command and f"$ {remark.command}")):
+            console.print(_text(textwrap.indent(detail, "    "), Tone.MUTED))
+
+
+def _parts(table: Table, width: int) -> list[list[int]]:
+    """The columns to print together. Groups that do not fit side by side go below one another."""
+    bounds = itertools.pairwise([*table.group_starts, len(table.columns)])
+    names, *groups = (list(range(start, end)) for start, end in bounds)
+    parts = [names]
+    for group in groups:
+        if parts[-1] != names and _width(table, parts[-1] + group) > width:
+            parts.append(names)
+        parts[-1] = parts[-1] + group
+    return parts
+
+
+def _group_above(table: Table, at: int) -> str:
+    """A group's heading stands above its first column."""
+    return table.columns[at].group if at in table.group_starts else ""
+
+
+def _widest(table: Table, at: int) -> int:
+    return max((len(row[at].text) for row in table.rows), default=0)
+
+
+def _width(table: Table, part: Sequence[int]) -> int:
+    """What these columns take if nothing folds."""
+    return 2 * (len(part) - 1) + sum(
+        max(_widest(table, at), len(table.columns[at].title), len(_group_above(table, at)))
+        for at in part
+    )
+
+
+def _grid(table: Table, part: Sequence[int], width: int) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    widths = [max(len(cell.text) for cell in cells) for cells in zip(*table.rows, strict=True)]
-    titles = [column.title for column in table.columns]
-    if sum(map(max, widths, map(len, titles))) + 2 * (len(titles) - 1) > console.width:
-        titles = [title.replace(" ", "\n") for title in titles]
-    for column, title, widest in zip(table.columns, titles, widths, strict=True):
+    narrow = _width(table, part) > width
+    for at in part:
+        column, widest = table.columns[at], _widest(table, at)
+        title = column.title.replace(" ", "\n") if narrow else column.title
         # On a narrow screen names and headings fold, and figures stay whole.
         grid.add_column(
-            _text(title),
+            _text("\n".join(filter(None, (_group_above(table, at), title)))),
             justify="right" if column.numeric else "left",
             overflow="fold",
             no_wrap=column.numeric,
             min_width=widest if column.numeric else min(widest, 9),
         )
     for row in table.rows:
-        grid.add_row(*(_text(cell.text, cell.tone) for cell in row))
-    console.print(grid, soft_wrap=False, crop=False)
-    for remark in table.remarks:
-        first, _, rest = remark.text.partition("\n")
-        console.print(_text(f"{remark.subject}: {first}", remark.tone))
-        for detail in filter(None, (rest, remark.command and f"$ {remark.command}")):
-            console.print(_text(textwrap.indent(detail, "    "), Tone.MUTED))
+        grid.add_row(*(_text(row[at].text, row[at].tone) for at in part))
+    return grid

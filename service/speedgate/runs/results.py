@@ -7,7 +7,7 @@ from speedgate.db import Database
 from speedgate.model import Case, NotFound, Result, Run, StoredResult
 from speedgate.runs.queries import results, series
 from speedgate.runs.service import find
-from speedgate.runs.tables import geomean_speedup, groups
+from speedgate.runs.speedups import geomean_speedup, groups
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from speedgate.model import (
     DEFAULT_BRANCH,
@@ -22,7 +22,8 @@ from speedgate.model import (
     Standing,
     Status,
 )
-from speedgate.model.metrics import EXTRA_METRICS, metric_named
+from speedgate.model.metrics import METRIC_NAMES, metric_named
+from speedgate.model.runs import MAX_THREADS
 from speedgate.model.validation import Name, Strict, Threshold, blank_is_unset
 
 
@@ -84,7 +85,29 @@ class CommitRange:
         return None
 
 
+def _thread_counts(given: Any) -> Any:
+    """A form and the command line write 1,2."""
+    return given.replace(",", " ").split() if isinstance(given, str) else given
+
+
+def _values(given: Any) -> Any:
+    """One value may stand for a list. The suite reads each as text, as it does --set."""
+    values = given if isinstance(given, list | tuple) else [given]
+    return [str(each) if isinstance(each, int | float | None) else each for each in values]
+
+
 Ref = Annotated[Name, AfterValidator(_check_ref)]
+MetricNames = Annotated[
+    tuple[Annotated[Name, AfterValidator(metric_named)], ...], Field(max_length=20)
+]
+ThreadCounts = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=MAX_THREADS)], ...],
+    Field(max_length=20),
+    BeforeValidator(_thread_counts),
+]
+ParameterValues = Annotated[
+    tuple[Name, ...], Field(min_length=1, max_length=100), BeforeValidator(_values)
+]
 
 
 class Submission(Strict):
@@ -96,8 +119,21 @@ class Submission(Strict):
     preset: Preset = Preset.QUICK
     filter: Name | None = Field(default=None, description="Only cases whose id contains this text")
     profile: bool = Field(default=False, description="Record where each variant's time goes")
-    metrics: list[Name] = Field(
-        default=[], max_length=20, description=f"To measure beside time: {', '.join(EXTRA_METRICS)}"
+    metrics: MetricNames = Field(
+        default=(), description=f"Any of {', '.join(METRIC_NAMES)}. Default: time"
+    )
+    threads: ThreadCounts = Field(
+        default=(), description="Measure each case at these thread counts"
+    )
+    set: dict[Name, ParameterValues] = Field(
+        default={}, max_length=20, description="Values that replace those of the suites' parameters"
+    )
+    python: Name | None = Field(default=None, description="An interpreter that a worker registered")
+    base_python: Name | None = Field(
+        default=None, description="Another, to measure `python` against, interleaved"
+    )
+    budget: float | None = Field(
+        default=None, gt=0, le=3600, description="The seconds for each suite of a comparison"
     )
     memory: bool = Field(default=False, description="The same as the metric peak_memory")
     pool: str = DEFAULT_POOL
@@ -118,14 +154,26 @@ class Submission(Strict):
             preset=self.preset,
             filter=self.filter,
             profile=self.profile,
-            metrics=tuple(metric_named(name).name for name in self.metrics),
+            metrics=self.metrics,
+            threads=self.threads,
+            overrides={key: tuple(dict.fromkeys(values)) for key, values in self.set.items()},
+            python=self.python,
+            base_python=self.base_python,
+            budget=self.budget,
+            threshold=self.threshold,
             memory=self.memory,
             pool=check_pool(self.pool),
         )
         if self.steps is not None and self.commits is None:
             raise Refused("it says how many of `commits` to measure: give those too", "steps")
         if self.repository is not None and self.commits is not None:
-            if self.head or self.base or self.threshold is not None:
+            if (
+                self.head
+                or self.base
+                or self.base_python
+                or self.budget
+                or self.threshold is not None
+            ):
                 raise Refused("give either commits, or a head to compare with its base", "commits")
             span = CommitRange.parse(self.commits, self.steps)
             return span.put_in(replace(plain, repository=self.repository))
@@ -136,16 +184,20 @@ class Submission(Strict):
                 plain,
                 paired=True,
                 repository=self.repository,
-                threshold=self.threshold,
                 head_ref=self.head,
-                base_ref=self.base or DEFAULT_BRANCH,
+                base_ref=self.base or (self.head if self.base_python else DEFAULT_BRANCH),
             )
-        for name in ("head", "base", "threshold", "commits"):
+        for name in ("head", "base", "commits"):
             if getattr(self, name) is not None:
                 raise Refused("it is for a worker to fetch: name a repository too", name)
+        for name in ("threshold", "budget"):
+            if getattr(self, name) is not None and self.base_python is None:
+                raise Refused(
+                    "it is for a comparison: name a repository or `base_python` too", name
+                )
         if not self.suites:
             raise Refused("name at least 1 suite; GET /api/v1/suites lists them", "suites")
-        return plain
+        return replace(plain, paired=self.base_python is not None)
 
 
 PLACE = {"branch", "commit", "base", "date", "testbed"}
@@ -236,8 +288,11 @@ class ResultFilter(BaseModel):
     status: Status | None = None
     standing: Standing | None = Field(default=None, description="Against the fastest baseline")
     sort: Order | None = Field(default=None, description="With -, descending. Default: as measured")
+    across: Name | None = Field(
+        default=None, description="A parameter whose values are spread across a table's columns"
+    )
 
-    _blank = blank_is_unset("q", "suite", "metric", "status", "standing", "sort")
+    _blank = blank_is_unset("q", "suite", "metric", "status", "standing", "sort", "across")
 
     @property
     def filters(self) -> dict[str, str]:

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from speedgate.model import SECONDS, TIME, Refused, Result, Run, RunStatus, Status
 from speedgate.model.metrics import PEAK_MEMORY
 from speedgate.model.names import one_line
+from speedgate.model.runs import MAX_THREADS
 from speedgate.model.validation import problems, sentence
 
 T = TypeVar("T")
@@ -40,6 +41,13 @@ LATER_FIELDS: dict[str, Any] = {
     "rerun_of": None,
     "ancestry": None,
     "checked": None,
+    "threads": [],
+    "budget": None,
+    "python": None,
+    "base_python": None,
+    "load": None,
+    "progress": None,
+    "waiting": None,
 }
 """Fields that are newer than some stored digests. A digest omits them at these defaults."""
 
@@ -99,9 +107,10 @@ def digest(run: Run) -> str:
     document = to_json(replace(run.without_samples(), id=0))
     if set(run.metrics) <= {PEAK_MEMORY.name}:  # Older digests have only `memory`.
         del document["metrics"]
-    for base in (each["base"] for each in document["results"]):
-        if base and base["value"] is None:  # Older digests lack the field.
-            del base["value"]
+    for base in filter(None, (each["base"] for each in document["results"])):
+        for name in ("value", "rsd"):  # Older digests lack these fields.
+            if base[name] is None:
+                del base[name]
     for part in (document, *document["results"]):
         for name, default in LATER_FIELDS.items():
             if name in part and part[name] == default:
@@ -164,7 +173,7 @@ def read_runs(document: Any) -> list[Run]:
 
 def arrived(run: Run) -> Run:
     """The run without what is particular to one database, such as its id."""
-    cases = sum(each.metric not in run.metrics for each in run.results)
+    cases = sum(each.extra_metric not in run.extra_metrics for each in run.results)
     return replace(_with_plain_labels(run), id=0, done=cases, unserved=False)
 
 
@@ -202,6 +211,8 @@ def faults(run: Run) -> Iterator[str]:
         yield UNZONED
     if not 0 <= (run.total or 0) < 2**31:
         yield "its total is not a count of cases"
+    if not all(1 <= count <= MAX_THREADS for count in run.threads):
+        yield f"its thread counts must be from 1 to {MAX_THREADS:,}"
     if not storable(run):
         yield UNSTORABLE
     seen = set()
@@ -220,6 +231,8 @@ def _result_faults(result: Result) -> Iterator[str]:
         yield f"is {result.status}, so it cannot have a speedup"
     if result.baselines and len({each.name for each in result.baselines}) < len(result.baselines):
         yield "names a baseline twice"
+    if not 0 <= (result.waiting or 0) <= 1:
+        yield "must have a share of waiting from 0 to 1"
     pairs = result.base.log_ratios if result.base else ()
     if pairs and (len(pairs) == 1 or any(abs(each) > 100 for each in pairs)):
         yield "needs two or more log ratios, each between -100 and 100"

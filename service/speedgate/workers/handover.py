@@ -35,7 +35,7 @@ def take(database: Database, queue: Queue, me: workers.WorkerRecord, claim: Clai
         # Start afresh: results from two machines cannot be mixed in one run.
         if held.owner is None:
             results.clear(connection, run.id)
-            runs.update(connection, run.id, done=0, owner=me.id)
+            runs.update(connection, run.id, done=0, progress=None, load=None, owner=me.id)
         if owner not in (None, me.id):
             _pass_on(connection, queue, held, owner)
         return owner in (None, me.id)

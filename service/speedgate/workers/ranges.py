@@ -13,7 +13,6 @@ from speedgate.db import Connection
 from speedgate.measure import backfill, service
 from speedgate.measure.fetched import Fetched
 from speedgate.measure.job import Job
-from speedgate.measure.processes.pool import Location
 from speedgate.model import DEFAULT_POOL, Refused, Run, RunStatus
 from speedgate.runs.queries import runs
 from speedgate.runs.schemas import CommitRange
@@ -23,13 +22,14 @@ MOST_COMMITS = 1_000
 
 
 def measure_commit(
-    job: Job, run: Run, fetched: Fetched, queue: jobs.Queue, step: jobs.Step
+    job: Job, fetched: Fetched, python: str, queue: jobs.Queue, step: jobs.Step
 ) -> None:
+    run = job.read()
     if span := CommitRange.held_by(run):
         run = _split(job, run, span, fetched, queue)
     assert run.commit is not None
     job.tell("preparing the revision")
-    location = Location.of(fetched.trees.side(run.commit), fetched.checkouts)
+    location = fetched.location(run.commit, python)
     revision = backfill.revision_at(fetched.mirror.path, run.commit, run.branch)
     service.measure(job, fetched.suites, revision, step, location)
 

@@ -49,10 +49,15 @@ def submit(
 
 def check_offered(database: Database, request: Request) -> None:
     pool = request.pool or DEFAULT_POOL
-    if request.repository is None:
+    if request.repository is None:  # A repository's suites are unknown until it has been fetched.
         _check_suites(database, pool, request.suites)
-    else:  # A repository's suites are unknown until it has been fetched.
-        _check_repository(database, pool, request.repository)
+    with database.read() as connection:
+        known = [each for each in workers.every(connection) if each.pool == pool]
+    repositories = {name for each in known for name in each.repositories}
+    pythons = {name for each in known for name in each.pythons}
+    _check_registered("repository", request.repository, repositories, pool, "--repository NAME=URL")
+    _check_registered("python", request.python, pythons, pool, "--python NAME=PATH")
+    _check_registered("base_python", request.base_python, pythons, pool, "--python NAME=PATH")
 
 
 def _check_room(connection: Connection, limit: int | None) -> None:
@@ -77,16 +82,16 @@ def _check_suites(database: Database, pool: str, wanted: tuple[str, ...]) -> Non
             )
 
 
-def _check_repository(database: Database, pool: str, name: str) -> None:
-    with database.read() as connection:
-        names = {
-            n for each in workers.every(connection) if each.pool == pool for n in each.repositories
-        }
-    if name not in names:
+def _check_registered(
+    field: str, name: str | None, names: set[str], pool: str, option: str
+) -> None:
+    """`option` is the worker's option that registers such a name, with its argument."""
+    if name is not None and name not in names:
+        kind, _, place = option.partition(" NAME=")
         raise Refused(
-            f"in the pool {pool}, {unknown('repository', name, names)} A request names one, and "
-            "never a URL: register it with `speedgate worker --repository NAME=URL`.",
-            "repository",
+            f"in the pool {pool}, {unknown(kind.lstrip('-'), name, names)} A request names one, "
+            f"and never a {place}: register it with `speedgate worker {option}`.",
+            field,
         )
 
 
@@ -123,15 +128,23 @@ def _submission(run: Run) -> Submission:
     """Rebuild a run's submission, and validate it: an uploaded run may hold anything."""
     if run.tool:
         raise Refused(f"it was imported from {run.tool}. Run that tool again, and import its file.")
-    if run.paired and not run.repository:
+    if run.paired and not (run.repository or run.base_python):
         raise Refused("it compared two revisions of a checkout. Repeat `speedgate compare` there.")
     if run.repository and not run.paired:
         raise Refused("it measured one commit of a range. Submit the range again.")
-    if run.overrides:
-        raise Refused("a queued run cannot --set parameters. Repeat `speedgate run`.")
-    names = ("suites", "preset", "filter", "profile", "metrics")
+    names: tuple[str, ...] = (
+        "suites",
+        "preset",
+        "filter",
+        "profile",
+        "metrics",
+        "threads",
+        "budget",
+    )
+    names += ("python", "base_python")
     asked = {name: getattr(run, name) for name in names} | {"pool": run.pool or DEFAULT_POOL}
     if run.repository:
         asked |= {"repository": run.repository, "head": run.head_ref, "base": run.base_ref}
+    if run.paired:
         asked |= {"threshold": None if run.threshold is None else threshold_text(run.threshold)}
-    return Submission.read(asked)
+    return Submission.read(asked | {"set": run.overrides})

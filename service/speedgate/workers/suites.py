@@ -37,6 +37,12 @@ def _builtin() -> dict[str, str]:
     return {suite.name: suite.description for suite in builtin_suites()}
 
 
+def list_pythons(database: Database) -> list[str]:
+    """The names of the interpreters that workers registered."""
+    with database.read() as connection:
+        return sorted({name for each in workers.every(connection) for name in each.pythons})
+
+
 def list_repositories(database: Database) -> list[str]:
     """The names that workers registered."""
     with database.read() as connection:

@@ -3,9 +3,10 @@
 import contextlib
 import functools
 import logging
+import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TypeVar
 
@@ -18,7 +19,7 @@ from speedgate.measure.job import Cancelled, Job, fail_abandoned
 from speedgate.measure.kinds.discovery import builtin_suites
 from speedgate.measure.kinds.spec import ReadResults, SuiteSpec
 from speedgate.measure.processes.lock import machine_lock
-from speedgate.measure.processes.pool import IN_PLACE
+from speedgate.measure.processes.pool import Location
 from speedgate.measure.revisions import provenance
 from speedgate.model import (
     BUILTIN_NAMES,
@@ -45,7 +46,7 @@ T = TypeVar("T")
 class ProgressLog:
     run_id: int
 
-    def doing(self, activity: str, done: int = 0, total: int | None = None) -> None:
+    def doing(self, activity: str, done: float = 0, total: int | None = None) -> None:
         log.debug("%s", printable(activity))
 
     def measured(self, result: Result) -> None:
@@ -62,6 +63,8 @@ class WorkerConfig:
     repositories: Mapping[str, str]
     """URLs or paths by name. The worker runs whatever code they hold."""
     read: ReadResults
+    pythons: Mapping[str, str] = field(default_factory=dict)
+    """The paths of other interpreters, by name."""
 
 
 class Worker:
@@ -73,6 +76,7 @@ class Worker:
         self._database, self._settings, self._pool = database, settings, config.pool
         self._suites = {suite.name: suite for suite in (*builtin_suites(), *self._own)}
         self._repositories, self._read = config.repositories, config.read
+        self._pythons = config.pythons
         self._stopping = threading.Event()
         self._busy = threading.Lock()
 
@@ -84,7 +88,7 @@ class Worker:
             identity = stack.enter_context(background.identity(settings, self._pool))
             suites = {name: suite.description for name, suite in self._suites.items()}
             me = workers.WorkerRecord(
-                identity, self._pool, suites, list(self._repositories), seen=None
+                identity, self._pool, suites, list(self._repositories), None, list(self._pythons)
             )
             queue = stack.enter_context(contextlib.closing(jobs.Queue(database.url)))
             stack.enter_context(self._heartbeats(me))
@@ -134,20 +138,30 @@ class Worker:
             return claims.get(connection, run_id)
 
     def _measure(self, job: Job, run: Run, queue: jobs.Queue, step: jobs.Step) -> None:
+        python = (
+            self._offered("python", self._pythons, run.python) if run.python else sys.executable
+        )
+        base = (
+            self._offered("python", self._pythons, run.base_python) if run.base_python else python
+        )
         if run.repository is None:
             suites = [self._offered("suite", self._suites, name) for name in run.suites]
             suites, *others = provenance.by_repository(suites)
             ids = _hand_on(job, run, suites, others, queue) if others else ""
-            measuring.measure(job, suites, provenance.revision(suites), step, IN_PLACE)
+            if run.paired:
+                paired.compare_interpreters(job, suites, (python, base), step)
+            else:
+                revision = provenance.revision(suites)
+                measuring.measure(job, suites, revision, step, Location(python=python))
             if ids:
                 job.end(RunStatus.FINISHED, f"The suites of other repositories went to run {ids}.")
             return
         url = self._offered("repository", self._repositories, run.repository)
         fetched = Fetched(job, run, url, list(self._suites.values()), self._read)
         if run.paired:
-            paired.compare_fetched(job, run, fetched, step)
+            paired.compare_fetched(job, fetched, (python, base), step)
         else:
-            ranges.measure_commit(job, run, fetched, queue, step)
+            ranges.measure_commit(job, fetched, python, queue, step)
 
     def _offered(self, kind: str, offered: Mapping[str, T], name: str) -> T:
         if name not in offered:

@@ -13,7 +13,7 @@ from speedgate.history.tables import EventKind, SeriesEvent
 from speedgate.model import SeriesHistory, Status
 from speedgate.render.figures import change
 from speedgate.render.tables import Tone
-from speedgate.runs.tables import TONES
+from speedgate.runs.speedups import TONES
 from speedgate_web.charts import literal
 from speedgate_web.charts.curves import MOST_MARKERS, ChartLine, Trace
 from speedgate_web.charts.timeline import Entry, Timeline, origin

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from speedgate.model import SECONDS, Result
 from speedgate.render.figures import amount, times
-from speedgate.runs.tables import speedup_tone
+from speedgate.runs.speedups import speedup_tone
 from speedgate_web.charts import Chart
 from speedgate_web.charts.intervals import IntervalPoint, interval_figure
 

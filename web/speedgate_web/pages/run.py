@@ -8,23 +8,21 @@ from fastapi import Query, Request, Response
 
 from speedgate.db import Database
 from speedgate.diff.sides import neighbours
+from speedgate.gate.paired_tables import PairedTables
 from speedgate.gate.service import gate, stored_reports
 from speedgate.gate.tables import gate_document
-from speedgate.model import Conflict, Policy, Run, Standing, Status
+from speedgate.model import Conflict, Policy, Report, Run, Standing, Status
 from speedgate.profiles.service import profiled_cases
 from speedgate.profiles.tables import with_breakdowns
+from speedgate.render.cases import parameter_names
 from speedgate.render.figures import count
-from speedgate.render.tables import Document, Remark, Tone
+from speedgate.render.tables import Document, Remark, Table, Tone
+from speedgate.runs.arrangement import check_across
 from speedgate.runs.results import listing
 from speedgate.runs.schemas import PAGE_SIZE, PageNumber, ResultFilter
 from speedgate.runs.service import read_run, read_summary
-from speedgate.runs.tables import (
-    STANDING_TONES,
-    TONES,
-    geomean_text,
-    has_unchecked_speedups,
-    output_doubts,
-)
+from speedgate.runs.speedups import STANDING_TONES, TONES, geomean_text, has_unchecked_speedups
+from speedgate.runs.tables import conditions, output_doubts
 from speedgate.workers.service import repeated, rerun
 from speedgate_web.charts.results import result_charts
 from speedgate_web.charts.scaling import curves, scaling_chart
@@ -69,6 +67,9 @@ def judge(id: PathId, database: DatabaseIn) -> Response:
 
 def _context(database: Database, run_id: int, view: RunView) -> dict[str, object]:
     run = read_run(database, run_id)
+    check_across(run, view.across)
+    report = next(iter(stored_reports(database, run_id, limit=1)), None)
+    paired = PairedTables(run, report) if run.paired else None
     broken = [each for each in run.results if each.status.broken]
     failures = [
         Remark(each.title, f"{each.status}. {each.message or ''}", TONES[each.status])
@@ -76,12 +77,14 @@ def _context(database: Database, run_id: int, view: RunView) -> dict[str, object
     ]
     chosen = view.of(run.results)
     shown = listing(database, run, chosen, view.page, PAGE_SIZE).results
+    told = {each.subject for each in failures}
     scaling = curves(chosen)
     doubted = {Standing.FASTER: Tone.WARN} if has_unchecked_speedups(run.results) else {}
     return {
         "run": run,
         "view": view,
         "url": lambda **changes: f"{view.url(f'/runs/{run_id}', **changes)}#results",
+        "conditions": conditions(run),
         "tally": Counter(each.status for each in run.results),
         "output_doubts": output_doubts(run.results),
         "standings": Counter(each.standing for each in run.results if each.standing),
@@ -92,12 +95,14 @@ def _context(database: Database, run_id: int, view: RunView) -> dict[str, object
         "obstacle": _obstacle(database, run) if run.status.over else None,
         "key": new_key(),
         "failures": failures,
-        "gate": _gate(database, run_id),
+        "gate": report and _gate(report, fold=run.paired),
         "policy": Policy(),
         "menus": _menus(run),
+        "parameters": parameter_names(run.results),
         "total": len(chosen),
         "page_size": PAGE_SIZE,
-        "tables": page_tables(run, chosen, shown, {each.subject for each in failures}),
+        "tables": page_tables(run, chosen, shown, told, view.across, paired),
+        "note": paired and paired.note,
         "charts": result_charts(chosen),
         "curves": len(scaling),
         "scaling": list(map(scaling_chart, scaling[:MAX_CURVES])),
@@ -124,13 +129,19 @@ def _obstacle(database: Database, run: Run) -> str | None:
     return None
 
 
-def _gate(database: Database, run_id: int) -> Document | None:
-    """The latest stored report, shortened so that the results stay in view."""
-    reports = stored_reports(database, run_id, limit=1)
-    if not reports:
-        return None
-    document = gate_document(replace(reports[0], breakdowns=()), MAX_GATE_ROWS)
-    dropped = len(reports[0].rows) - sum(len(each.rows) for each in document.tables)
-    notes = [f"Its JSON has {count(dropped, 'more row')}."] if dropped else []
-    document = replace(document, notes=(*document.notes, *notes))
-    return with_breakdowns(document, reports[0].breakdowns)
+def _gate(report: Report, *, fold: bool) -> Document:
+    """The report, shortened so that the results stay in view.
+
+    A paired run's own table has the verdicts too, so there the report's rows are folded.
+    """
+    document = gate_document(replace(report, breakdowns=()), MAX_GATE_ROWS)
+    if fold:
+        document = replace(document, tables=tuple(map(_folded, document.tables)))
+    return with_breakdowns(document, report.breakdowns)
+
+
+def _folded(table: Table) -> Table:
+    if table.folded:
+        return table
+    title = f"{count(len(table.rows), 'case')} to look at, with intervals and commands"
+    return replace(table, title=": ".join(filter(None, (title, table.title))), folded=True)

@@ -6,11 +6,12 @@ from starlette.datastructures import QueryParams
 
 from speedgate.db import Database
 from speedgate.model import Refused
-from speedgate.model.metrics import EXTRA_METRICS, PEAK_MEMORY
+from speedgate.model.metrics import METRIC_NAMES, PEAK_MEMORY
+from speedgate.model.runs import parse_overrides
 from speedgate.model.validation import problems
 from speedgate.runs.schemas import Submission
 from speedgate.workers.service import submit
-from speedgate.workers.suites import list_repositories, list_suites
+from speedgate.workers.suites import list_pythons, list_repositories, list_suites
 from speedgate_web.forms import FormIn, form_status, lead_to, new_key
 from speedgate_web.links import link
 from speedgate_web.rendering import render
@@ -30,7 +31,8 @@ def submit_form(form: FormIn, database: DatabaseIn, queue: QueueIn) -> Response:
     typed = {name: text for name in Submission.model_fields if (text := form.get(name, "").strip())}
     lists = {name: form.getlist(name) for name in ("suites", "metrics")}
     try:
-        request = Submission.model_validate(typed | lists).request()
+        overrides = {"set": parse_overrides(typed.get("set", "").split())}
+        request = Submission.model_validate(typed | lists | overrides).request()
         run = submit(database, queue, request, form.get("key"))
     except (ValidationError, Refused) as error:
         return _form(database, form, error)
@@ -48,10 +50,11 @@ def _form(
         errors=_by_field(error) if error else {},
         key=new_key(),
         suites=suites,
-        metrics=EXTRA_METRICS.values(),
+        metrics=METRIC_NAMES,
         chosen_metrics=form.getlist("metrics")
         + [PEAK_MEMORY.name] * (form.get("memory") == "true"),
         pools=sorted({pool for suite in suites for pool in suite.pools}),
+        pythons=list_pythons(database),
         repositories=list_repositories(database),
     )
 

@@ -140,6 +140,7 @@ def _row(evidence: Evidence, policy: Policy, tested: int) -> Row:
         if (metric := result.extra_metric) and least > threshold:
             threshold, why = least, f"{origin}: the floor of {metric.floor_text}"
         found = _compared(evidence, evidence.own, threshold, tail_for(tested, evidence.looks))
+        found = _unless_waiting(found, evidence.own, result.waiting, threshold)
         if evidence.own.cause is Cause.OUTPUT_DIFFERS:
             found = _other_output(found, policy)
             why = "same_output" if policy.same_output else why
@@ -179,6 +180,20 @@ def _failure(evidence: Evidence) -> str | None:
     if not evidence.broken_before:
         return evidence.result.message
     return f"it is broken on the base too: {evidence.result.message or evidence.result.status}"
+
+
+def _unless_waiting(
+    found: _Finding, own: Change, waiting: float | None, threshold: float
+) -> _Finding:
+    """A call that waits for half its time takes twice as long, so only a larger change counts."""
+    if not waiting or found.verdict is Verdict.UNCHANGED:
+        return found
+    unexplained = bounded_exp(abs(own.estimate.mean)) * (1 - waiting)
+    if unexplained > 1 + threshold:
+        return found
+    # A history can be given another run. A paired run is judged alone.
+    suspect = own.movement is not None and (found.suspect or found.verdict is Verdict.REGRESSED)
+    return found._replace(verdict=Verdict.NOISY, cause=Cause.WAITED_FOR_CPU, suspect=suspect)
 
 
 def _other_output(found: _Finding, policy: Policy) -> _Finding:

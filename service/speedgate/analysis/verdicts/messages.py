@@ -3,6 +3,7 @@
 from speedgate.analysis.timing.estimates import bounded_exp
 from speedgate.analysis.verdicts.evidence import SENSITIVITY, Evidence
 from speedgate.model import OTHER_OUTPUT, Cause
+from speedgate.model.results import waiting_text
 
 MESSAGES = {
     Cause.BASELINE_SLOWED: (
@@ -22,6 +23,8 @@ MESSAGES = {
 
 
 def message(cause: Cause, evidence: Evidence) -> str | None:
+    if cause is Cause.WAITED_FOR_CPU:
+        return f"{waiting_text(evidence.result.waiting or 0)}: measure it on a quieter machine"
     loss = bounded_exp(evidence.own.machine / SENSITIVITY if evidence.own else 0) - 1
     slower = f"{loss:.0%}" if loss >= 0.01 else "slightly"
     return MESSAGES.get(cause, "").format(baseline=evidence.baseline, slower=slower) or None

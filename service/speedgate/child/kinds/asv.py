@@ -9,7 +9,6 @@ import itertools
 import math
 import os
 import pickle
-import subprocess
 import sys
 import tempfile
 import textwrap
@@ -21,6 +20,7 @@ from types import FunctionType, ModuleType
 from typing import Any, Callable
 
 from speedgate._benchmark import CANDIDATE, Skip
+from speedgate.child import clock
 from speedgate.child.cases import MAX_CASES, LoadedCase, Measure, Serve, SuiteRequest
 from speedgate.child.errors import describe_error
 from speedgate.child.loading import digest, import_suite, parameter_values
@@ -211,11 +211,17 @@ def _time_in_new_process(returned: Any, number: int, scratch: str) -> float:
     code, setup = map(textwrap.dedent, (returned, "") if isinstance(returned, str) else returned)
     answer = Path(scratch, "seconds")
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    command = [sys.executable, "-c", TIMERAW, code, setup, str(number), str(answer)]
-    done = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise ChildProcessError(f"its code failed in a new interpreter\n{done.stderr[-2000:]}")
-    return float(answer.read_text()) / number
+
+    def whole(calls: int) -> float:
+        command = [sys.executable, "-c", TIMERAW, code, setup, str(calls), str(answer)]
+        try:
+            return clock.current.of_program(command, env)
+        except ChildProcessError as error:
+            raise ChildProcessError(f"its code failed in a new interpreter: it {error}") from None
+
+    cost = whole(number)
+    # The program itself reads only the wall clock. For another, take off what it costs to start.
+    return (float(answer.read_text()) if clock.is_wall() else cost - whole(0)) / number
 
 
 def _deep_size(value: Any) -> float:

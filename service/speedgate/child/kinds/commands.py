@@ -11,10 +11,12 @@ from functools import partial
 from typing import Any
 
 from speedgate._benchmark import CANDIDATE, Skip, Variants
+from speedgate.child import clock
 from speedgate.child.cases import LoadedCase, Measure, Serve, SuiteRequest
 from speedgate.child.loading import parameter_values
 from speedgate.child.trial import Trial
 
+SHELL = ("/bin/sh", "-c")
 PR_SET_CHILD_SUBREAPER = 36
 # The shell forks, prints the new process's id and exits. The new one waits for its input to close.
 DETACHED = 'exec 3<&0; (read _ <&3; exec /bin/sh -c "$0" 3<&-) >/dev/null & echo $!'
@@ -50,6 +52,7 @@ def _measure(definition: dict[str, Any], params: dict[str, Any], measure: Measur
 class _CommandTrial(Trial):
     def __init__(self, commands: dict[str, str], prepare: str | None) -> None:
         self._commands = commands
+        self._counted: dict[str, float] = {}
         calls = {name: partial(_output_of, command) for name, command in commands.items()}
         setup = partial(_output_of, prepare) if prepare else None
         super().__init__(Variants(calls.pop(CANDIDATE), calls, setup=setup), full=False)
@@ -63,6 +66,14 @@ class _CommandTrial(Trial):
     def checked(self) -> bool:
         return len(self.names) > 1 and any(self._outputs.values())
 
+    def _seconds(self, name: str, loops: int) -> float:
+        if clock.current.follows_programs:
+            return super()._seconds(name, loops)
+        if name not in self._counted:  # Counting it again would be slow, and give the same.
+            self.prepare(name)
+            self._counted[name] = clock.current.of_program([*SHELL, self._commands[name]])
+        return self._counted[name]
+
     def peak_memory(self, name: str) -> int:
         """The largest resident set of any process of the command.
 
@@ -73,7 +84,7 @@ class _CommandTrial(Trial):
         prctl = getattr(ctypes.CDLL(None), "prctl", None)
         if prctl is None or prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))):
             raise Skip("a command's peak memory can be measured only on Linux")
-        command = ["/bin/sh", "-c", DETACHED, self._commands[name]]
+        command = [*SHELL, DETACHED, self._commands[name]]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
             assert shell.stdout is not None
             adopted = int(shell.stdout.readline())
@@ -85,10 +96,7 @@ class _CommandTrial(Trial):
 
 
 def _output_of(command: str, *_: object) -> str:
-    done = subprocess.run(command, shell=True, capture_output=True)
-    if done.returncode:
-        errors = (done.stderr or done.stdout)[-2000:].decode(errors="replace")
-        raise ChildProcessError(
-            f"`{command}` exited with code {done.returncode}\n{errors}".rstrip()
-        )
-    return done.stdout.decode(errors="backslashreplace")
+    try:
+        return clock.run_program([*SHELL, command]).decode(errors="backslashreplace")
+    except ChildProcessError as error:
+        raise ChildProcessError(f"`{command}` {error}") from None

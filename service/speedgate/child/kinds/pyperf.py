@@ -6,7 +6,6 @@ As in pyperf's own workers, the whole script runs again for each case.
 from __future__ import annotations
 
 import argparse
-import subprocess
 import sys
 import textwrap
 from functools import partial
@@ -14,9 +13,10 @@ from time import perf_counter
 from types import ModuleType
 from typing import Any, Callable
 
+from speedgate.child import clock
 from speedgate.child.cases import LoadedCase, Measure, Serve, SuiteRequest
 from speedgate.child.loading import digest, import_suite
-from speedgate.child.plain import PlainTrial, in_batches
+from speedgate.child.plain import PlainTrial, in_batches, self_timed
 
 Found = Callable[[str, Any, Callable[[], PlainTrial]], None]
 """Hears of each benchmark: its name, its function, and how to make its trial."""
@@ -98,7 +98,17 @@ class Runner:
     def bench_time_func(
         self, name: str, time_func: Callable[..., float], *args: Any, **options: Any
     ) -> None:
-        self._batched(name, time_func, lambda loops: time_func(loops, *args), options)
+        def whole(loops: int) -> float:
+            start = clock.now()
+            time_func(loops, *args)
+            return clock.now() - start
+
+        def time_batch(loops: int) -> float:
+            # The function reads the wall clock. For another clock, the difference between two
+            # batches leaves its set-up out.
+            return time_func(loops, *args) if clock.is_wall() else whole(2 * loops) - whole(loops)
+
+        self._batched(name, time_func, time_batch, options)
 
     def bench_async_func(
         self, name: str, func: Callable[..., Any], *args: Any, **options: Any
@@ -106,10 +116,10 @@ class Runner:
         import asyncio  # Slow to import, and seldom needed.
 
         async def awaited(loops: int) -> float:
-            start = perf_counter()
+            start = clock.now()
             for _ in range(loops):
                 await func(*args)
-            return perf_counter() - start
+            return clock.now() - start
 
         def time_batch(loops: int) -> float:
             loop = (options.get("loop_factory") or asyncio.new_event_loop)()
@@ -132,13 +142,13 @@ class Runner:
             teardown=_block(teardown, 4),
         )
         names = more.get("globals") or {}
-        defined: dict[str, Any] = {"_clock": perf_counter}
+        defined: dict[str, Any] = {"_clock": clock.current.now}
         exec(compile(code, f"<{name}>", "exec"), names, defined)
         options = {"inner_loops": duplicate * (more.get("inner_loops") or 1)}
         self._batched(name, None, defined["time_batch"], options)
 
     def bench_command(self, name: str, command: list[str]) -> None:
-        self.bench_func(name, partial(subprocess.check_call, command, stdout=subprocess.DEVNULL))
+        self.found(name, None, lambda: self_timed(partial(clock.current.of_program, command)))
 
     def _batched(
         self, name: str, function: Any, time_batch: Callable[[int], float], options: dict[str, Any]
@@ -146,8 +156,8 @@ class Runner:
         def once() -> None:
             time_batch(1)
 
-        clock, inner_loops = in_batches(time_batch), options.get("inner_loops") or 1
-        self.found(name, function, lambda: PlainTrial(once, clock=clock, inner_loops=inner_loops))
+        timer, inner_loops = in_batches(time_batch), options.get("inner_loops") or 1
+        self.found(name, function, lambda: PlainTrial(once, timer=timer, inner_loops=inner_loops))
 
 
 def _block(code: Any, indent: int) -> str:

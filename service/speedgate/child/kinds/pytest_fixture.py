@@ -9,8 +9,9 @@ from types import SimpleNamespace
 from typing import Any, Callable
 
 from speedgate._benchmark import Skip
+from speedgate.child import clock
 from speedgate.child.cases import Measure
-from speedgate.child.plain import PlainTrial, one_by_one
+from speedgate.child.plain import PlainTrial
 
 
 class BenchmarkFixture:
@@ -25,7 +26,7 @@ class BenchmarkFixture:
         self.extra_info: dict[str, Any] = {}
         self.stats: _Stats | None = None
         self.single_call: float | None = None
-        """The seconds of a call that cannot be repeated within one run of the test."""
+        """The cost of a call that cannot be repeated within one run of the test."""
 
     @property
     def counters(self) -> dict[str, float]:
@@ -35,8 +36,8 @@ class BenchmarkFixture:
             if type(value) in (int, float) and math.isfinite(value)
         }
 
-    def took(self, seconds: float) -> None:
-        self.single_call, self.stats = seconds, _Stats(seconds)
+    def took(self, cost: float) -> None:
+        self.single_call, self.stats = cost, _Stats(max(cost, 1e-9))
 
     def __call__(self, function_to_benchmark: Callable[..., Any], /, *args: Any, **kw: Any) -> Any:
         call = partial(function_to_benchmark, *args, **kw) if args or kw else function_to_benchmark
@@ -57,9 +58,9 @@ class BenchmarkFixture:
             return (setup and setup()) or (args, kwargs or {})
 
         def timed(given: tuple[tuple[Any, ...], dict[str, Any]]) -> tuple[float, Any]:
-            start = perf_counter()
+            start = clock.now()
             output = target(*given[0], **given[1])
-            seconds = perf_counter() - start
+            seconds = clock.now() - start
             if teardown:
                 teardown(*given[0], **given[1])
             return seconds, output
@@ -70,8 +71,8 @@ class BenchmarkFixture:
             return output
         if not (setup or teardown):
             return self(target, *args, **kwargs or {})
-        clock = one_by_one(lambda: timed(arguments())[0])
-        return self._time(PlainTrial(lambda given: timed(given)[1], arguments, clock=clock))
+        timer = partial(clock.mean_of_calls, lambda: timed(arguments())[0])
+        return self._time(PlainTrial(lambda given: timed(given)[1], arguments, timer=timer))
 
     def weave(self, *_: Any, **__: Any) -> None:
         raise Skip("speedgate cannot time benchmark.weave: pass the function to benchmark()")

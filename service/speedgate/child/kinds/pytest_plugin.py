@@ -16,6 +16,7 @@ import pytest
 from _pytest.assertion import rewrite
 
 from speedgate._benchmark import Skip
+from speedgate.child import clock
 from speedgate.child.cases import LoadedCase, Measure, Serve, SuiteRequest
 from speedgate.child.checking import OutputMismatch
 from speedgate.child.errors import describe_error
@@ -127,12 +128,17 @@ class Plugin:
             self._fixture(call)
         return True
 
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: Any) -> Generator[None, Any, None]:
+        start = clock.now()
+        yield
+        cost, fixture = clock.now() - start, self._fixture
+        if fixture and fixture.stats is None and not _uses_fixture(item):
+            fixture.took(cost)  # Another plugin ran it, as with async and unittest tests.
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
         outcome = yield
-        fixture = self._fixture
-        if call.when == "call" and fixture and fixture.stats is None and not _uses_fixture(item):
-            fixture.took(call.duration)  # Another plugin ran it, as with async and unittest tests.
         self._endings.append((outcome.get_result(), call.excinfo))
 
     def _case(self, item: Any) -> LoadedCase:

@@ -14,9 +14,10 @@ from pathlib import Path
 
 from speedgate._benchmark import CANDIDATE
 from speedgate.analysis.verdicts.stopping import StoppingRule
-from speedgate.measure.kinds.paired_case import PAIRED_BUDGETS, PairedCase
+from speedgate.measure.kinds.paired_case import PAIRED_BUDGETS, PairedCase, Tell, share_done
 from speedgate.measure.kinds.single import CaseSamples, unimportable, unmeasured
 from speedgate.measure.kinds.spec import SuiteSpec
+from speedgate.measure.processes.meters import thread_environment
 from speedgate.measure.processes.pair import PairedSetup
 from speedgate.measure.processes.pool import Location
 from speedgate.measure.processes.process import CaseError, Poll, run_command
@@ -66,8 +67,8 @@ def _content(path: Path) -> bytes:
 
 def invoke(suite: SuiteSpec, location: Location, timeout: float | None, poll: Poll) -> Figures:
     assert suite.read is not None
-    if location.built and location.built.failure:
-        return CaseError(Status.FAILED, location.built.failure)
+    if location.failure:
+        return CaseError(Status.FAILED, location.failure)
     command = suite.commands[0]["run"]
     with tempfile.TemporaryDirectory(prefix="speedgate-") as scratch:
         files = _OutputFiles(Path(scratch))
@@ -75,7 +76,7 @@ def invoke(suite: SuiteSpec, location: Location, timeout: float | None, poll: Po
             ["/bin/sh", "-c", 'exec /bin/sh -c "$0" > "$1"', command, str(files.printed)],
             poll,
             cwd=location.folder(suite) or suite.path,
-            env=location.environment() | files.environment(),
+            env=location.environment() | files.environment() | thread_environment(suite.threads),
             timeout=timeout or TIMEOUT,
         )
         output = files.read()
@@ -87,6 +88,8 @@ def invoke(suite: SuiteSpec, location: Location, timeout: float | None, poll: Po
         return CaseError(Status.FAILED, f"`{command}` {why}\n{ending}".strip())
     if problem and not any(each.status.broken for each in results):
         return CaseError(Status.FAILED, f"`{command}` {problem}\n{ending}".strip())
+    if suite.threads:
+        results = [replace(r, params={**r.params, "threads": suite.threads}) for r in results]
     return {each.quantity_key: each for each in results}
 
 
@@ -158,10 +161,10 @@ class HarnessMeasurement:
 class PairedHarnessMeasurement:
     """Measures a program at two revisions, alternately. A pair of invocations gives one ratio."""
 
-    def __init__(self, setup: PairedSetup, suite: SuiteSpec, budget: float | None = None) -> None:
+    def __init__(self, setup: PairedSetup, suite: SuiteSpec) -> None:
         self._setup, self._suite = setup, suite
         self._limits = PAIRED_BUDGETS[setup.request.preset]
-        self._budget = budget or self._limits.budget_for(suite)
+        self._budget = setup.request.budget or self._limits.budget_for(suite)
         self._order = random.sample([HEAD, BASE], 2)
         self._listed: dict[str, Figures] | None = None
         self.versions: dict[str, dict[str, str]] = {HEAD: {}, BASE: {}}
@@ -178,14 +181,15 @@ class PairedHarnessMeasurement:
         self,
         cases: Sequence[Result],
         rule: Callable[[Result], StoppingRule],
-        tell: Callable[[str], None],
+        tell: Tell,
     ) -> Iterator[Result]:
         yield from (case for case in cases if case.status is not Status.OK)
         states = [PairedCase(case, rule(case)) for case in cases if case.status is Status.OK]
         start, number = time.monotonic(), 0
         while states:
             number += 1
-            tell(f"running {self._suite.name} on both sides")
+            share = share_done(len(cases), len(states), number, self._limits.first_look)
+            tell(f"running {self._suite.name} on both sides, round {number}", share)
             pair, self._listed = self._listed or self._invoke_both(), None
             spent = time.monotonic() - start
             if number == self._limits.first_look:

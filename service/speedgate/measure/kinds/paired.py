@@ -8,7 +8,13 @@ from dataclasses import replace
 
 from speedgate._benchmark import CANDIDATE
 from speedgate.analysis.verdicts.stopping import StoppingRule
-from speedgate.measure.kinds.paired_case import PAIRED_BUDGETS, PairedCase, with_hint
+from speedgate.measure.kinds.paired_case import (
+    PAIRED_BUDGETS,
+    PairedCase,
+    Tell,
+    share_done,
+    with_hint,
+)
 from speedgate.measure.kinds.paired_inspection import inspect_both
 from speedgate.measure.kinds.single import CaseSamples, unimportable
 from speedgate.measure.kinds.spec import SuiteSpec
@@ -19,15 +25,18 @@ from speedgate.model import BASE, HEAD, Base, Result, Status
 
 FINGERPRINTED_ROUNDS = 4
 LONGEST_SAMPLING = 0.5
+HOPELESS_WAITING = 0.8
+"""If every pair has waited for this share of its time, more pairs would tell nothing."""
 
 
 class PairedMeasurement:
-    def __init__(self, setup: PairedSetup, suite: SuiteSpec, budget: float | None = None) -> None:
+    def __init__(self, setup: PairedSetup, suite: SuiteSpec) -> None:
         self._setup, self._suite = setup, suite
         self._limits = PAIRED_BUDGETS[setup.request.preset]
-        self._budget = budget or self._limits.budget_for(suite)
+        self._budget = setup.request.budget or self._limits.budget_for(suite)
+        self._first_look = self._limits.first_look_for(suite.meter.metric)
         self._seconds = self._limits.seconds
-        self._processes = BUDGETS[setup.request.preset].processes
+        self._processes = min(BUDGETS[setup.request.preset].processes, self._first_look)
         self._rng = random.Random()
         self._loader = setup.loader(suite)
         self._pair = ProcessPair(setup, self._loader, self._rng)
@@ -50,7 +59,7 @@ class PairedMeasurement:
         self,
         cases: Sequence[Result],
         rule: Callable[[Result], StoppingRule],
-        tell: Callable[[str], None],
+        tell: Tell,
     ) -> Iterator[Result]:
         """Give each case's result as soon as it is settled."""
         yield from (case for case in cases if case.status is not Status.OK)
@@ -58,13 +67,13 @@ class PairedMeasurement:
         start, number = time.monotonic(), 0
         while states:
             number += 1
-            again = ", further rounds" if number > self._limits.first_look else ""
-            names = states[0].case.case_id if len(states) == 1 else f"{len(states)} cases"
-            tell(f"comparing {names}{again}")
+            names = states[0].case.title if len(states) == 1 else f"{len(states)} cases"
+            share = share_done(len(cases), len(states), number, self._first_look)
+            tell(f"comparing {names}, round {number}", share)
             self._round(states, number)
             self._loader.narrow(cases)
             spent = time.monotonic() - start
-            if number == self._limits.first_look:
+            if number == self._first_look:
                 self.affordable = number * self._budget / spent
             over = [self._over(state, out_of_time=spent >= self._budget) for state in states]
             yield from (state.result() for state, done in zip(states, over, strict=True) if done)
@@ -85,6 +94,9 @@ class PairedMeasurement:
     def _over(self, state: PairedCase, *, out_of_time: bool) -> bool:
         if state.wants_alone(self._processes):
             return False
+        hopeless = len(state.waits) >= self._first_look and min(state.waits) > HOPELESS_WAITING
+        if out_of_time and hopeless:
+            return True
         return bool(state.errors) or state.rule.settled(state.logs, out_of_time=out_of_time)
 
     def _round(self, states: Sequence[PairedCase], number: int) -> None:
@@ -138,7 +150,11 @@ class PairedMeasurement:
             timer.child.pause()
         take_samples(state.case, list(timers.values()), self._seconds, self._rng)
         for side, timer in timers.items():
-            state.turns[side].append(tuple(timer.samples))
+            state.turns[side].append(timer.samples)
+        # One thread's waiting slows both sides alike. With several, one wait can hold up the rest
+        # for far longer than the call takes, and the ratio is luck.
+        threaded = (timer.waiting for timer in timers.values() if timer.threaded)
+        state.waits.append(max(threaded, default=0))
 
     def _check_base(self, state: PairedCase) -> None:
         """Check the base's output too: it may be fast only because it is wrong."""

@@ -1,6 +1,8 @@
 """What pairs of processes have given for one case, and how many pairs it may have."""
 
+import math
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from speedgate._benchmark import CANDIDATE
@@ -11,7 +13,9 @@ from speedgate.analysis.verdicts.stopping import StoppingRule
 from speedgate.measure.kinds.single import CaseSamples, unmeasured
 from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.processes.process import CaseError
+from speedgate.measure.processes.turns import typical_waiting
 from speedgate.model import BASE, HEAD, Base, Direction, Preset, Result, Status
+from speedgate.model.metrics import INSTRUCTIONS
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,23 @@ class PairedBudget:
     """After this many seconds on a suite, no case is sampled beyond its second look."""
 
     def budget_for(self, suite: SuiteSpec) -> float:
-        """A program cannot take short turns, so its pairs are noisier and it needs more."""
-        return 3 * self.budget if suite.is_program else self.budget
+        """A program's pairs are noisier, since it cannot take short turns. Counting is slower."""
+        return 3 * self.budget if suite.is_program or suite.meter.counts else self.budget
+
+    def first_look_for(self, metric: str) -> int:
+        """Counts have so little noise that half as many pairs will do."""
+        return self.first_look // 2 if metric == INSTRUCTIONS else self.first_look
 
 
 PAIRED_BUDGETS = {Preset.QUICK: PairedBudget(6, 0.04, 10), Preset.FULL: PairedBudget(12, 0.25, 120)}
+
+Tell = Callable[[str, float], None]
+"""Hears what is being done, and about what share of the suite's cases is done."""
+
+
+def share_done(cases: int, unsettled: int, number: int, first_look: int) -> float:
+    """As round `number` begins. Each case may need more rounds, so this only approaches 1."""
+    return 1 - unsettled / cases * math.exp((1 - number) / first_look)
 
 
 @dataclass
@@ -43,6 +59,8 @@ class PairedCase:
     alone: CaseSamples = field(default_factory=CaseSamples)
     """The samples of head against its own baselines, as in an ordinary run."""
     doubt: str | None = None
+    waits: list[float] = field(default_factory=list)
+    """For each pair, the share of its turns that threads lost by waiting for a CPU."""
 
     @property
     def logs(self) -> list[float]:
@@ -76,11 +94,13 @@ class PairedCase:
         samples = {side: tuple(turns) for side, turns in self.turns.items()}
         if min(map(min, samples[HEAD] + samples[BASE])) <= 0:
             base = replace(base, value=statistics.median(turns[0] for turns in samples[BASE]))
+        base = replace(base, rsd=with_times(self.case, samples[BASE]).rsd)
         return replace(
             with_times(checked, samples[HEAD]),
             base=replace(base, log_ratios=tuple(self.logs), output_differs=differs),
+            waiting=typical_waiting(self.waits),
             samples=checked.samples | samples,
-            message=self.doubt or checked.message,
+            message=self.doubt or self.alone.caution,
         )
 
 

@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from speedgate._benchmark import YARDSTICK
+from speedgate._benchmark import CANDIDATE, YARDSTICK
 from speedgate.analysis.timing.estimates import median
 from speedgate.analysis.timing.summary import summarise
 from speedgate.measure.kinds.spec import SuiteSpec
@@ -20,6 +20,7 @@ from speedgate.measure.processes.turns import (
     VariantTimer,
     describe,
     take_samples,
+    typical_waiting,
     variants_of,
 )
 from speedgate.model import TIME, WHOLE_SUITE, Request, Result, Samples, Status
@@ -41,6 +42,8 @@ class CaseSamples:
     with_yardstick: bool = False
     """Whether to time the yardstick beside a case that has no baselines."""
     yardsticks: Samples = ()
+    waits: list[float] = field(default_factory=list)
+    """For each process, the share of the candidate's turns that it waited for a CPU."""
 
     def check(self, child: ChildProcess, case: Result) -> list[VariantTimer]:
         """Set the case up in `child` and check it; the candidate's timer comes first."""
@@ -54,6 +57,8 @@ class CaseSamples:
         for name in names if self.checks % 2 else reversed(names):
             self.counters[name] = child.call(describe(name), "first_call", variant=name)
         self.caution, self.checked = child.call("the check", "check")
+        if threads := child.call("the check", "changed_threads"):
+            self.counters[CANDIDATE]["threads"] = threads
         return [VariantTimer(child, name) for name in names]
 
     def sample(self, child: ChildProcess, case: Result, seconds: float, rng: random.Random) -> None:
@@ -63,15 +68,19 @@ class CaseSamples:
         yardstick = [VariantTimer(child, YARDSTICK)] if wanted else []
         take_samples(case, timers + yardstick, seconds, rng)
         if yardstick and yardstick[0].samples and child.call("the check", "computes"):
-            self.yardsticks += (tuple(yardstick[0].samples),)
+            self.yardsticks += (yardstick[0].samples,)
         child.call("the check", "check_again")
         for timer in timers:
             earlier = self.samples.get(timer.variant, ())
-            self.samples[timer.variant] = (*earlier, tuple(timer.samples))
+            self.samples[timer.variant] = (*earlier, timer.samples)
+        self.waits.append(timers[0].waiting)
 
     def result(self, case: Result) -> Result:
         yardstick = median(self.yardsticks) if self.yardsticks else None
-        noted = replace(case, message=self.caution, checked=self.checked, yardstick=yardstick)
+        waiting = typical_waiting(self.waits)
+        noted = replace(
+            case, message=self.caution, checked=self.checked, yardstick=yardstick, waiting=waiting
+        )
         return summarise(noted, self.samples, self.counters)
 
 

@@ -2,13 +2,14 @@
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from speedgate.measure.processes.meters import WALL_CLOCK, Meter, meter_for
 from speedgate.model import Request, Result
-from speedgate.model.metrics import PEAK_MEMORY, Metric
+from speedgate.model.metrics import PEAK_MEMORY, TIME, Metric
 
 BUILTIN_FOLDER = Path(__file__).parents[2] / "suites"
 SUITE_FOLDERS = ("bench", "benches", "benchmark", "benchmarks", "perf")
@@ -44,6 +45,8 @@ class SuiteSpec:
     """Whether asv.conf.json says that all of `path` is the suite's, and none is code under test."""
     commands: Sequence[Mapping[str, Any]] = field(default=())
     read: ReadResults | None = None
+    meter: Meter = WALL_CLOCK
+    threads: int | None = None
 
     @property
     def builtin(self) -> bool:
@@ -90,7 +93,9 @@ class SuiteSpec:
         return own + [each for each in loose if not any(map(each.is_relative_to, own))]
 
     def extra_metrics(self, request: Request) -> list[Metric]:
-        """A command's peak memory is always recorded."""
+        """They go with the time. A command's peak memory is always recorded."""
+        if self.meter is not WALL_CLOCK:
+            return []
         if self.kind is Kind.COMMANDS and not request.memory:
             return [*request.extra_metrics, PEAK_MEMORY]
         return request.extra_metrics
@@ -103,6 +108,16 @@ class SuiteSpec:
         except (OSError, SyntaxError, ValueError):
             return ""
         return (docstring or "").partition("\n")[0]
+
+
+def variations(suites: Sequence[SuiteSpec], request: Request) -> list[SuiteSpec]:
+    """Each suite once for each cost and thread count. A harness has only its own clock."""
+    return [
+        replace(suite, meter=meter_for(cost), threads=threads)
+        for suite in suites
+        for cost in ([TIME] if suite.kind is Kind.HARNESS else request.costs)
+        for threads in request.threads or [None]
+    ]
 
 
 def _is_package(folder: Path) -> bool:

@@ -1,17 +1,15 @@
 """Two fresh processes, one for each revision, that have imported the same suite."""
 
-import os
+import itertools
 import random
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.processes.pool import Loader, Location
 from speedgate.measure.processes.process import CaseError, ChildProcess, Poll
 from speedgate.measure.processes.turns import BUDGETS
-from speedgate.measure.revisions.trees import BuiltTree
 from speedgate.model import BASE, HEAD, Request, Result, Status
 
 UNUSED = (
@@ -24,16 +22,14 @@ UNUSED = (
 class PairedSetup:
     """Where and how two revisions are measured."""
 
-    head: BuiltTree
-    base: BuiltTree
-    checkouts: Sequence[Path]
-    """The folders that suites are read from, and that neither side may import code from."""
+    head: Location
+    base: Location
     request: Request
     timeout: float | None
     poll: Poll
 
     def location(self, side: str) -> Location:
-        return Location.of(self.head if side == HEAD else self.base, self.checkouts)
+        return self.head if side == HEAD else self.base
 
     def loader(self, suite: SuiteSpec) -> Loader:
         timeout = self.timeout or BUDGETS[self.request.preset].timeout
@@ -50,6 +46,7 @@ class ProcessPair:
         self.cases: dict[str, list[Result]] = {HEAD: [], BASE: []}
         self.start_up = 0.0
         """The seconds that the latest pair took to import the suite."""
+        self._numbers = itertools.count(1)
         self._ids: dict[str, set[str]] = {}
         self.errors = {
             name: CaseError(Status.FAILED, side.failure)
@@ -65,11 +62,10 @@ class ProcessPair:
         self.close()
         start = time.monotonic()
         # Give both sides one hash seed, so that set and dict order adds no noise to their ratio.
-        seed = os.environ.get("PYTHONHASHSEED") or str(self._rng.randrange(1, 2**32))
-        env = {**self._env, "PYTHONHASHSEED": seed}
+        number = next(self._numbers)
         names = [name for name in self.shuffled() if name not in self.errors]
         for name in names:
-            self.children[name] = self._loader.start(self._setup.location(name), env)
+            self.children[name] = self._loader.start(self._sides[name], self._env, number)
         for name in names:
             try:
                 self.cases[name] = self._loader.finish(self.children[name])
@@ -100,11 +96,12 @@ class ProcessPair:
         """A warning if both sides may have run the same code. Call it after a set-up."""
         head, base = self._setup.head, self._setup.base
         alive = HEAD in self.children and self.children[HEAD].alive
-        if head.python != base.python or self._loader.suite.is_program or not alive:
+        other_code = head.python != base.python or self._loader.suite.is_program
+        if other_code or not alive or head.built is None:
             return None
         used, installed = self.children[HEAD].call("listing the libraries", "imports")
         for name in installed:
-            if folder := head.source_of(name):
+            if folder := head.built.source_of(name):
                 return (
                     f"both sides imported one installed {name}, not the revisions' own: "
                     f'add "{folder}" to `paths` in the configuration'

@@ -1,13 +1,16 @@
 """Start measuring processes, and have them load a suite."""
 
+import itertools
 import os
+import random
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from speedgate.measure.kinds.spec import SuiteSpec
+from speedgate.measure.processes.meters import WALL_CLOCK, Meter, thread_environment
 from speedgate.measure.processes.process import CaseError, ChildProcess, Poll
 from speedgate.measure.revisions import git
 from speedgate.measure.revisions.trees import BuiltTree, output_folders
@@ -30,6 +33,11 @@ class Location:
     @classmethod
     def of(cls, built: BuiltTree, checkouts: Sequence[Path]) -> "Location":
         return cls(built, checkouts, built.python)
+
+    @property
+    def failure(self) -> str | None:
+        """Why the revision did not build."""
+        return self.built.failure if self.built else None
 
     def folder(self, suite: SuiteSpec) -> Path | None:
         """The working directory; None for our own."""
@@ -85,18 +93,29 @@ class Loader:
     _files: dict[str, str] = field(default_factory=dict)
     """The file of each case, by its key."""
     _needed: set[str] = field(default_factory=set)
+    _first_seed: int = field(default_factory=lambda: random.randrange(2**31))
 
-    def start(self, location: Location, env: Mapping[str, str]) -> ChildProcess:
-        """Begin loading in a new process. `finish` waits for it."""
-        if location.built and location.built.failure:
-            raise CaseError(Status.FAILED, location.built.failure)
-        suite = self.suite
+    def start(self, location: Location, env: Mapping[str, str], number: int) -> ChildProcess:
+        """Begin loading in a new process. `finish` waits for it.
+
+        Processes of one `number` get the same hash seed. If they count instructions, the number is
+        that seed and every other, so that another run repeats the count.
+        """
+        if location.failure:
+            raise CaseError(Status.FAILED, location.failure)
+        suite, meter = self.suite, self.suite.meter
+        seed = os.environ.get("PYTHONHASHSEED") or str(
+            number + self._first_seed * (not meter.counts)
+        )
+        env = {**meter.environment, **thread_environment(suite.threads), **env}
+        own_threads = {"threads": [str(suite.threads)]} if suite.threads else {}
         child = ChildProcess(
-            timeout=self.timeout,
+            timeout=self.timeout * meter.slowdown,
             poll=self.poll,
             python=location.python,
             cwd=location.folder(suite),
-            env={**location.environment(), **env},
+            env={**location.environment(), **env, "PYTHONHASHSEED": seed},
+            wrapper=meter.wrapper,
         )
         wanted = {
             "name": suite.name,
@@ -104,17 +123,22 @@ class Loader:
             "files": sorted(self._needed) or list(map(str, suite.files)),
             "commands": suite.commands,
             "full": self.request.preset is Preset.FULL,
-            "overrides": self.request.overrides,
+            "overrides": self.request.overrides | own_threads,
+            "threads": suite.threads,
             "scratch": child.scratch,
         }
-        child.send("load", kind=suite.kind, suite=wanted, **location.imports(suite))
+        how = {"measure_by": meter.clock, "seed": number if meter.counts else None}
+        child.send("load", kind=suite.kind, suite=wanted, **how, **location.imports(suite))
         return child
 
     def finish(self, child: ChildProcess) -> list[Result]:
         """The suite's cases, as results without figures, and a failure for each faulty file."""
         listed, errors = child.receive("importing the suite", at_least=IMPORT_SECONDS)
         child.pause()
-        cases = list(map(_case, listed))
+        meter = self.suite.meter
+        # A case that reports its own figure is measured with the time alone.
+        listed = [each for each in listed if meter is WALL_CLOCK or each["unit"] is None]
+        cases = [_case(each, meter) for each in listed]
         self._files |= {case.key: each["file"] for case, each in zip(cases, listed, strict=True)}
         return cases + [
             Result(
@@ -137,15 +161,14 @@ class Loader:
         self._needed = set(filter(None, (self._files.get(case.key) for case in cases)))
 
 
-def _case(listed: dict[str, Any]) -> Result:
-    unit = unit_of("s" if listed["unit"] is None else listed["unit"])
-    return Result(
-        **{name: listed[name] for name in ("suite", "name", "params", "source")},
-        metric=unit.metric,
-        unit=unit.name,
-        direction=implied_direction(unit.metric, unit) or Direction.LOWER,
-        status=Status.OK,
-    )
+def _case(listed: dict[str, Any], meter: Meter) -> Result:
+    names = {name: listed[name] for name in ("suite", "name", "params", "source")}
+    case = Result(**names, metric=meter.metric, unit=meter.unit, status=Status.OK)
+    if listed["unit"] is None:
+        return case
+    unit = unit_of(listed["unit"])
+    direction = implied_direction(unit.metric, unit) or Direction.LOWER
+    return replace(case, metric=unit.metric, unit=unit.name, direction=direction)
 
 
 class ProcessPool:
@@ -155,6 +178,7 @@ class ProcessPool:
         self._loader, self._location, self._env = loader, location, env
         self.children: list[ChildProcess] = []
         self._loading: list[ChildProcess] = []
+        self._numbers = itertools.count(1)
 
     def ready(self, count: int) -> list[ChildProcess]:
         self.start(count)
@@ -169,7 +193,8 @@ class ProcessPool:
         """Start processes until there are `count`, without waiting for their imports."""
         self.children = [child for child in self.children if child.alive]
         while len(self.children) < count:
-            self.children.append(child := self._loader.start(self._location, self._env))
+            child = self._loader.start(self._location, self._env, next(self._numbers))
+            self.children.append(child)
             self._loading.append(child)
 
     def start(self, count: int) -> list[Result]:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from speedgate.measure.processes import limits
+from speedgate.measure.processes.load import Delay
 from speedgate.measure.secrets import without_secrets
 from speedgate.model import Case, Status
 
@@ -97,12 +98,13 @@ def run_command(
     """Run a command to its end. Return None if it succeeds, and otherwise what went wrong."""
     deadline = time.monotonic() + timeout
     with contextlib.closing(ProcessGroup(command, cwd=cwd, env=env)) as group:
+        delay = Delay(group.process.pid)
         while time.monotonic() < deadline:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 code = group.process.wait(POLL_SECONDS)
                 return f"exited with code {code}\n{group.tail()}".rstrip() if code else None
             poll()
-        return f"timed out after {timeout:g} s\n{group.tail()}".rstrip()
+        return f"timed out after {timeout:g} s{delay.explanation()}\n{group.tail()}".rstrip()
 
 
 class ChildProcess:
@@ -116,6 +118,7 @@ class ChildProcess:
         python: str = sys.executable,
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
+        wrapper: Callable[[str], Sequence[str]] = lambda scratch: (),
     ) -> None:
         self._timeout, self._poll = timeout, poll
         self.scratch = tempfile.mkdtemp(prefix="speedgate-")
@@ -123,7 +126,7 @@ class ChildProcess:
         self._replies, their_replies = os.pipe()
         theirs = (their_requests, their_replies)
         try:
-            command = [python, str(BOOT), *map(str, theirs)]
+            command = [*wrapper(self.scratch), python, str(BOOT), *map(str, theirs)]
             self._group = ProcessGroup(command, cwd=cwd, env=env, pass_fds=theirs)
         finally:
             for pipe in theirs:
@@ -154,7 +157,7 @@ class ChildProcess:
 
     def receive(self, doing: str, at_least: float = 0) -> Any:
         timeout = max(self._timeout, at_least)
-        deadline = time.monotonic() + timeout
+        deadline, delay = time.monotonic() + timeout, None
         while b"\n" not in self._unread:
             if self._readable.poll(POLL_SECONDS * 1000):
                 chunk = os.read(self._replies, 1 << 16)
@@ -165,8 +168,9 @@ class ChildProcess:
                 raise self._died(doing)
             elif time.monotonic() > deadline:
                 message = f"timed out after {timeout:g} s in {doing} (the limit is --timeout)"
-                raise self._ended(message)
+                raise self._ended(message + (delay.explanation() if delay else ""))
             else:
+                delay = delay or Delay(self._group.process.pid)
                 self._poll()
         line, _, self._unread = self._unread.partition(b"\n")
         status, value = json.loads(line)

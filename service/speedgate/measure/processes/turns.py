@@ -6,10 +6,13 @@ import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from speedgate._benchmark import CANDIDATE
+from speedgate.measure.processes.load import DISTURBED, OtherWork
 from speedgate.measure.processes.process import ChildProcess
 from speedgate.model import Preset, Result
+from speedgate.model.metrics import INSTRUCTIONS
 from speedgate.model.units import unit_of
 
 SHORTEST_TURN = 0.001
@@ -19,7 +22,27 @@ MIN_ROUNDS = 10
 """Sampling stops before this many rounds only if the budget runs out."""
 TIGHT = 0.003
 """Sampling stops at this relative error. The noise between processes is seldom lower."""
+CALM_ROUNDS = 4
+"""With this many rounds in which no process waited, the others are not taken again."""
 CLOCK_TICK = 1e-10
+SHORTEST_COUNT = 2e6
+"""Instructions in a turn. Reading the counter costs a few thousand, and that varies."""
+LONG_COUNT = 1e8
+"""A call of this many instructions is counted once, since valgrind takes a second for it."""
+
+
+class Turn(NamedTuple):
+    """What a measuring process says of one turn."""
+
+    cost: float
+    """Of one call: seconds or instructions."""
+    core: int | None = None
+    """Where it ended, if it used one thread."""
+    waiting: float = 0.0
+    """The share of it for which the process waited for a CPU, or a hypervisor took the CPU."""
+    threaded: bool = False
+    busy: float = 0.0
+    """The CPU time that the process has used since it started."""
 
 
 @dataclass
@@ -29,22 +52,31 @@ class VariantTimer:
     child: ChildProcess
     variant: str
     loops: int = 1
-    core: int | None = None
-    """Where its last turn ended, if that used one thread."""
-    samples: list[float] = field(default_factory=list)
+    latest: Turn = field(default_factory=lambda: Turn(0))
+    turns: list[Turn] = field(default_factory=list)
 
-    def turn(self, after: "VariantTimer") -> float:
-        """Take a turn, and return the seconds per call.
+    @property
+    def samples(self) -> tuple[float, ...]:
+        return tuple(turn.cost for turn in self.turns)
 
-        If the previous turn was another process's, pause that process and use its core.
-        """
+    @property
+    def waiting(self) -> float:
+        return statistics.median(turn.waiting for turn in self.turns)
+
+    @property
+    def threaded(self) -> bool:
+        return any(turn.threaded for turn in self.turns)
+
+    def turn(self, after: "VariantTimer") -> Turn:
+        """If the previous turn was another process's, pause that process and use its core."""
         core = None
         if after.child is not self.child:
             after.child.pause()
-            core = after.core if self.core is not None else None
+            core = after.latest.core if self.latest.core is not None else None
         arguments = {"variant": self.variant, "loops": self.loops, "core": core}
-        seconds, self.core = self.child.call(describe(self.variant), "time", **arguments)
-        return max(float(seconds), CLOCK_TICK)
+        turn = Turn(**self.child.call(describe(self.variant), "time", **arguments))
+        self.latest = turn._replace(cost=max(float(turn.cost), CLOCK_TICK))
+        return self.latest
 
 
 def describe(variant: str) -> str:
@@ -63,24 +95,69 @@ def take_samples(
         reported = timer.child.call("the benchmark", "figure", case=case.case_id)
         timer.child.pause()
         if reported is None:
+            if case.metric == INSTRUCTIONS:
+                return count(timers)
             return interleave(timers, budget, rng)
-        timer.samples.append(unit_of(reported[1]).convert(reported[0]))
+        timer.turns.append(Turn(unit_of(reported[1]).convert(reported[0])))
     return None
 
 
+def count(timers: Sequence[VariantTimer]) -> None:
+    """Count instructions. Nothing here depends on the time, so every process does the same."""
+    trials = {each.variant: max(each.turn(after=each).cost, 1) for each in timers}
+    is_long = max(trials.values()) > LONG_COUNT
+    for timer in timers:
+        if not is_long:
+            # A power of two, so that two processes which differ a little still agree.
+            timer.loops = 2 ** min(
+                max(round(math.log2(SHORTEST_COUNT / trials[timer.variant])), 0), 14
+            )
+            timer.turn(after=timer)  # Python specialises the code that it has run a few times.
+        taken = [timer.latest] if is_long else [timer.turn(after=timer) for _ in range(3)]
+        timer.turns += [Turn(max(turn.cost, 1)) for turn in taken]
+
+
 def interleave(timers: Sequence[VariantTimer], budget: float, rng: random.Random) -> None:
-    """Warm up, then sample in rounds until the timings are precise or `budget` is spent."""
+    """Warm up, then sample in rounds until the timings are precise or `budget` is spent.
+
+    Rounds in which a process waited for a CPU are dropped and taken again, for as long again as the
+    budget. If hardly any are left, all are kept, and their turns say how long they waited.
+    """
     _choose_loops(timers)
-    start = time.monotonic()
+    start, other_work, busy = time.monotonic(), OtherWork(), _busy(timers)
     order, last = list(timers), timers[-1]
+    limit = math.inf
     while True:
         # Follow each order with its reverse, so that steady drift favours no variant.
         rng.shuffle(order)
         for timer in order + order[::-1]:
-            timer.samples.append(timer.turn(after=last))
+            timer.turns.append(timer.turn(after=last))
             last = timer
-        if time.monotonic() - start >= budget or _tight(timers):
-            return
+        rounds = list(zip(*(timer.turns for timer in timers), strict=True))
+        calm = [turns for turns in rounds if max(turn.waiting for turn in turns) < DISTURBED]
+        spent = time.monotonic() - start
+        if spent >= budget:
+            limit = min(limit, 2 * spent)
+            if not other_work.is_there(_busy(timers) - busy):
+                calm = [tuple(turn._replace(waiting=0) for turn in turns) for turns in rounds]
+        enough = len(calm) >= min(len(rounds), CALM_ROUNDS)
+        if _tight(calm) or (spent >= budget and enough) or spent >= limit:
+            break
+    for timer, *turns in zip(timers, *(calm if len(calm) > 1 else rounds), strict=True):
+        timer.turns = turns
+
+
+def typical_waiting(shares: Sequence[float]) -> float | None:
+    """A result's `waiting`, from that of each process or pair."""
+    share = statistics.median(shares or [0])
+    return round(share, 3) if share >= DISTURBED else None
+
+
+def _busy(timers: Sequence[VariantTimer]) -> float:
+    by_process = {
+        each.child: each.latest.busy for each in sorted(timers, key=lambda t: t.latest.busy)
+    }
+    return sum(by_process.values())
 
 
 def _choose_loops(timers: Sequence[VariantTimer]) -> None:
@@ -100,19 +177,19 @@ def _warm_up(timer: VariantTimer, after: VariantTimer) -> float:
     """Run the timer for a while. Return the wall time of one loop, its untimed set-up included."""
     while True:
         start = time.monotonic()
-        each, after = timer.turn(after), timer
+        each, after = timer.turn(after).cost, timer
         spent = time.monotonic() - start
         if spent >= WARM_UP and (timer.loops > 1 or each >= WARM_UP):
             return max(each, spent / timer.loops / 4)
         timer.loops = math.ceil(timer.loops * min(10, max(2, 1.2 * WARM_UP / spent)))
 
 
-def _tight(timers: Sequence[VariantTimer]) -> bool:
+def _tight(rounds: Sequence[Sequence[Turn]]) -> bool:
     # Stopping early does not distort the intervals: this looks at the spread within one process,
     # and they come from the spread between a fixed number of processes.
-    first, *others = (timer.samples for timer in timers)
-    if len(first) < MIN_ROUNDS:
+    if len(rounds) < MIN_ROUNDS:
         return False
+    first, *others = ([turn.cost for turn in turns] for turns in zip(*rounds, strict=True))
     series = [[a / b for a, b in zip(other, first, strict=True)] for other in others] or [first]
     return all(_median_error([math.log(value) for value in values]) < TIGHT for values in series)
 

@@ -26,7 +26,7 @@ EVERY = (
         *series_table.c["suite", "name", "metric", "unit"],
         sa.cast(series_table.c.params, sa.Text),
         sa.cast(detail.c.counters, sa.Text),
-        *detail.c["message", "base"],
+        *detail.c["message", "base", "waiting"],
     )
     .select_from(result.join(series_table).outerjoin(detail))
     .order_by(result.c.id)
@@ -70,10 +70,10 @@ def _add(connection: Connection, pairs: Sequence[tuple[Run, Result]], testbed: s
             sides[sample].append(key | {"variant": variant, "packed": _pack(samples)})
         if each.profiles:
             sides[profile].append(key | {"variants": profiles.packed(each.profiles)})
-        if each.message or each.counters or each.base:
+        if each.message or each.counters or each.base or each.waiting:
             base = each.base and asdict(each.base)
             extras = {"message": each.message, "counters": each.counters, "base": base}
-            sides[detail].append(key | extras)
+            sides[detail].append(key | extras | {"waiting": each.waiting})
     for table, values in sides.items():
         bulk.insert(connection, table, values)
 
@@ -151,7 +151,7 @@ def _where(
     parsed = functools.cache(json.loads)  # Many cases have the same parameters.
     found = {}
     for owner, higher, status, value, low, high, rsd, yardstick, source, exact, *rest in rows:
-        checked, suite, name, metric, unit, params, counters, message, base = rest
+        checked, suite, name, metric, unit, params, counters, message, base, waiting = rest
         found[owner] = Result(
             suite=suite,
             name=name,
@@ -170,6 +170,7 @@ def _where(
             counters=dict(parsed(counters)) if counters else {},
             baselines=theirs.get(owner, ()),
             yardstick=yardstick,
+            waiting=waiting,
             source=source,
             base=base and _base(base),
             samples=raw[owner],

@@ -124,7 +124,9 @@ def update(connection: Connection, run_id: int, **values: Any) -> bool:
 
 
 def end(connection: Connection, run_id: int, status: RunStatus, message: str | None = None) -> bool:
-    ended = update(connection, run_id, status=status, message=message, finished=now())
+    ended = update(
+        connection, run_id, status=status, message=message, finished=now(), progress=None
+    )
     if ended:
         summaries.add(connection, [run_id])
     return ended
@@ -169,6 +171,7 @@ def _run(row: sa.RowMapping) -> Run:
         "suites": tuple(row["suites"]),
         "metrics": tuple(row["metrics"]),
         "cases": tuple(row["cases"]),
+        "threads": tuple(row["threads"]),
         "options": tuple(row["options"]),
         "overrides": {key: tuple(texts) for key, texts in row["overrides"].items()},
     }

@@ -1,6 +1,6 @@
 """What each worker serves, and when it was last heard from."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 
 from speedgate.db import Connection, database
@@ -19,6 +19,8 @@ class WorkerRecord:
     repositories: list[str]
     seen: datetime | None
     """None once the worker has shut down cleanly."""
+    pythons: list[str] = field(default_factory=list)
+    """The names of its other interpreters."""
 
     @property
     def alive(self) -> bool:
@@ -30,7 +32,8 @@ class WorkerRecord:
             offered = request.repository in self.repositories
         else:
             offered = set(request.suites) <= self.suites.keys()
-        return offered and request.pool == self.pool
+        pythons = {request.python, request.base_python} <= {None, *self.pythons}
+        return offered and pythons and request.pool == self.pool
 
 
 def save(connection: Connection, worker: WorkerRecord) -> None:
