@@ -26,8 +26,7 @@ TORCH = """
     def sees_none_of_that(dtype):
         assert torch.get_default_dtype() is torch.float32 and "LEFT_BEHIND" not in os.environ
         assert dtype is torch.float64
-        counters = {"candidate": {"used": torch.get_num_threads()}}
-        return Variants(int, counters=counters)
+        return Variants(int, counters=lambda _: {"used": torch.get_num_threads()})
 """
 
 
@@ -43,7 +42,8 @@ def test_each_case_gets_the_threads_that_it_is_labelled_with(sandbox):
 def test_a_command_is_told_its_thread_count(sandbox):
     command = 'echo "$OMP_NUM_THREADS $SPEEDGATE_THREADS" >> ../seen'
     run = sandbox.json("run", "--command", command, "--threads", "1,3")
-    assert [each["params"] for each in run["results"]] == [{"threads": 1}, {"threads": 3}]
+    times = [each for each in run["results"] if each["metric"] == "time"]
+    assert [each["params"] for each in times] == [{"threads": 1}, {"threads": 3}]
     assert set((sandbox.root / "seen").read_text().splitlines()) == {"1 1", "3 3"}
 
 

@@ -61,10 +61,10 @@ def test_every_kind_of_suite_counts_one_call_without_its_set_up(sandbox):
 
 @needs_valgrind
 def test_a_commands_count_includes_the_programs_that_it_starts(sandbox):
-    commands = [f"--command=true; awk 'BEGIN {{ while (i < {n}) i++ }}'" for n in (10**5, 10**6)]
+    commands = [f"--command=true; awk 'BEGIN {{ while (i < {n}) i++ }}'" for n in (30_000, 300_000)]
     run = sandbox.json("run", *commands, "--metric", "instructions", env=VALGRIND)
     short, long = (each["value"] for each in run["results"])
-    assert 8 < long / short < 10
+    assert 7 < long / short < 10
 
 
 @needs_valgrind

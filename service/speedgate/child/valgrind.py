@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import mmap
 import re
-import statistics
 import tempfile
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -41,20 +40,19 @@ class ValgrindCounter(Clock):
         self._scratch = scratch
         self._started = False
         self._total = self._overhead = 0.0
+        self._dump, self._zero, self._start, self._stop = map(_request, (DUMP, ZERO, START, STOP))
 
     def start(self) -> None:
-        if self._started:
-            return
-        self._started = True
-        self._dump, self._zero = _request(DUMP), _request(ZERO)
-        _request(START)()
-        self._overhead = 0.0
-        self._overhead = statistics.median(-self.now() + self.now() for _ in range(3))
+        if not self._started:
+            self._started = True
+            self._start()
+        if not self._overhead:
+            self._overhead = min(-self.now() + self.now() for _ in range(2))
 
     def stop(self) -> None:
         if self._started:
             self._started = False
-            _request(STOP)()
+            self._stop()
 
     def now(self) -> float:
         if self._started:

@@ -54,8 +54,7 @@ class PairedTables:
             for group in groups.values()
             for table in result_tables(self._title(group), group, self._block, self._remarks, view)
         ]
-        detailed = [each for each in results if each.baselines or each.counters]
-        return main + speedup_tables(detailed, view, paired=True)
+        return main + speedup_tables(results, view, paired=True)
 
     def row(self, result: Result) -> Row | None:
         """None if the policy ignores the result, or if both sides skipped it."""

@@ -22,6 +22,7 @@ from speedgate.measure.processes.pair import PairedSetup
 from speedgate.measure.processes.pool import Location
 from speedgate.measure.revisions import ci, git, provenance
 from speedgate.model import BASE, HEAD, Policy, Request, Result, Run, RunStatus
+from speedgate.model.metrics import INSTRUCTIONS
 from speedgate.runs.service import read_run
 
 if TYPE_CHECKING:  # DBOS is slow to import.
@@ -103,6 +104,7 @@ def stopping_rule(request: Request, policy: Policy, cases: int) -> Callable[[Res
         limits.first_look_for(case.metric),
         math.inf if policy.ignores(case) else policy.threshold_for(case),
         rows,
+        repeatable=case.metric == INSTRUCTIONS,
     )
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from speedgate.model import OTHER_OUTPUT, TIME, Baseline, Result, Standing, Status
+from speedgate.model.metrics import COSTS
 from speedgate.model.results import waiting_text
 from speedgate.render.cases import metric_name, with_direction
 from speedgate.render.figures import Scale, digits, percent, span, times
@@ -30,12 +31,30 @@ def speedup_tables(
     results: Sequence[Result], view: Arrangement, *, paired: bool = False
 ) -> list[ResultTable]:
     """In a `paired` run these follow the table of old against new, which has the remarks."""
-    remarks = (lambda _: ()) if paired else _remarks
-    return [
-        table
-        for group in groups(results).values()
-        for table in result_tables(_title(group, paired), group, _block, remarks, view)
-    ]
+    tables: list[ResultTable] = []
+    abreast = {} if paired or view.across else _with_several_costs(results)
+    for suite, group in abreast.items():
+        tables += result_tables(suite, group, _block, _remarks, view)
+    for (suite, metric, _), group in groups(results).items():
+        follows = paired or (suite in abreast and metric in COSTS)
+        if shown := _detailed(group) if follows else group:
+            remarks = (lambda _: ()) if follows else _remarks
+            tables += result_tables(_title(shown, paired), shown, _block, remarks, view)
+    return tables
+
+
+def _detailed(results: Iterable[Result]) -> list[Result]:
+    """The results that have more figures than a table of several blocks has room for."""
+    return [each for each in results if each.baselines or each.counters]
+
+
+def _with_several_costs(results: Iterable[Result]) -> dict[str, list[Result]]:
+    """By suite, the results to show side by side: times, CPU times and instructions."""
+    found: dict[str, list[Result]] = {}
+    for result in results:
+        if result.metric in COSTS:
+            found.setdefault(result.suite, []).append(result)
+    return {suite: own for suite, own in found.items() if len({each.metric for each in own}) > 1}
 
 
 def groups(results: Iterable[R]) -> dict[tuple[str, str, str], list[R]]:

@@ -24,6 +24,8 @@ class StoppingRule:
     first: int
     threshold: float
     rows: int
+    repeatable: bool = False
+    """The figures are counts, so a slow spell of the machine cannot pass for a change."""
 
     def settled(self, logs: Sequence[float], *, out_of_time: bool = False) -> bool:
         count = len(logs)
@@ -35,8 +37,8 @@ class StoppingRule:
         margin, trend = ratio.margin(tail_for(self.rows, LOOKS)), self.trend(logs)
         if abs(ratio.mean) + margin <= bar:
             return True
-        # A change is never final at the first look: it must be confirmed by further pairs.
-        if count == self.first:
+        # A change in time is never final at the first look: further pairs must confirm it.
+        if count == self.first and not self.repeatable:
             return False
         if trend is Movement.UNSURE:
             # A gain that may be under the threshold is not worth more than two looks.

@@ -161,7 +161,14 @@ class PairedMeasurement:
         CaseSamples().check(self._pair.children[BASE], state.case)
 
     def _alone(self, state: PairedCase) -> None:
-        state.alone.sample(self._pair.children[HEAD], state.case, self._seconds, self._rng)
+        head = self._pair.children[HEAD]
+        timers = state.alone.check(head, state.case)
+        if state.needs_own_samples:
+            state.alone.sample(timers, state.case, self._seconds, self._rng)
+        elif self._suite.meter.counts:
+            head.call("the check", "check_again")
+        else:  # Only to see whether many calls make its output wrong.
+            state.alone.sample(timers, state.case, self._limits.seconds, self._rng)
 
     def _note_imports(self, states: Sequence[PairedCase]) -> None:
         with contextlib.suppress(CaseError):

@@ -72,10 +72,17 @@ class PairedCase:
             for head, base in zip(self.turns[HEAD], self.turns[BASE], strict=True)
         ]
 
+    @property
+    def needs_own_samples(self) -> bool:
+        """Whether head is timed without the base: against its baselines, or because base failed."""
+        return len(self.alone.counters) > 1 or BASE in self.errors
+
     def wants_alone(self, processes: int) -> bool:
         """Whether head still has to be checked, or timed without the base."""
-        needed = processes if len(self.alone.samples) > 1 or BASE in self.errors else 1
-        return HEAD not in self.errors and len(self.alone.samples.get(CANDIDATE, ())) < needed
+        if HEAD in self.errors:
+            return False
+        sampled = len(self.alone.samples.get(CANDIDATE, ()))
+        return sampled < processes if self.needs_own_samples else not self.alone.checks
 
     def result(self) -> Result:
         error = self.errors.get(BASE)

@@ -27,7 +27,7 @@ from speedgate.model import TIME, WHOLE_SUITE, Request, Result, Samples, Status
 from speedgate.model.metrics import Metric
 
 METRIC_PROCESSES = 3
-"""An extra metric differs far less between processes than time does."""
+"""A count or an extra metric differs far less between processes than time does."""
 
 
 @dataclass
@@ -61,9 +61,11 @@ class CaseSamples:
             self.counters[CANDIDATE]["threads"] = threads
         return [VariantTimer(child, name) for name in names]
 
-    def sample(self, child: ChildProcess, case: Result, seconds: float, rng: random.Random) -> None:
-        """Check and time the case in one more process."""
-        timers = self.check(child, case)
+    def sample(
+        self, timers: list[VariantTimer], case: Result, seconds: float, rng: random.Random
+    ) -> None:
+        """Time the case in the process that has just checked it."""
+        child = timers[0].child
         wanted = self.with_yardstick and len(timers) == 1 and case.metric == TIME
         yardstick = [VariantTimer(child, YARDSTICK)] if wanted else []
         take_samples(case, timers + yardstick, seconds, rng)
@@ -150,10 +152,12 @@ class SuiteMeasurement:
     def measure(self, case: Result) -> Result:
         samples = CaseSamples(with_yardstick=True)
         try:
-            for child in self._timers.ready(self._budget.processes):
+            processes = METRIC_PROCESSES if self._suite.meter.counts else self._budget.processes
+            for child in self._timers.ready(processes):
                 self._poll()
                 with child.releasing():
-                    samples.sample(child, case, self._budget.seconds, self._rng)
+                    timers = samples.check(child, case)
+                    samples.sample(timers, case, self._budget.seconds, self._rng)
                     self.versions = child.call("listing the libraries", "versions")
         except CaseError as error:
             return unmeasured(case, error)

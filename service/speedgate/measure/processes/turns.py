@@ -1,5 +1,6 @@
 """Interleave variants in short turns, whether they live in one process or in two."""
 
+import contextlib
 import math
 import random
 import statistics
@@ -27,8 +28,8 @@ CALM_ROUNDS = 4
 CLOCK_TICK = 1e-10
 SHORTEST_COUNT = 2e6
 """Instructions in a turn. Reading the counter costs a few thousand, and that varies."""
-LONG_COUNT = 1e8
-"""A call of this many instructions is counted once, since valgrind takes a second for it."""
+LONG_COUNT = 1e7
+"""A call of this many instructions is counted once: its first call has warmed it up enough."""
 
 
 class Turn(NamedTuple):
@@ -73,8 +74,14 @@ class VariantTimer:
         if after.child is not self.child:
             after.child.pause()
             core = after.latest.core if self.latest.core is not None else None
-        arguments = {"variant": self.variant, "loops": self.loops, "core": core}
-        turn = Turn(**self.child.call(describe(self.variant), "time", **arguments))
+        self.begin_turn(core)
+        return self.end_turn()
+
+    def begin_turn(self, core: int | None = None) -> None:
+        self.child.send("time", variant=self.variant, loops=self.loops, core=core)
+
+    def end_turn(self) -> Turn:
+        turn = Turn(**self.child.receive(describe(self.variant)))
         self.latest = turn._replace(cost=max(float(turn.cost), CLOCK_TICK))
         return self.latest
 
@@ -104,17 +111,29 @@ def take_samples(
 
 def count(timers: Sequence[VariantTimer]) -> None:
     """Count instructions. Nothing here depends on the time, so every process does the same."""
-    trials = {each.variant: max(each.turn(after=each).cost, 1) for each in timers}
-    is_long = max(trials.values()) > LONG_COUNT
+    _count_once(timers)
+    trials = {each.variant: max(each.latest.cost, 1) for each in timers}
+    if max(trials.values()) < LONG_COUNT:
+        for timer in timers:
+            # A power of two, so that two runs which differ a little still agree.
+            exponent = round(math.log2(SHORTEST_COUNT / trials[timer.variant]))
+            timer.loops = 2 ** min(max(exponent, 0), 14)
+        _count_once(timers)  # Python specialises the code that it has run a few times.
+        _count_once(timers)
     for timer in timers:
-        if not is_long:
-            # A power of two, so that two processes which differ a little still agree.
-            timer.loops = 2 ** min(
-                max(round(math.log2(SHORTEST_COUNT / trials[timer.variant])), 0), 14
-            )
-            timer.turn(after=timer)  # Python specialises the code that it has run a few times.
-        taken = [timer.latest] if is_long else [timer.turn(after=timer) for _ in range(3)]
-        timer.turns += [Turn(max(turn.cost, 1)) for turn in taken]
+        timer.turns.append(Turn(max(timer.latest.cost, 1)))
+
+
+def _count_once(timers: Sequence[VariantTimer]) -> None:
+    """Give each timer a turn. Two processes take theirs at once, since load changes no count."""
+    if timers[0].child is timers[-1].child:
+        for timer in timers:
+            timer.turn(after=timer)
+        return
+    with contextlib.ExitStack() as answers:  # Each answer is read, even if another is an error.
+        for timer in timers:
+            timer.begin_turn()
+            answers.callback(timer.end_turn)
 
 
 def interleave(timers: Sequence[VariantTimer], budget: float, rng: random.Random) -> None:
