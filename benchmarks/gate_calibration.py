@@ -10,16 +10,19 @@ again and again. See docs/error-rates.md.
 
 import argparse
 import contextlib
+import copy
 import json
 import multiprocessing
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -167,7 +170,18 @@ class Repository:
         subprocess.run(["git", *identity, *arguments], cwd=self.folder, check=True)
 
     def run(self, *command: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+        env = os.environ | {"SPEEDGATE_LOCK": f"{self.folder}/.git/measuring"}
+        return subprocess.run(
+            command, cwd=self.folder, env=env, capture_output=True, text=True, check=False
+        )
+
+    @contextlib.contextmanager
+    def copied(self) -> Iterator["Repository"]:
+        """A copy with a database and a lock of its own, so that two can measure at once."""
+        with tempfile.TemporaryDirectory() as folder:
+            other = copy.copy(self)
+            other.folder = Path(shutil.copytree(self.folder, f"{folder}/copy"))
+            yield other
 
 
 def blamed_by_speedgate(
@@ -176,6 +190,7 @@ def blamed_by_speedgate(
     commands = [f"--command=awk -f {name}.awk" for name in repository.cases]
     arguments = ["main", branch, *(KINDS[options.kind] or commands)]
     arguments += ["--threshold", f"{options.threshold}%", "--metric", options.metric]
+    arguments += ["--threads", options.threads] if options.threads else []
     done = repository.run(sys.executable, "-m", "speedgate", "compare", *arguments, "--json")
     if done.returncode not in (0, 1):
         sys.exit(done.stdout + done.stderr)
@@ -194,6 +209,22 @@ def blamed_by_asv(repository: Repository, branch: str, threshold: float, asv: st
     return {name for name in repository.cases if f"time_{name}" in slower}
 
 
+def trial(
+    shared: Repository, options: argparse.Namespace, number: int
+) -> tuple[bool, bool, float, float]:
+    """Whether it caught the slowdown, whether it blamed another case, its seconds, and the load."""
+    with shared.copied() if options.at_once > 1 else contextlib.nullcontext(shared) as repository:
+        branch, start = list(repository.cases)[number % len(repository.cases)], time.monotonic()
+        if options.asv:
+            blamed = blamed_by_asv(repository, branch, options.threshold, options.asv)
+        else:
+            blamed = blamed_by_speedgate(repository, branch, options)
+        seconds = time.monotonic() - start
+    print(f"{number + 1}: {branch}, {seconds:.1f} s, blamed {sorted(blamed)}", flush=True)
+    guilty = {branch} if options.planted else set()
+    return bool(blamed & guilty), bool(blamed - guilty), seconds, os.getloadavg()[0]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--planted", type=int, default=0, choices=range(101), metavar="PERCENT")
@@ -204,34 +235,25 @@ def main() -> None:
     parser.add_argument("--torch", action="store_true", help="threaded torch operators")
     parser.add_argument("--metric", default="time")
     parser.add_argument("--busy", type=int, metavar="N", help="N busy neighbours, not a bursty one")
+    parser.add_argument("--threads", metavar="N")
+    parser.add_argument("--at-once", type=int, default=1, metavar="N", help="N trials at a time")
     parser.add_argument("--asv", metavar="PROGRAM", help="try this asv instead of speedgate")
     options = parser.parse_args()
 
-    caught, false_alarms, seconds = 0, 0, []
     with tempfile.TemporaryDirectory() as folder, noisy_machine(options.busy):
         repository = Repository(
             Path(folder), torch=options.torch, planted=options.planted, count=options.cases
         )
-        branches = list(repository.cases)
         if options.asv:  # Making its virtual environment is not counted.
             repository.run(options.asv, "machine", "--yes")
             repository.run(options.asv, "setup")
-        for trial in range(options.trials):
-            branch, start = branches[trial % len(branches)], time.monotonic()
-            if options.asv:
-                blamed = blamed_by_asv(repository, branch, options.threshold, options.asv)
-            else:
-                blamed = blamed_by_speedgate(repository, branch, options)
-            seconds.append(time.monotonic() - start)
-            guilty = {branch} if options.planted else set()
-            caught += bool(blamed & guilty)
-            false_alarms += bool(blamed - guilty)
-            print(
-                f"{trial + 1}: {branch}, {seconds[-1]:.1f} s, blamed {sorted(blamed)}", flush=True
-            )
+        with ThreadPoolExecutor(options.at_once) as pool:
+            trials = list(pool.map(partial(trial, repository, options), range(options.trials)))
+    caught, false_alarms, seconds, loads = zip(*trials, strict=True)
     print(
-        f"{options.trials} comparisons: caught {caught}, blamed unchanged code in {false_alarms}; "
-        f"median {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s"
+        f"{options.trials} comparisons: caught {sum(caught)}, blamed unchanged code in "
+        f"{sum(false_alarms)}; median {statistics.median(seconds):.1f} s, longest "
+        f"{max(seconds):.1f} s; median load {statistics.median(loads):.1f}"
     )
 
 

@@ -54,12 +54,15 @@ class Session:
         revision: dict[str, Any] | None,
         measure_by: str,
         seed: int | None,
+        paired: bool,
     ) -> None:
         """Unless it fails, this answers through `_serve_cases` and never returns.
 
         With a seed, this process does just what another with that seed does.
         """
         self._suite, self._seed = SuiteRequest(**suite), seed
+        if paired:
+            _settle_allocator()
         self._ballast = _fragment_heap(random.Random(seed))
         self._seed_generators()
         clock.use(measure_by, self._suite.scratch)
@@ -191,6 +194,15 @@ class Session:
     def _reply(self, status: str, value: Any) -> None:
         self._outgoing.write(json.dumps((status, value)) + "\n")
         self._outgoing.flush()
+
+
+def _settle_allocator() -> None:
+    """Free one large block. From then on glibc reuses the memory of smaller ones.
+
+    Until that has happened, the heap's layout decides whether each call gets its buffers from the
+    kernel again, and one process can take twice as long as the next.
+    """
+    bytes(31 << 20)  # A block of 32 MiB would be too large to have this effect.
 
 
 def _fragment_heap(rng: random.Random) -> list[bytes]:

@@ -106,7 +106,7 @@ def _remarks(results: Iterable[Result]) -> tuple[Remark, ...]:
     remarks = []
     for each in results:
         message = OTHER_OUTPUT if each.output_differs else each.message
-        for text in filter(None, [message, each.waiting and waiting_text(each.waiting)]):
+        for text in filter(None, [message, waiting_text(each.waiting) if each.waiting else None]):
             remarks.append(Remark(each.label, text, TONES[each.status]))
     return tuple(remarks)
 

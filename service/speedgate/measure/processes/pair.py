@@ -33,7 +33,7 @@ class PairedSetup:
 
     def loader(self, suite: SuiteSpec) -> Loader:
         timeout = self.timeout or BUDGETS[self.request.preset].timeout
-        return Loader(suite, self.request, timeout, self.poll)
+        return Loader(suite, self.request, timeout, self.poll, paired=True)
 
 
 class ProcessPair:

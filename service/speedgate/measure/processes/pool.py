@@ -90,6 +90,7 @@ class Loader:
     request: Request
     timeout: float
     poll: Poll
+    paired: bool = False
     _files: dict[str, str] = field(default_factory=dict)
     """The file of each case, by its key."""
     _needed: set[str] = field(default_factory=set)
@@ -128,7 +129,8 @@ class Loader:
             "scratch": child.scratch,
         }
         how = {"measure_by": meter.clock, "seed": number if meter.counts else None}
-        child.send("load", kind=suite.kind, suite=wanted, **how, **location.imports(suite))
+        where = location.imports(suite)
+        child.send("load", kind=suite.kind, suite=wanted, paired=self.paired, **how, **where)
         return child
 
     def finish(self, child: ChildProcess) -> list[Result]:
