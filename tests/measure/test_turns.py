@@ -15,14 +15,17 @@ class FakeChild:
         self.world, self.cost, self.waiting, self.awake = world, cost, waiting, False
         world.children.append(self)
 
-    def call(self, doing, command, variant, loops, core):
+    def send(self, command, variant, loops, core):
         self.awake = True
         assert sum(child.awake for child in self.world.children) == 1
         self.world.order.append(variant)
         waiting = self.waiting(self.world.now)
         each = self.cost(self.world.now) / (1 - waiting)
         self.world.now += each * loops
-        return {"cost": each, "core": 0, "waiting": waiting}
+        self.answer = {"cost": each, "core": 0, "waiting": waiting}
+
+    def receive(self, doing):
+        return self.answer
 
     def pause(self):
         self.awake = False
