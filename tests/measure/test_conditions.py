@@ -37,6 +37,7 @@ def test_each_case_gets_the_threads_that_it_is_labelled_with(sandbox):
     for threads in (1, 2):
         assert found["sees_none_of_that", threads]["counters"] == {"used": threads}
         assert found["changes_settings", threads]["counters"] == {"threads": 3}
+        assert f"3 itself, in place of {threads}" in found["changes_settings", threads]["message"]
 
 
 def test_a_command_is_told_its_thread_count(sandbox):
@@ -99,3 +100,16 @@ def test_a_request_compares_two_of_a_workers_interpreters_by_name(sandbox):
     assert service.ended(run_id)["status"] == "finished"
     (row,) = service.http.get(f"/api/v1/runs/{run_id}/gate").json()["rows"]
     assert (row["params"], row["verdict"]) == ({"n": 5, "threads": 1}, "improved")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (["s.py", "--threads", "0"], "give whole numbers from 1 to 4096"),
+        (["s.py", "--threads", "1", "--set", "threads=2"], "not both"),
+        (["--harness", "true", "--metric", "cpu-time"], "a harness reports only its own figures"),
+    ],
+)
+def test_what_cannot_be_measured_as_asked_is_refused(sandbox, arguments, reason):
+    sandbox.suite("s.py", "@benchmark\ndef nothing(): return int")
+    assert reason in sandbox.cli("run", *arguments, expect=2).stderr

@@ -106,3 +106,21 @@ def test_the_kernels_counters_are_read():
         before, start = counter.now(), time.thread_time()
         sum(range(3_000_000))
         assert counter.now() - before > 0.5e9 * (time.thread_time() - start)
+
+
+def test_a_case_that_reports_its_own_figure_is_kept_whatever_the_metric(sandbox):
+    suite = sandbox.write("by_asv.py", "def time_it(): pass\ndef track_it(): return 7")
+    timed, tracked = sorted(
+        sandbox.json("run", suite, "--metric", "cpu-time")["results"], key=lambda each: each["name"]
+    )
+    assert (timed["metric"], tracked["value"]) == ("cpu-time", 7)
+
+
+def test_a_case_that_fails_under_two_metrics_is_reported_once(sandbox):
+    sandbox.write("lib.py", LIBRARY.format(1))
+    sandbox.suite("s.py", WORK_SUITE)
+    sandbox.commit()
+    sandbox.write("lib.py", "def work(): return 1 / 0")
+    text = sandbox.cli("compare", "--suite", "s.py", "--metric", "time,cpu-time", expect=3).stdout
+    assert "Broken: 1 case gave" in text
+    assert text.count("raised ZeroDivisionError") == 1

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from speedgate.gate.run_report import run_document
+from speedgate.gate.run_report import run_document, run_spreadsheet
 from speedgate.gate.service import gate, preview
 from speedgate.gate.tables import gate_document
 from speedgate.model import Base, Direction, Policy, Rule, Status
@@ -184,3 +184,10 @@ def test_a_run_says_under_which_conditions_it_was_measured():
     assert lead[-1].endswith(
         "box; threads 1, 2; budget 30 s; python new; base python old; load average up to 3.1"
     )
+
+
+def test_a_paired_runs_spreadsheet_has_the_old_figure_and_the_verdict():
+    run = run_of(paired(2.0, 1.0), paired=True)
+    (row,) = csv.DictReader(io.StringIO(spreadsheet(run_spreadsheet(run, run.results, None))))
+    figures = [float(row[name]) for name in ("base_value", "value", "speedup_over_base")]
+    assert (figures, row["verdict"]) == (pytest.approx([2, 1, 2], rel=0.02), "improved")

@@ -1,6 +1,5 @@
 """Suites, runs and their profiles."""
 
-from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -18,7 +17,7 @@ from speedgate.api.routing import (
     link_next,
     route,
 )
-from speedgate.gate.run_report import run_document
+from speedgate.gate.run_report import run_document, run_spreadsheet
 from speedgate.gate.service import stored_reports
 from speedgate.model import Explanation, Run, StoredResult
 from speedgate.model.validation import Strict
@@ -28,7 +27,6 @@ from speedgate.profiles.tables import why_document, with_explanation
 from speedgate.runs import results
 from speedgate.runs import service as runs
 from speedgate.runs.arrangement import check_across
-from speedgate.runs.flat import flat_run
 from speedgate.runs.schemas import PAGE_SIZE, PageNumber, ResultFilter, RunFilter, Submission
 from speedgate.runs.serialization import to_json
 from speedgate.workers import suites
@@ -131,15 +129,15 @@ def report_run(id: int, query: Annotated[ReportQuery, Query()], database: Databa
     """The run's tables, filtered and sorted. A paired run's first one has old against new."""
     run = runs.read_run(database, id)
     check_across(run, query.across)
-    shown = replace(run, results=tuple(query.of(run.results)))
-    if query.format != "csv":
-        reports = stored_reports(database, id, 1) if run.paired else []
-        document = run_document(run, query, next(iter(reports), None))
-        if run.profile:
-            listed = {each.key for each in shown.results}
-            document = with_explanation(document, profiles.explain(database, id, among=listed))
-        return as_markdown(document)
-    return as_csv(flat_run(shown), f"run-{run.id}")
+    shown = query.of(run.results)
+    latest = next(iter(stored_reports(database, id, 1)), None) if run.paired else None
+    if query.format == "csv":
+        return as_csv(run_spreadsheet(run, shown, latest), f"run-{run.id}")
+    document = run_document(run, query, latest)
+    if run.profile:
+        listed = {each.key for each in shown}
+        document = with_explanation(document, profiles.explain(database, id, among=listed))
+    return as_markdown(document)
 
 
 class FormattedProfileQuery(ProfileQuery):

@@ -33,7 +33,7 @@ Metrics = Annotated[
     Option(
         "--metric",
         metavar="NAME",
-        help=f"What to measure: {', '.join(METRIC_NAMES)}. Repeat it for more. Default: time.",
+        help=f"What to measure: any of {','.join(METRIC_NAMES)}. Default: time.",
     ),
 ]
 Threads = Annotated[
@@ -175,7 +175,7 @@ def expanded(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def parse_metrics(given: list[str] | None) -> list[str]:
-    return [name.strip() for each in given or [] for name in each.split(",")]
+    return " ".join(given or []).replace(",", " ").split()
 
 
 class Format(StrEnum):

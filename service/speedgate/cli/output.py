@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 from speedgate.cli.backends import Backend
-from speedgate.model import Outcome, Refused, Run, RunStatus
+from speedgate.model import Outcome, Refused, Report, Run, RunStatus
 from speedgate.profiles.tables import with_explanation
 from speedgate.render.tables import Document
 from speedgate.render.text import tell
@@ -49,14 +49,19 @@ def print_run(run: Run, as_json: bool, backend: Backend, across: str | None = No
 def explained(run: Run, backend: Backend, across: str | None = None) -> Document:
     """The run's tables, followed by its profiles in brief."""
     from speedgate.gate.run_report import run_document
-    from speedgate.gate.service import stored_reports
     from speedgate.profiles.service import explain
     from speedgate.runs.schemas import ResultFilter
 
-    reports = backend.call(stored_reports, run.id, 1) if run.paired else []
     shown = ResultFilter.model_construct(across=across)
-    document = run_document(run, shown, next(iter(reports), None))
+    document = run_document(run, shown, latest_report(run, backend))
     return with_explanation(document, backend.call(explain, run.id)) if run.profile else document
+
+
+def latest_report(run: Run, backend: Backend) -> Report | None:
+    """The report that gives a paired run's table its verdicts."""
+    from speedgate.gate.service import stored_reports
+
+    return next(iter(backend.call(stored_reports, run.id, 1)), None) if run.paired else None
 
 
 def write_file(path: Path, text: str, mode: str = "w") -> None:

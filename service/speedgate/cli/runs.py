@@ -17,7 +17,6 @@ from speedgate.render.markdown import markdown
 from speedgate.render.spreadsheet import spreadsheet
 from speedgate.render.text import tell
 from speedgate.runs.arrangement import check_across
-from speedgate.runs.flat import flat_run
 from speedgate.runs.tables import runs_document, suites_document
 
 
@@ -139,6 +138,7 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Print a run's tables: old against new if it is paired, and its speedups over baselines."""
+    from speedgate.gate.run_report import run_spreadsheet
     from speedgate.runs.service import read_run
 
     backend = connect(server)
@@ -149,7 +149,8 @@ def show(
     elif format is Format.MARKDOWN:
         output.print_text(markdown(output.explained(run, backend, across)))
     else:
-        output.print_text(spreadsheet(flat_run(run)))
+        latest = output.latest_report(run, backend)
+        output.print_text(spreadsheet(run_spreadsheet(run, run.results, latest)))
 
 
 def cancel(

@@ -68,7 +68,7 @@ def suite_option(run: Run, case: Quantity) -> list[str]:
 def case_options(run: Run, case: Quantity) -> list[str]:
     """The options that make a command measure one case as this run did."""
     words = [*run.options, *([] if case.name == WHOLE_SUITE else ["-k", case.case_id])]
-    if case.metric in run.metrics:
+    if case.metric in run.metrics or (case.metric in run.costs and len(run.costs) > 1):
         words += ["--memory"] if case.metric == PEAK_MEMORY.name else ["--metric", case.metric]
     if run.threads:
         words += ["--threads", str(case.params.get("threads", run.threads[0]))]

@@ -36,11 +36,12 @@ def headline(
         return _broken([row for row in blocking if row.verdict is not Verdict.REGRESSED])
     if outcome is Outcome.REGRESSION:
         worst = blocking[0]
-        others = f", and {count(len(blocking) - 1, 'other case')} too" if blocking[1:] else ""
+        more = _cases(blocking) - 1
+        others = f", and {count(more, 'other case')} too" if more else ""
         again = "Reproduce it with the command below" if worst.reproduce else "Measure it again"
         found = f"{worst.title} regressed{_extent(worst)}{others}"
         if shift and shift.verdict is Verdict.REGRESSED:
-            cases = count(len(blocking), "case")
+            cases = count(_cases(blocking), "case")
             found = f"the whole run regressed by {percent(shift.change)} ({cases})"
         return (
             found + _other_outputs(rows, ", and "),
@@ -61,15 +62,20 @@ def headline(
     return _nothing_blocks(outcome, rows, compared, policy)
 
 
+def _cases(rows: Sequence[Row]) -> int:
+    """A case has a row for each of its metrics."""
+    return len({row.key for row in rows})
+
+
 def _broken(rows: Sequence[Row]) -> tuple[str, str]:
-    old = sum(row.cause is Cause.BROKEN_BEFORE for row in rows)
+    old = _cases([row for row in rows if row.cause is Cause.BROKEN_BEFORE])
     first = min(rows, key=lambda row: row.cause is Cause.BROKEN_BEFORE)
     already = ""
     if old:
-        which = "" if old == len(rows) else f"{old} of them "
+        which = "" if old == _cases(rows) else f"{old} of them "
         already = f" ({which}broken on the base too)"
     return (
-        f"{count(len(rows), 'case')} gave a wrong result or did not run{already}",
+        f"{count(_cases(rows), 'case')} gave a wrong result or did not run{already}",
         f"Fix {first.title} first: a case that is not right has no speed to judge.",
     )
 

@@ -1,12 +1,14 @@
 """What `show` prints of a run. A paired run's table has verdicts, so this is part of the gate."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from speedgate.gate.paired_tables import PairedTables
-from speedgate.model import Report, Run
-from speedgate.render.tables import Document
+from speedgate.model import Report, Result, Run
+from speedgate.render.tables import Document, Table
 from speedgate.runs.arrangement import Arrangement
+from speedgate.runs.flat import flat_run
 from speedgate.runs.speedups import speedup_tables
 from speedgate.runs.tables import run_heading
 
@@ -25,3 +27,18 @@ def run_document(
         return replace(heading, tables=tuple(speedup_tables(results, view)))
     paired = PairedTables(run, latest)
     return replace(heading, tables=tuple(paired.tables(results, view)), notes=(paired.note,))
+
+
+def run_spreadsheet(run: Run, results: Sequence[Result], latest: Report | None) -> Table:
+    """Some of a run's results, unrounded. A paired run's have the old figures and the verdict."""
+    shown = replace(run, results=tuple(results))
+    if not run.paired:
+        return flat_run(shown)
+    paired = PairedTables(run, latest)
+    columns: dict[str, Callable[[Result], object]] = {
+        "base_value": paired.old,
+        "base_rsd": lambda result: result.base and result.base.rsd,
+        "speedup_over_base": paired.speedup,
+        "verdict": lambda result: (row := paired.row(result)) and row.verdict,
+    }
+    return flat_run(shown, columns)

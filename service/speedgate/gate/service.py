@@ -11,7 +11,17 @@ from speedgate.gate.evidence import RunEvidence, gather
 from speedgate.gate.headline import headline
 from speedgate.gate.notes import doubts, on_past_runs
 from speedgate.gate.queries import reports
-from speedgate.model import Conflict, Outcome, PastRuns, Policy, Report, Run, RunStatus, Verdict
+from speedgate.model import (
+    TIME,
+    Conflict,
+    Outcome,
+    PastRuns,
+    Policy,
+    Report,
+    Run,
+    RunStatus,
+    Verdict,
+)
 from speedgate.operation import operation
 from speedgate.profiles.service import of_regressions
 from speedgate.render.figures import count
@@ -65,6 +75,8 @@ def report_on(run: Run, gathered: RunEvidence, policy: Policy, project: str) -> 
         counts = map(len, (replay.blocked, replay.lasting, replay.suspect - replay.blocked))
         past = PastRuns(gathered.earlier_runs - 1, *counts)  # The first has nothing before it.
     notes = doubts(kept, rows, history, policy) + on_past_runs(past, policy) + gathered.notes
+    if TIME not in run.costs and any(row.metric == TIME for row in rows):
+        notes.append("Some rows are times, because a harness reports only its own figures.")
     uses = Counter(policy.rule_for(each.result) for each in gathered.evidence)
     for rule in policy.rules:
         if not uses[rule]:

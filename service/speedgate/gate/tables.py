@@ -230,6 +230,8 @@ def _remarks(line: _Line) -> list[Remark]:
     remarks = []
     for row in line:
         rule = f" ({row.rule})" if row.compared and len(line) > 1 else ""
+        if row is not line[0] and not row.compared and row.message == line[0].message:
+            continue  # It failed alike for each metric.
         if not _quiet(row) and (explanation(row) or rule or (row.compared and row.reproduce)):
             text = f"{explanation(row) or row.verdict}{rule}"
             remarks.append(Remark(row.title, text, verdict_tone(row), row.reproduce))

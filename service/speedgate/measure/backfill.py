@@ -14,7 +14,7 @@ from speedgate.runs.schemas import CommitRange
 from speedgate.runs.service import read_run
 from speedgate.settings import Settings
 
-SAME_WORK: tuple[str, ...] = (
+SAME_WORK = (
     "suites",
     "preset",
     "filter",
@@ -23,8 +23,9 @@ SAME_WORK: tuple[str, ...] = (
     "profile",
     "metrics",
     "options",
+    "threads",
+    "python",
 )
-SAME_WORK += ("threads", "python")
 
 
 def commits_in(repository: Path, span: CommitRange) -> list[str]:

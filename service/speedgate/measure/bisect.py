@@ -22,6 +22,8 @@ from speedgate.model import TIME, WHOLE_SUITE, Policy, Refused, Result, Row, Ver
 def bisect(
     checkout: Checkout, good_ref: str, bad_ref: str, listener: ProgressListener
 ) -> Bisection:
+    if len(checkout.request.costs) > 1:
+        raise Refused("bisect follows one metric: choose it with --metric")
     top = checkout.top
     good, bad = git.resolve(top, good_ref), git.resolve(top, bad_ref)
     if good == bad or git.merge_base(top, good, bad) != good:
@@ -36,7 +38,7 @@ def bisect(
         whole = tester.probe(good, bad, checkout.policy.threshold_for(tester.case))
         if whole.change is None:
             raise Refused(f"{tester.case.case_id} must run at both ends, but {whole.message}")
-        result = Bisection(case=tester.case.case_id, good=good, bad=bad, probes=(whole,))
+        result = Bisection(case=tester.case.title, good=good, bad=bad, probes=(whole,))
         if not whole.slower:
             return result
         halfway, suspects = math.sqrt(1 + whole.change) - 1, Suspects(parents)

@@ -87,7 +87,12 @@ class CommitRange:
 
 def _thread_counts(given: Any) -> Any:
     """A form and the command line write 1,2."""
-    return given.replace(",", " ").split() if isinstance(given, str) else given
+    if not isinstance(given, str):
+        return given
+    counts = given.replace(",", " ").split()
+    if not all(re.fullmatch("[0-9]{1,9}", n) and 1 <= int(n) <= MAX_THREADS for n in counts):
+        raise ValueError(f"give whole numbers from 1 to {MAX_THREADS}, as in 1,2")
+    return counts
 
 
 def _values(given: Any) -> Any:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from speedgate.model import OTHER_OUTPUT, TIME, Baseline, Result, Standing, Status
-from speedgate.model.metrics import COSTS
+from speedgate.model.metrics import COSTS, CPU_TIME
 from speedgate.model.results import waiting_text
 from speedgate.render.cases import metric_name, with_direction
 from speedgate.render.figures import Scale, digits, percent, span, times
@@ -213,8 +213,8 @@ class _Whole:
 
 def _headings(first: Result, unit: Scale) -> tuple[str, str]:
     """The titles of the value and of its ratio to a baseline's. Only a time has a speedup."""
-    if first.metric == TIME:
-        return unit.heading(TIME), "speedup"
+    if first.metric in (TIME, CPU_TIME):
+        return unit.heading(COSTS[first.metric]), "speedup"
     return unit.short_heading("value"), "ratio"
 
 

@@ -55,9 +55,9 @@ def check_offered(database: Database, request: Request) -> None:
         known = [each for each in workers.every(connection) if each.pool == pool]
     repositories = {name for each in known for name in each.repositories}
     pythons = {name for each in known for name in each.pythons}
-    _check_registered("repository", request.repository, repositories, pool, "--repository NAME=URL")
-    _check_registered("python", request.python, pythons, pool, "--python NAME=PATH")
-    _check_registered("base_python", request.base_python, pythons, pool, "--python NAME=PATH")
+    _check_registered("repository", request.repository, repositories, pool, "repository", "URL")
+    _check_registered("python", request.python, pythons, pool, "python", "PATH")
+    _check_registered("base_python", request.base_python, pythons, pool, "python", "PATH")
 
 
 def _check_room(connection: Connection, limit: int | None) -> None:
@@ -83,14 +83,13 @@ def _check_suites(database: Database, pool: str, wanted: tuple[str, ...]) -> Non
 
 
 def _check_registered(
-    field: str, name: str | None, names: set[str], pool: str, option: str
+    field: str, name: str | None, names: set[str], pool: str, kind: str, place: str
 ) -> None:
-    """`option` is the worker's option that registers such a name, with its argument."""
+    """A worker registers such a name with the option `--kind NAME=place`."""
     if name is not None and name not in names:
-        kind, _, place = option.partition(" NAME=")
         raise Refused(
-            f"in the pool {pool}, {unknown(kind.lstrip('-'), name, names)} A request names one, "
-            f"and never a {place}: register it with `speedgate worker {option}`.",
+            f"in the pool {pool}, {unknown(kind, name, names)} A request names one, "
+            f"and never a {place}: register it with `speedgate worker --{kind} NAME={place}`.",
             field,
         )
 
@@ -132,7 +131,7 @@ def _submission(run: Run) -> Submission:
         raise Refused("it compared two revisions of a checkout. Repeat `speedgate compare` there.")
     if run.repository and not run.paired:
         raise Refused("it measured one commit of a range. Submit the range again.")
-    names: tuple[str, ...] = (
+    names = (
         "suites",
         "preset",
         "filter",
@@ -140,8 +139,9 @@ def _submission(run: Run) -> Submission:
         "metrics",
         "threads",
         "budget",
+        "python",
+        "base_python",
     )
-    names += ("python", "base_python")
     asked = {name: getattr(run, name) for name in names} | {"pool": run.pool or DEFAULT_POOL}
     if run.repository:
         asked |= {"repository": run.repository, "head": run.head_ref, "base": run.base_ref}

@@ -127,7 +127,7 @@ def from_pairs(head: Result, base: Base) -> Evidence:
     if head.status is Status.SKIPPED:
         return Evidence(result=head, absent=Verdict.MISSING, message=f"skipped: {head.message}")
     if head.value is None or not base.log_ratios:
-        message = f"the base has no timing: {base.message}"
+        message = f"the base could not be measured: {base.message}"
         return Evidence(result=head, message=message, broken_before=base.status.broken)
     ratio = estimate(base.log_ratios)
     cause = Cause.OUTPUT_DIFFERS if base.output_differs else None

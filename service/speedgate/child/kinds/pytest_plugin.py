@@ -94,8 +94,14 @@ class Plugin:
     def pytest_runtestloop(self, session: Any) -> bool:
         sys.stderr = sys.__stderr__  # It was redirected to catch pytest's own complaints.
         items = [each for each in session.items if _uses_fixture(each) or _is_marked(each)]
-        cases = [case for case in map(self._case, items) if self._is_wanted(case)]
+        declared = list(map(self._case, items))
+        cases = list(filter(self._is_wanted, declared))
         try:
+            if declared and not cases:
+                raise LookupError(
+                    "no test has the values that --set or --threads asks for: they can only choose "
+                    f"among pytest's parameters, such as those of {declared[0].case_id}"
+                )
             if not (cases or self._errors):
                 raise LookupError(
                     "pytest collected no test with the `benchmark` fixture or marker: check that "

@@ -59,6 +59,9 @@ class CaseSamples:
         self.caution, self.checked = child.call("the check", "check")
         if threads := child.call("the check", "changed_threads"):
             self.counters[CANDIDATE]["threads"] = threads
+            if str(labelled := case.params.get("threads", threads)) != str(threads):
+                own = f"it set torch's thread count to {threads} itself, in place of {labelled}"
+                self.caution = "; ".join(filter(None, [self.caution, own]))
         return [VariantTimer(child, name) for name in names]
 
     def sample(

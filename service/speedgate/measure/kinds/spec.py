@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from speedgate.measure.processes.meters import WALL_CLOCK, Meter, meter_for
-from speedgate.model import Request, Result
+from speedgate.model import Refused, Request, Result
 from speedgate.model.metrics import PEAK_MEMORY, TIME, Metric
 
 BUILTIN_FOLDER = Path(__file__).parents[2] / "suites"
@@ -111,13 +111,27 @@ class SuiteSpec:
 
 
 def variations(suites: Sequence[SuiteSpec], request: Request) -> list[SuiteSpec]:
-    """Each suite once for each cost and thread count. A harness has only its own clock."""
+    """Each suite once for each cost and thread count."""
+    if request.threads and "threads" in request.overrides:
+        raise Refused("give the thread counts with --threads or with --set threads, not both")
+    if TIME not in request.costs and all(suite.kind is Kind.HARNESS for suite in suites):
+        raise Refused(
+            f"a harness reports only its own figures: to measure its {request.costs[0]}, "
+            "run the program with --command"
+        )
     return [
         replace(suite, meter=meter_for(cost), threads=threads)
         for suite in suites
-        for cost in ([TIME] if suite.kind is Kind.HARNESS else request.costs)
+        for cost in _costs(suite, request)
         for threads in request.threads or [None]
     ]
+
+
+def _costs(suite: SuiteSpec, request: Request) -> list[str]:
+    if suite.kind is Kind.HARNESS:
+        return [TIME]
+    # Some of asv's cases report their own figures, which a counter would distort.
+    return list(dict.fromkeys([TIME] * (suite.kind is Kind.ASV) + request.costs))
 
 
 def _is_package(folder: Path) -> bool:

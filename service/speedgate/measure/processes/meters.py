@@ -85,6 +85,8 @@ def meter_for(metric: str) -> Meter:
         lacks.append(
             f"the CPU's counters cannot be read ({why}). Most virtual machines have none, and "
             "elsewhere the sysctl kernel.perf_event_paranoid must be 2 or lower"
+            + ". Without SPEEDGATE_COUNTER=cpu, valgrind is used"
+            * (chosen == "cpu")
         )
     if chosen != "cpu":
         if platform.machine() != "x86_64":

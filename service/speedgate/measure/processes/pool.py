@@ -138,8 +138,9 @@ class Loader:
         listed, errors = child.receive("importing the suite", at_least=IMPORT_SECONDS)
         child.pause()
         meter = self.suite.meter
-        # A case that reports its own figure is measured with the time alone.
-        listed = [each for each in listed if meter is WALL_CLOCK or each["unit"] is None]
+        asked = meter.metric in self.request.costs
+        # A case with a unit reports its own figure, whatever was asked, and needs no counter.
+        listed = [e for e in listed if (asked if e["unit"] is None else meter is WALL_CLOCK)]
         cases = [_case(each, meter) for each in listed]
         self._files |= {case.key: each["file"] for case, each in zip(cases, listed, strict=True)}
         return cases + [
