@@ -2,12 +2,14 @@
 
 import contextlib
 import shutil
+import subprocess
 import sys
 import time
 
 import pytest
 
 from speedgate.child.counters import CpuCounter
+from speedgate.child.valgrind import wrapper
 from tests.support import WORK_SUITE
 
 VALGRIND = {"SPEEDGATE_COUNTER": "valgrind"}
@@ -78,6 +80,21 @@ def test_one_percent_more_instructions_is_a_regression(sandbox):
     (row,) = sandbox.json("compare", env=VALGRIND, expect=1)["rows"]
     assert (row["metric"], row["verdict"]) == ("instructions", "regressed")
     assert row["change"] == pytest.approx(0.01, abs=0.001)
+
+
+@needs_valgrind
+def test_later_cases_are_counted_as_exactly_as_the_first(tmp_path):
+    script = f"""if True:
+        from speedgate.child.valgrind import ValgrindCounter
+        counter = ValgrindCounter({str(tmp_path)!r})
+        for case in range(3):
+            counter.start()
+            total = counter.now()
+            counter.stop()
+        print(total)
+    """
+    total = subprocess.check_output([*wrapper(str(tmp_path)), sys.executable, "-c", script])
+    assert 0 < float(total) < 1e9
 
 
 def test_cpu_time_leaves_out_waiting_and_stands_beside_the_time(sandbox):

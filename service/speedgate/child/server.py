@@ -103,6 +103,7 @@ class Session:
         clock.current.start()
         if clock.current.counts:
             gc.disable()  # Also for code that reads the clock itself. `release` undoes it.
+            return {"cost": self._current.time(variant, loops)}
         cores.move_to(core)
         wait = Wait()
         cost, core = cores.watch(lambda: self._current.time(variant, loops))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import mmap
+import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Callable
 
 from speedgate.child.clock import Clock, run_program
@@ -24,11 +24,15 @@ SEND_REQUEST = bytes.fromhex(
 )
 FIRST_REQUEST = 0x43540000
 DUMP, ZERO, START, STOP = 0, 1, 4, 5
+OUTPUT = "counted"
+SUMMARY = re.compile(rb"\nsummary: (\d+)")
+HEADER_BYTES = 1 << 14
+"""The summary follows the command line, and that of a measuring process is short."""
 
 
 def wrapper(scratch: str) -> list[str]:
     """The command that runs a measuring process. Until START, it is only 5 times as slow."""
-    return [*CALLGRIND, "--instr-atstart=no", _output_option(scratch, "counted")]
+    return [*CALLGRIND, "--instr-atstart=no", _output_option(scratch, OUTPUT)]
 
 
 class ValgrindCounter(Clock):
@@ -46,6 +50,7 @@ class ValgrindCounter(Clock):
         if not self._started:
             self._started = True
             self._start()
+            self._zero()  # Or callgrind subtracts the last case's count, and wraps around.
         if not self._overhead:
             self._overhead = min(-self.now() + self.now() for _ in range(2))
 
@@ -57,27 +62,33 @@ class ValgrindCounter(Clock):
     def now(self) -> float:
         if self._started:
             self._dump()
-            self._total += _take_counts(self._scratch, "counted.*") - self._overhead
+            self._total += _take_counts(self._scratch, HEADER_BYTES) - self._overhead
             self._zero()
         return self._total
 
     def of_program(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> float:
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            options = ["--trace-children=yes", _output_option(folder, "%p")]
+            options = ["--trace-children=yes", _output_option(folder, f"{OUTPUT}.%p")]
             run_program([*CALLGRIND, *options, *command], env)
-            return _take_counts(folder, "*")
+            return _take_counts(folder)
 
 
 def _output_option(folder: str, name: str) -> str:
     return f"--callgrind-out-file={folder.replace('%', '%%')}/{name}"
 
 
-def _take_counts(folder: str, pattern: str) -> int:
-    """Add up and delete the files that callgrind has written."""
+def _take_counts(folder: str, most_bytes: int = -1) -> int:
+    """Add up and delete the files that callgrind has written.
+
+    This runs at valgrind's speed, so it does without pathlib.
+    """
     total = 0
-    for file in Path(folder).glob(pattern):
-        total += sum(map(int, re.findall(rb"\nsummary: (\d+)", file.read_bytes())))
-        file.unlink()
+    for entry in os.scandir(folder):
+        if entry.name.startswith(f"{OUTPUT}."):
+            with open(entry, "rb", buffering=0) as file:  # noqa: PTH123
+                summary = SUMMARY.search(file.read(most_bytes))
+            total += int(summary[1]) if summary else 0
+            os.unlink(entry)  # noqa: PTH108
     return total
 
 
