@@ -24,7 +24,8 @@ MESSAGES = {
 
 def message(cause: Cause, evidence: Evidence) -> str | None:
     if cause is Cause.WAITED_FOR_CPU:
-        return f"{waiting_text(evidence.result.waiting or 0)}: measure it on a quieter machine"
+        advice = "measure it on a quieter machine, or with one thread"
+        return f"{waiting_text(evidence.result.waiting or 0)}: {advice}"
     loss = bounded_exp(evidence.own.machine / SENSITIVITY if evidence.own else 0) - 1
     slower = f"{loss:.0%}" if loss >= 0.01 else "slightly"
     return MESSAGES.get(cause, "").format(baseline=evidence.baseline, slower=slower) or None
