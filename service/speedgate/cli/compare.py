@@ -80,22 +80,30 @@ def selftest(
 
 
 def bisect(
-    good: Annotated[str, Argument(metavar="GOOD", help="A commit at which the case was fast.")],
-    bad: Annotated[str, Argument(metavar="BAD", help="A later commit at which it is slow.")],
+    good: Annotated[str, Argument(metavar="GOOD", help="A commit from before the change.")],
+    bad: Annotated[str, Argument(metavar="BAD", help="A later commit that has it.")],
     *,
     given: CheckoutOptions,
+    improvement: Annotated[
+        bool, Option("--improvement", help="Find the commits behind a speedup instead.")
+    ] = False,
+    profile: Annotated[
+        bool, Option("--profile", help="Profile each commit that is found against its parent.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Find the commit behind a slowdown. If there are several cases, select one with -k.
+    """Find the commits behind a slowdown, in every case or in those that -k selects.
 
-    Exits with 4 if there is no slowdown, or no single commit can be named.
+    Exits with 4 if there is no slowdown, or no commit can be named.
     """
     from speedgate.cli.progress import Progress
     from speedgate.measure import bisect
 
     checkout = _costs_only(given)
     with Progress() as progress:
-        search = bisect.bisect(checkout, good, bad, progress)
+        search = bisect.bisect(
+            checkout, good, bad, progress, improvement=improvement, profile=profile
+        )
     output.print_either(search, bisection_document(search), as_json)
     raise typer.Exit(0 if search.culprit else Outcome.INCONCLUSIVE.exit_code)
 

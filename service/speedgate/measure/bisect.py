@@ -1,121 +1,121 @@
-"""Find the commit behind a slowdown, by paired measurements."""
+"""Find the commits behind a change, by paired measurements."""
 
-import contextlib
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from speedgate.analysis.changes.bisection import Suspects
-from speedgate.analysis.verdicts import judging
-from speedgate.analysis.verdicts.evidence import from_pairs, worsening
+from speedgate.analysis.changes.bisection import Proving, Search, with_culprit
+from speedgate.analysis.verdicts.stopping import SamplingRule
 from speedgate.measure.checkout import Checkout
 from speedgate.measure.job import ProgressListener
 from speedgate.measure.kinds.spec import variations
-from speedgate.measure.model import Bisection, Probe
-from speedgate.measure.paired import measurement_of, stopping_rule
+from speedgate.measure.model import Bisection
+from speedgate.measure.paired import Paired, measurement_of
+from speedgate.measure.probes import BUDGET, Prober
 from speedgate.measure.processes.lock import machine_lock
 from speedgate.measure.revisions import git
-from speedgate.measure.service import select
-from speedgate.model import TIME, WHOLE_SUITE, Policy, Refused, Result, Row, Verdict, abbreviated
+from speedgate.measure.revisions.commits import Commits
+from speedgate.measure.service import chosen_cases
+from speedgate.model import Culprit, Findings, Probe, ProbeKind, Refused, Result, Status
 
 
 def bisect(
-    checkout: Checkout, good_ref: str, bad_ref: str, listener: ProgressListener
+    checkout: Checkout,
+    good_ref: str,
+    bad_ref: str,
+    listener: ProgressListener,
+    *,
+    improvement: bool,
+    profile: bool,
 ) -> Bisection:
-    if len(checkout.request.costs) > 1:
-        raise Refused("bisect follows one metric: choose it with --metric")
     top = checkout.top
     good, bad = git.resolve(top, good_ref), git.resolve(top, bad_ref)
     if good == bad or git.merge_base(top, good, bad) != good:
         raise Refused(f"{good_ref} is not an ancestor of {bad_ref}: give the older commit first")
-    # Skip branches that forked before GOOD, which may be slow for older reasons. Test their merge.
-    order = ("--parents", "--ancestry-path", "--topo-order", "--reverse")
-    lines = git.run(top, "rev-list", *order, f"{good}..{bad}").splitlines()
-    parents = {commit: rest for commit, *rest in map(str.split, lines)}
-
+    request = replace(checkout.request, budget=checkout.request.budget or BUDGET)
+    checkout = replace(checkout, request=request)
     with machine_lock(checkout.settings.lock, "speedgate bisect", listener.doing, lambda: None):
-        tester = _CommitTester(checkout, listener, good, bad)
-        whole = tester.probe(good, bad, checkout.policy.threshold_for(tester.case))
-        if whole.change is None:
-            raise Refused(f"{tester.case.case_id} must run at both ends, but {whole.message}")
-        result = Bisection(case=tester.case.title, good=good, bad=bad, probes=(whole,))
-        if not whole.slower:
-            return result
-        halfway, suspects = math.sqrt(1 + whole.change) - 1, Suspects(parents)
-        probes, fast = [whole], [good]
-        while (commit := suspects.next()) is not None:
-            # With this threshold, sampling continues until the commit is clearly on one side of
-            # halfway.
-            probes.append(probe := tester.probe(good, commit, halfway))
-            slow = None if probe.change is None else probe.change > halfway
-            suspects.mark(commit, slow=slow)
-            fast += [commit] if slow is False else []
-        before = parents[suspects.bad][0] if len(suspects.remaining) == 1 else fast[-1]
-        check = tester.probe(before, suspects.bad, halfway / 2)
-    return replace(
-        result,
-        probes=tuple(probes),
-        suspects=tuple(suspects.remaining),
-        culprit=suspects.bad if len(suspects.remaining) == 1 and check.slower else None,
-        check=check,
-    )
-
-
-class _CommitTester:
-    """Measures the one case that the filter selects, between any two commits."""
-
-    def __init__(self, checkout: Checkout, listener: ProgressListener, good: str, bad: str) -> None:
-        self._checkout, self._listener = checkout, listener
-        setup = checkout.setup(good, bad, lambda: None)
-        listed = {}
-        for suite in variations(checkout.suites, checkout.request):
-            with contextlib.closing(measurement_of(setup, suite)) as measurement:
-                listed[suite] = measurement.cases()
-        self.case = _the_one([case for cases in listed.values() for case in cases], checkout)
-        self._suite = next(suite for suite, cases in listed.items() if self.case in cases)
-
-    def probe(self, base: str, head: str, threshold: float) -> Probe:
-        subject = git.subject_of(self._checkout.top, head)
-        self._listener.doing(
-            f"measuring {abbreviated(head)} against {abbreviated(base)}: {subject}"
+        prober = Prober(
+            repository=top,
+            setup=lambda base, head: checkout.setup(base, head, lambda: None),
+            cases=_chosen(checkout, good, bad, listener),
+            request=request,
+            policy=checkout.policy,
+            tell=listener.doing,
+            improvement=improvement,
         )
-        row = self._row(base, head, Policy(threshold=threshold))
-        return Probe(
-            commit=head,
-            subject=subject,
-            against=base,
-            change=row.change,
-            low=row.low,
-            high=row.high,
-            slower=row.verdict is Verdict.REGRESSED,
-            noisy=row.verdict is not Verdict.REGRESSED and _may_be_slower(row, threshold),
-            message=row.message if row.change is None else None,
-        )
-
-    def _row(self, base: str, head: str, policy: Policy) -> Row:
-        checkout = self._checkout
-        setup = checkout.setup(base, head, lambda: None)
-        with contextlib.closing(measurement_of(setup, self._suite)) as measurement:
-            rule = stopping_rule(checkout.request, policy, cases=1)
-            (result,) = measurement.measure([self.case], rule, lambda *_: None)
-        assert result.base is not None
-        return judging.judge([from_pairs(result, result.base)], policy)[0]
+        rules = {title: Proving(target) for title, target in prober.targets.items()}
+        whole = prober.measure(ProbeKind.WHOLE, good, bad, rules)
+        if all(each.failed_at for each in whole):
+            raise Refused(f"{whole[0].case} must run at both ends, but {whole[0].message}")
+        start = Findings(good=good, bad=bad, probes=tuple(whole))
+        found = Bisector(prober, start, profile=profile).run()
+    return Bisection.of(found, improvement=improvement)
 
 
-def _may_be_slower(row: Row, threshold: float) -> bool:
-    if row.low is None or row.high is None:
-        return False
-    return max(worsening(1, 1 + end, row.direction) for end in (row.low, row.high)) > math.log1p(
-        threshold
-    )
+def _chosen(
+    checkout: Checkout, good: str, bad: str, listener: ProgressListener
+) -> dict[str, tuple[Paired, Result]]:
+    """The cases that the filter selects. One that it names exactly is taken alone."""
+    request, setup = checkout.request, checkout.setup(good, bad, lambda: None)
+    suites = variations(checkout.suites, request)
+    measurements = [measurement_of(setup, suite) for suite in suites]
+    with chosen_cases(request, suites, measurements, listener.doing) as chosen:
+        for _, failure in (each for each in chosen if each[1].status is not Status.OK):
+            raise Refused(f"the suite {failure.suite} must run at both ends, but {failure.message}")
+        exact = [(m, case) for m, case in chosen if request.filter in (case.case_id, case.label)]
+        return {case.title: (measurement, case) for measurement, case in exact or chosen}
 
 
-def _the_one(cases: Sequence[Result], checkout: Checkout) -> Result:
-    chosen = select(cases, checkout.request)
-    for failure in (case for case in chosen if case.name == WHOLE_SUITE):
-        raise Refused(f"the suite {failure.suite} must run at both ends, but {failure.message}")
-    exact = [case for case in chosen if checkout.request.filter in (case.case_id, case.label)]
-    chosen = exact or chosen
-    if len(ids := list(dict.fromkeys(case.case_id for case in chosen))) > 1:
-        raise Refused(f"-k selects {len(ids)} cases, and bisect needs one: {', '.join(ids[:5])}")
-    return min(chosen, key=lambda case: case.metric != TIME)
+class Bisector:
+    """Carries a search on from its findings so far, which hold at least the whole range's probes.
+
+    `save` is called whenever they grow. It may raise to stop the search.
+    """
+
+    def __init__(
+        self,
+        prober: Prober,
+        found: Findings,
+        *,
+        profile: bool,
+        save: Callable[[Findings], None] = lambda _: None,
+    ) -> None:
+        self._prober, self._found, self._profile, self._save = prober, found, profile, save
+
+    def run(self) -> Findings:
+        whole = [each for each in self._found.probes if each.kind is ProbeKind.WHOLE]
+        search = Search(self._prober.targets, Commits(self._prober.repository), self._measure)
+        for finding in search.findings(whole):
+            if isinstance(finding, Culprit):
+                self._name(finding)
+            elif finding not in self._found.ranges:
+                self._note(replace(self._found, ranges=(*self._found.ranges, finding)))
+        return self._found
+
+    def _measure(
+        self, kind: ProbeKind, base: str, head: str, rules: Mapping[str, SamplingRule]
+    ) -> list[Probe]:
+        """Measure only what is not known. A range of one commit has had its check already."""
+        kinds = (kind, ProbeKind.WHOLE) if kind is ProbeKind.CHECK else (kind,)
+        known = self._known(kinds, base, head)
+        if missing := {case: rule for case, rule in rules.items() if case not in known}:
+            new = self._prober.measure(kind, base, head, missing)
+            self._note(replace(self._found, probes=(*self._found.probes, *new)))
+            known |= {each.case: each for each in new}
+        return [known[case] for case in rules]
+
+    def _known(self, kinds: Sequence[ProbeKind], base: str, head: str) -> dict[str, Probe]:
+        same = (each for each in self._found.probes if (each.against, each.commit) == (base, head))
+        return {each.case: each for each in same if each.kind in kinds}
+
+    def _name(self, culprit: Culprit) -> None:
+        if self._profile and all(each.commit != culprit.commit for each in self._found.culprits):
+            checks = self._known((ProbeKind.WHOLE, ProbeKind.CHECK), culprit.parent, culprit.commit)
+            profiles = (self._prober.profile(checks[each.case]) for each in culprit.effects)
+            culprit = replace(culprit, profile=next(filter(None, profiles), None))
+        self._note(replace(self._found, culprits=with_culprit(self._found.culprits, culprit)))
+
+    def _note(self, found: Findings) -> None:
+        if found != self._found:
+            self._found = found
+            self._save(found)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from speedgate.model import Quantity
+from speedgate.model import Culprit, Findings, Probe, Quantity, SuspectRange
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,32 +29,33 @@ class SelfTest:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Probe:
-    """One commit measured against another."""
+class Bisection(Findings):
+    """A search's findings. The other fields repeat the largest of them."""
 
-    commit: str
-    subject: str
-    against: str
-    change: float | None
-    """None if it could not be measured; `message` then says why."""
-    low: float | None
-    high: float | None
-    slower: bool
-    noisy: bool = False
-    """A slowdown of the threshold is neither proven nor ruled out."""
-    message: str | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Bisection:
+    improvement: bool
     case: str
-    good: str
-    bad: str
-    probes: tuple[Probe, ...]
-    """In the order taken, all against `good`; the first is `bad`."""
-    suspects: tuple[str, ...] = ()
-    """Oldest first. There are several if commits that cannot be measured hide the answer."""
-    check: Probe | None = None
-    """The last suspect measured afresh, against the fast commit before it."""
-    culprit: str | None = None
-    """The only suspect, if the check confirms it."""
+    culprit: str | None
+    suspects: tuple[str, ...]
+    """The culprit; or else the commits of a range, oldest first."""
+    check: Probe | None
+    """The last suspect measured against the commit before the first."""
+
+    @classmethod
+    def of(cls, found: Findings, *, improvement: bool) -> "Bisection":
+        case, culprit, check = found.probes[0].case, None, None
+        suspects: tuple[str, ...] = ()
+        findings: list[Culprit | SuspectRange] = [*found.culprits, *found.ranges]
+        for first in findings[:1]:
+            culprit = first.commit if isinstance(first, Culprit) else None
+            suspects = (first.commit,) if isinstance(first, Culprit) else first.commits
+            case, ends = first.case, (first.parent, suspects[-1])
+            between = (p for p in found.probes if (p.against, p.commit) == ends and p.differs)
+            check = next(each for each in between if each.case == case)
+        return cls(
+            **vars(found),
+            improvement=improvement,
+            case=case,
+            culprit=culprit,
+            suspects=suspects,
+            check=check,
+        )

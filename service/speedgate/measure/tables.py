@@ -1,15 +1,15 @@
 """The answers of `selftest` and `bisect` as documents."""
 
-from dataclasses import replace
-
+from speedgate.gate.findings import with_findings
 from speedgate.gate.tables import interval
-from speedgate.measure.model import Bisection, Probe, SelfTest
+from speedgate.measure.model import Bisection, SelfTest
 from speedgate.model import abbreviated
 from speedgate.render.figures import count, digits, percent
-from speedgate.render.tables import Cell, Document, Remark, Tone, table_of
+from speedgate.render.tables import Cell, Document, Tone, table_of
 
 TRUSTED = 0.1
 """The bound on false alarms that 30 clean trials reach."""
+SLOWING = ("slowed", "down", "slowdown")
 
 
 def selftest_document(test: SelfTest) -> Document:
@@ -51,51 +51,29 @@ def selftest_document(test: SelfTest) -> Document:
 
 
 def bisection_document(search: Bisection) -> Document:
-    probes = [*search.probes, *filter(None, [search.check])]
-    titles = ("commit", "against", "change", "interval", "subject")
-    table = table_of(titles, map(_probe_row, probes), numeric=("change", "interval"))
-    remarks = (Remark(abbreviated(p.commit), p.message, Tone.MUTED) for p in probes if p.message)
-    table = replace(table, remarks=tuple(remarks))
     title, advice = _conclusion(search)
-    return Document(title, Tone.BAD if search.culprit else Tone.WARN, (advice,), (table,))
+    tone = (Tone.GOOD if search.improvement else Tone.BAD) if search.culprit else Tone.WARN
+    return with_findings(Document(title, tone, advice, ()), search)
 
 
-def _probe_row(probe: Probe) -> tuple[str | Cell, ...]:
-    change = percent(probe.change, "+") or "skipped"
+def _conclusion(search: Bisection) -> tuple[str, tuple[str, ...]]:
+    verb, way, noun = ("sped", "up", "speedup") if search.improvement else SLOWING
+    if culprits := search.culprits:
+        cases = list(dict.fromkeys(effect.case for each in culprits for effect in each.effects))
+        did = f"{verb} {cases[0] if len(cases) == 1 else count(len(cases), 'case')} {way}"
+        if len(culprits) == 1:
+            return f"{abbreviated(culprits[0].commit)} {did}: {culprits[0].subject}", ()
+        return f"{len(culprits)} commits {did}", ()
+    if search.ranges:
+        return f"No single commit can be named for the {noun} of {search.case}", ()
+    if noisy := next((each for each in search.probes if each.noisy), None):
+        ends = interval(noisy.low, noisy.high)
+        return (
+            f"{noisy.case} is too noisy to tell whether it {verb} {way} ({ends})",
+            ("Give it a larger --budget, or use --preset full or a quieter machine.",),
+        )
+    which = f"{search.case} shows no" if len(search.probes) == 1 else "No case shows a"
     return (
-        abbreviated(probe.commit),
-        abbreviated(probe.against),
-        Cell(change, Tone.BAD if probe.slower else Tone.PLAIN),
-        interval(probe.low, probe.high),
-        probe.subject,
-    )
-
-
-def _conclusion(search: Bisection) -> tuple[str, str]:
-    whole, check = percent(search.probes[0].change, "+"), search.check
-    if search.probes[0].noisy:
-        ends = interval(search.probes[0].low, search.probes[0].high)
-        return (
-            f"{search.case} is too noisy to tell whether it slowed down ({ends})",
-            "Give it a larger --budget, or use --preset full or a quieter machine.",
-        )
-    if check is None:
-        return (
-            f"{search.case} shows no slowdown between these commits ({whole})",
-            "If it is a small one, lower --threshold or use --preset full.",
-        )
-    if search.culprit:
-        return (
-            f"{abbreviated(search.culprit)} slowed {search.case} down: {check.subject}",
-            f"It costs {percent(check.change, '+')}, of {whole} over the whole range.",
-        )
-    names = ", ".join(abbreviated(commit) for commit in search.suspects)
-    if len(search.suspects) > 1:
-        return (
-            f"One of {len(search.suspects)} commits slowed {search.case} down: {names}",
-            "All but the last cannot be measured, so they cannot be told apart.",
-        )
-    return (
-        f"No single commit explains the {whole} of {search.case}",
-        f"It passes halfway at {names}, which alone is not clearly slower than its parent.",
+        f"{which} {noun} between these commits",
+        ("If it is a small one, lower --threshold or use --preset full.",),
     )

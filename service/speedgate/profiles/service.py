@@ -90,8 +90,12 @@ def of_regressions(connection: Connection, run: Run, rows: Sequence[Row]) -> tup
     slower = [row for row in rows if row.verdict is Verdict.REGRESSED and row.metric == TIME]
     wanted = [ids[row.key] for row in slower if row.key in ids][:REPORTED_ROWS]
     found = results.by_id(connection, wanted, samples=True)
-    whole = (_within_run(found[owner], None) for owner in wanted)
-    return tuple(shortened(each, BRIEF_LINES, kinds=1) for each in whole)
+    return tuple(against_base(found[owner]) for owner in wanted)
+
+
+def against_base(result: Result) -> Breakdown:
+    """The profiles of a paired result, in brief."""
+    return shortened(_within_run(result, None), BRIEF_LINES, kinds=1)
 
 
 def _selected(cases: dict[int, Case], text: str | None) -> list[int]:

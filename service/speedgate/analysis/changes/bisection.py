@@ -1,43 +1,222 @@
-"""Choose which commit to try next when bisecting."""
+"""Search a range of commits for every one that changed a case. docs/bisect.md has an example.
 
-from collections.abc import Mapping, Sequence
+The search halves the range with quick guesses until one commit is left, and checks that commit
+against its parent. It then measures the commits before and after it, and starts again wherever a
+case still differs. Only a check names a commit, so a wrong guess costs time and nothing else.
+"""
+
+import math
+import statistics
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from speedgate.analysis.timing.estimates import estimate
+from speedgate.analysis.verdicts.evidence import LOOKS, tail_for
+from speedgate.analysis.verdicts.stopping import SamplingRule, StoppingRule
+from speedgate.model import Culprit, Effect, Probe, ProbeKind, SuspectRange
+
+SURE = 3
+"""A guess is taken once it is this many standard errors from being wrong."""
+MOST_GUESSING = 12
+"""The most pairs for one guess."""
+NEGLIGIBLE = 1 / 4
+"""A step under this share of a case's whole change is followed only if it shows at once."""
 
 
-class Suspects:
-    """The commits that may hold a change. A set of commits is stored as the bits of an integer."""
+@dataclass(frozen=True)
+class Target:
+    """One case, as the search sees it."""
 
-    def __init__(self, parents: Mapping[str, Sequence[str]]) -> None:
-        """`parents` lists every commit after its parents, so the one known to be bad is last."""
-        self._commits = list(parents)
-        self._reach: dict[str, int] = {}
-        for index, commit in enumerate(self._commits):
-            self._reach[commit] = 1 << index
-            for parent in parents[commit]:
-                self._reach[commit] |= self._reach.get(parent, 0)
-        self.bad = self._commits[-1]
-        self._open = self._reach[self.bad]
-        self._untestable: set[str] = set()
+    sign: int
+    """1 if the search is for a rise in its value, and -1 for a fall."""
+    rule: StoppingRule
+    """The rule by which a comparison would sample it."""
+    whole: Sequence[float] = ()
+    """The log ratios over the whole range, once they are known. They tell its noise."""
 
-    @property
-    def remaining(self) -> list[str]:
-        return [commit for index, commit in enumerate(self._commits) if self._open >> index & 1]
+    def size(self, logs: Sequence[float]) -> float:
+        return self.sign * statistics.median(logs)
 
-    def next(self) -> str | None:
-        """The commit that halves the suspects best; None once no test can narrow them."""
-        untried = [each for each in self.remaining if each not in {self.bad, *self._untestable}]
-        half = self._open.bit_count() / 2
-        return min(
-            untried,
-            key=lambda commit: abs((self._reach[commit] & self._open).bit_count() - half),
-            default=None,
+    def doubt(self, logs: Sequence[float]) -> float:
+        """How far `size` may be off. One pair has no spread, so that of `whole` stands in."""
+        noise = max(statistics.stdev(each) for each in (self.whole, logs) if len(each) > 1)
+        return SURE * noise / math.sqrt(len(logs))
+
+    def is_negligible(self, size: float, doubt: float) -> bool:
+        """Whether a step shows no sign of reaching the threshold, and surely is not a large one."""
+        bar = math.log1p(self.rule.threshold)
+        largest = max(bar, NEGLIGIBLE * self.size(self.whole))
+        return size < max(bar, doubt / 2) and size + doubt <= largest
+
+
+@dataclass(frozen=True)
+class Proving:
+    """Sample as a comparison does, but stop sooner where the answer is plain."""
+
+    target: Target
+
+    def settled(self, logs: Sequence[float], *, out_of_time: bool = False) -> bool:
+        target, rule = self.target, self.target.rule
+        signed, bar = [target.sign * each for each in logs], math.log1p(rule.threshold)
+        noise_known = len(logs) > 1 and target.whole
+        if noise_known and target.is_negligible(target.size(logs), target.doubt(logs)):
+            return True
+        if len(logs) in (max(rule.first // 2, 3), rule.first):
+            step = estimate(signed)
+            if step.mean - step.margin(tail_for(rule.rows, LOOKS)) > bar:
+                return True
+        return rule.settled(signed, out_of_time=out_of_time)
+
+
+@dataclass(frozen=True)
+class Guessing:
+    """Sample the first half of a range until one of the halves surely holds part of `step`."""
+
+    target: Target
+    step: float
+
+    def settled(self, logs: Sequence[float], *, out_of_time: bool = False) -> bool:
+        size = self.target.size(logs)
+        larger = max(size, self.step - size)
+        return len(logs) >= MOST_GUESSING or larger - self.target.doubt(logs) > self.step / 4
+
+
+class History(Protocol):
+    def parents(self, commit: str) -> Sequence[str]: ...
+
+    def path(self, old: str, new: str) -> list[str]:
+        """A line of commits, each a parent of the next, from the two's merge base to `new`."""
+
+
+Measure = Callable[[ProbeKind, str, str, Mapping[str, SamplingRule]], list[Probe]]
+"""Measures the second commit against the first, sampling each named case by its own rule."""
+Finding = Culprit | SuspectRange
+
+
+class Search:
+    """Given the same answers it asks the same questions, so stored probes let it resume."""
+
+    def __init__(self, targets: Mapping[str, Target], history: History, measure: Measure) -> None:
+        self._targets, self._history, self._measure = dict(targets), history, measure
+        self._failures: set[tuple[str, str | None]] = set()
+
+    def findings(self, whole: Sequence[Probe]) -> Iterator[Finding]:
+        """Explain the cases that differ in `whole`, which measured both ends of the range."""
+        for each in whole:
+            self._targets[each.case] = replace(self._targets[each.case], whole=each.log_ratios)
+        return self._explain(self._history.path(whole[0].against, whole[0].commit), whole)
+
+    def _explain(self, path: list[str], probes: Sequence[Probe]) -> Iterator[Finding]:
+        """Explain the cases that differ in `probes`, which measured the ends of `path`."""
+        proofs = [each for each in probes if each.differs]
+        if len(path) < 2 or not proofs:
+            return
+        explained: set[str] = set()
+        for finding in self._split(path, proofs):
+            explained.update(each.case for each in finding.effects)
+            yield finding
+        if left := [each for each in proofs if each.case not in explained]:
+            yield self._range(path, left, hidden=False)
+
+    def _split(self, path: list[str], proofs: Sequence[Probe]) -> Iterator[Finding]:
+        """Cut the path at the likeliest commit, and look at that and at both sides of it."""
+        low, high = self._likeliest(path, max(proofs, key=self._size))
+        checks = self._prove(ProbeKind.CHECK, path[low], path[high], [p.case for p in proofs])
+        if differing := [each for each in checks if each.differs]:
+            if high - low > 1:
+                yield self._range(path[low : high + 1], differing, hidden=True)
+            else:
+                yield from self._blame(differing)
+        measured = [each.case for each in checks if not each.failed_at]
+        before = self._rest(path[: low + 1], measured)
+        yield from self._explain(path[: low + 1], before)
+        parts = [each for each in (*checks, *before) if not each.failed_at]
+        left = [p.case for p in proofs if p.case in measured and not self._adds_up(p, parts)]
+        yield from self._explain(path[high:], self._rest(path[high:], left))
+        # A case that fails at the cut needs another one.
+        failed = {each.case for each in checks if each.failed_at in path[1:-1]}
+        yield from self._explain(path, [each for each in proofs if each.case in failed])
+
+    def _likeliest(self, path: list[str], proof: Probe) -> tuple[int, int]:
+        """The places of two commits with the change, and no measurable commit, between them."""
+        case, target, step = proof.case, self._targets[proof.case], self._size(proof)
+        low, high = 0, len(path) - 1
+        while inside := [i for i in range(low + 1, high) if (case, path[i]) not in self._failures]:
+            middle, rules = inside[(len(inside) - 1) // 2], {case: Guessing(target, step)}
+            (probe,) = self._measure(ProbeKind.HALF, path[low], path[middle], rules)
+            if probe.failed_at:
+                self._failures.add((case, path[middle]))
+            elif (size := self._size(probe)) > step / 2:
+                high, step = middle, size
+            else:
+                low, step = middle, step - size
+        return low, high
+
+    def _blame(self, checks: Sequence[Probe]) -> Iterator[Culprit]:
+        """Name the checked commit. If it is a merge, prefer the culprits on its branch."""
+        commit, parent = checks[0].commit, checks[0].against
+        for other in (each for each in self._history.parents(commit) if each != parent):
+            branch = self._history.path(parent, other)
+            for finding in self._explain(
+                branch, self._rest(branch, [each.case for each in checks])
+            ):
+                if isinstance(finding, Culprit):
+                    explained = {each.case for each in finding.effects}
+                    checks = [each for each in checks if each.case not in explained]
+                    yield finding
+        if effects := self._effects(checks):
+            subject = checks[0].subject
+            yield Culprit(
+                **vars(effects[0]), commit=commit, subject=subject, parent=parent, effects=effects
+            )
+
+    def _range(self, path: list[str], proofs: Sequence[Probe], *, hidden: bool) -> SuspectRange:
+        effects, (parent, *commits) = self._effects(proofs), path
+        return SuspectRange(
+            **vars(effects[0]),
+            commits=tuple(commits),
+            parent=parent,
+            hidden=hidden,
+            effects=effects,
         )
 
-    def mark(self, commit: str, *, slow: bool | None) -> None:
-        """Record whether a commit is slow. None means that it cannot be measured."""
-        if slow is None:
-            self._untestable.add(commit)
-        elif slow:
-            self.bad = commit
-            self._open &= self._reach[commit]
-        else:
-            self._open &= ~self._reach[commit]
+    def _prove(self, kind: ProbeKind, old: str, new: str, cases: Sequence[str]) -> list[Probe]:
+        probes = self._measure(kind, old, new, {c: Proving(self._targets[c]) for c in cases})
+        self._failures.update((each.case, each.failed_at) for each in probes)
+        return probes
+
+    def _rest(self, path: list[str], cases: Sequence[str]) -> list[Probe]:
+        wanted = len(path) > 1 and cases
+        return self._prove(ProbeKind.REST, path[0], path[-1], cases) if wanted else []
+
+    def _adds_up(self, total: Probe, parts: Sequence[Probe]) -> bool:
+        """Whether a case's parts account for its change, so that no other needs measuring."""
+        target, own = self._targets[total.case], [p for p in parts if p.case == total.case]
+        doubt = math.hypot(*(target.doubt(each.log_ratios) for each in (total, *own)))
+        return target.is_negligible(self._size(total) - sum(map(self._size, own)), doubt)
+
+    def _size(self, probe: Probe) -> float:
+        return self._targets[probe.case].size(probe.log_ratios)
+
+    def _effects(self, proofs: Sequence[Probe]) -> tuple[Effect, ...]:
+        return tuple(
+            Effect(case=each.case, change=each.change or 0, low=each.low or 0, high=each.high or 0)
+            for each in sorted(proofs, key=self._size, reverse=True)
+        )
+
+
+def magnitude(effect: Effect) -> float:
+    """For sorting: doubling and halving are equally large."""
+    return abs(math.log1p(effect.change)) if effect.change > -1 else math.inf
+
+
+def with_culprit(culprits: Sequence[Culprit], new: Culprit) -> tuple[Culprit, ...]:
+    """The culprits, largest change first. One that is found again for other cases is joined."""
+    same = [*(each for each in culprits if each.commit == new.commit), new]
+    effects = {effect.case: effect for each in same for effect in each.effects}.values()
+    joined = replace(
+        max(same, key=magnitude), effects=tuple(sorted(effects, key=magnitude, reverse=True))
+    )
+    others = (each for each in culprits if each.commit != new.commit)
+    return tuple(sorted([*others, joined], key=magnitude, reverse=True))

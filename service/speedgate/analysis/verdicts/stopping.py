@@ -5,12 +5,18 @@ import random
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from speedgate.analysis.timing.estimates import estimate
 from speedgate.analysis.verdicts.evidence import LOOKS, Change, Movement, tail_for
 from speedgate.analysis.verdicts.judging import POWER, movement
 
 RESAMPLES = 200
+
+
+class SamplingRule(Protocol):
+    def settled(self, logs: Sequence[float], *, out_of_time: bool = False) -> bool:
+        """Whether a case with these log ratios, one for each pair, needs no further pair."""
 
 
 @dataclass(frozen=True)

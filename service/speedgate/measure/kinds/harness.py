@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from speedgate._benchmark import CANDIDATE
-from speedgate.analysis.verdicts.stopping import StoppingRule
+from speedgate.analysis.verdicts.stopping import SamplingRule
 from speedgate.measure.kinds.paired_case import PAIRED_BUDGETS, PairedCase, Tell, share_done
 from speedgate.measure.kinds.single import CaseSamples, unimportable, unmeasured
 from speedgate.measure.kinds.spec import SuiteSpec
@@ -170,6 +170,9 @@ class PairedHarnessMeasurement:
         self.versions: dict[str, dict[str, str]] = {HEAD: {}, BASE: {}}
         self.affordable = 0.0
 
+    def between(self, setup: PairedSetup, cases: Sequence[Result]) -> "PairedHarnessMeasurement":
+        return PairedHarnessMeasurement(setup, self._suite)
+
     def cases(self) -> list[Result]:
         pair = self._listed = self._invoke_both()
         if isinstance(head := pair[HEAD], CaseError):
@@ -180,22 +183,27 @@ class PairedHarnessMeasurement:
     def measure(
         self,
         cases: Sequence[Result],
-        rule: Callable[[Result], StoppingRule],
+        rule: Callable[[Result], SamplingRule],
         tell: Tell,
     ) -> Iterator[Result]:
         yield from (case for case in cases if case.status is not Status.OK)
-        states = [PairedCase(case, rule(case)) for case in cases if case.status is Status.OK]
-        start, number = time.monotonic(), 0
+        processes = BUDGETS[self._setup.request.preset].processes
+        right = [case for case in cases if case.status is Status.OK]
+        states = [PairedCase(case, rule(case), processes) for case in right]
+        yield from (state.result() for state in self.sample(states, tell))
+
+    def sample(self, states: Sequence[PairedCase], tell: Tell) -> Iterator[PairedCase]:
+        total, start, number = len(states), time.monotonic(), 0
         while states:
             number += 1
-            share = share_done(len(cases), len(states), number, self._limits.first_look)
+            share = share_done(total, len(states), number, self._limits.first_look)
             tell(f"running {self._suite.name} on both sides, round {number}", share)
             pair, self._listed = self._listed or self._invoke_both(), None
             spent = time.monotonic() - start
             if number == self._limits.first_look:
                 self.affordable = number * self._budget / spent
             over = [self._add(state, pair, out_of_time=spent >= self._budget) for state in states]
-            yield from (state.result() for state, done in zip(states, over, strict=True) if done)
+            yield from (state for state, done in zip(states, over, strict=True) if done)
             states = [state for state, done in zip(states, over, strict=True) if not done]
 
     def inspect(
@@ -224,5 +232,5 @@ class PairedHarnessMeasurement:
                 state.errors.setdefault(side, error)
         if BASE in state.errors and HEAD not in state.errors:
             state.alone = _samples(value for (value,) in state.turns[HEAD])
-            return not state.wants_alone(BUDGETS[self._setup.request.preset].processes)
+            return not state.wants_alone
         return bool(state.errors) or state.rule.settled(state.logs, out_of_time=out_of_time)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from speedgate._benchmark import CANDIDATE
-from speedgate.analysis.verdicts.stopping import StoppingRule
+from speedgate.analysis.verdicts.stopping import SamplingRule
 from speedgate.measure.kinds.paired_case import (
     PAIRED_BUDGETS,
     PairedCase,
@@ -19,6 +19,7 @@ from speedgate.measure.kinds.paired_inspection import inspect_both
 from speedgate.measure.kinds.single import CaseSamples, unimportable
 from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.processes.pair import PairedSetup, ProcessPair
+from speedgate.measure.processes.pool import Loader
 from speedgate.measure.processes.process import CaseError
 from speedgate.measure.processes.turns import BUDGETS, VariantTimer, describe, take_samples
 from speedgate.model import BASE, HEAD, Base, Result, Status
@@ -30,7 +31,7 @@ HOPELESS_WAITING = 0.8
 
 
 class PairedMeasurement:
-    def __init__(self, setup: PairedSetup, suite: SuiteSpec) -> None:
+    def __init__(self, setup: PairedSetup, suite: SuiteSpec, loader: Loader | None = None) -> None:
         self._setup, self._suite = setup, suite
         self._limits = PAIRED_BUDGETS[setup.request.preset]
         self._budget = setup.request.budget or self._limits.budget_for(suite)
@@ -38,11 +39,15 @@ class PairedMeasurement:
         self._seconds = self._limits.seconds
         self._processes = min(BUDGETS[setup.request.preset].processes, self._first_look)
         self._rng = random.Random()
-        self._loader = setup.loader(suite)
+        self._loader = loader or setup.loader(suite)
         self._pair = ProcessPair(setup, self._loader, self._rng)
         self.versions: dict[str, dict[str, str]] = {HEAD: {}, BASE: {}}
         self.affordable = 0.0
         """How many pairs the budget would allow if every case needed more sampling."""
+
+    def between(self, setup: PairedSetup, cases: Sequence[Result]) -> "PairedMeasurement":
+        """A measurement of two other revisions, which loads only these of the listed cases."""
+        return PairedMeasurement(setup, self._suite, self._loader.afresh(cases))
 
     def cases(self) -> list[Result]:
         """The cases of either side; or one result that says why head cannot list them."""
@@ -58,13 +63,18 @@ class PairedMeasurement:
     def measure(
         self,
         cases: Sequence[Result],
-        rule: Callable[[Result], StoppingRule],
+        rule: Callable[[Result], SamplingRule],
         tell: Tell,
     ) -> Iterator[Result]:
         """Give each case's result as soon as it is settled."""
         yield from (case for case in cases if case.status is not Status.OK)
-        states = [PairedCase(case, rule(case)) for case in cases if case.status is Status.OK]
-        start, number = time.monotonic(), 0
+        right = [case for case in cases if case.status is Status.OK]
+        states = [PairedCase(case, rule(case), self._processes) for case in right]
+        yield from (state.result() for state in self.sample(states, tell))
+
+    def sample(self, states: Sequence[PairedCase], tell: Tell) -> Iterator[PairedCase]:
+        """Add pairs to these cases, and give each as soon as it is settled."""
+        cases, start, number = [state.case for state in states], time.monotonic(), 0
         while states:
             number += 1
             names = states[0].case.title if len(states) == 1 else f"{len(states)} cases"
@@ -76,7 +86,7 @@ class PairedMeasurement:
             if number == self._first_look:
                 self.affordable = number * self._budget / spent
             over = [self._over(state, out_of_time=spent >= self._budget) for state in states]
-            yield from (state.result() for state, done in zip(states, over, strict=True) if done)
+            yield from (state for state, done in zip(states, over, strict=True) if done)
             states = [state for state, done in zip(states, over, strict=True) if not done]
 
     def inspect(
@@ -92,7 +102,7 @@ class PairedMeasurement:
         self._pair.close()
 
     def _over(self, state: PairedCase, *, out_of_time: bool) -> bool:
-        if state.wants_alone(self._processes):
+        if state.wants_alone:
             return False
         hopeless = len(state.waits) >= self._first_look and min(state.waits) > HOPELESS_WAITING
         if out_of_time and hopeless:
@@ -110,9 +120,9 @@ class PairedMeasurement:
         # These come last, so that both processes have done exactly the same work before their
         # turns.
         for state in states:
-            if number == 1 and BASE not in state.errors and not _is_broken(state):
+            if number == 1 and state.checks and BASE not in state.errors and not _is_broken(state):
                 self._attempt(state, (BASE,), self._check_base)
-            if state.wants_alone(self._processes):
+            if state.wants_alone:
                 self._attempt(state, (HEAD,), self._alone)
         if number == 1:
             self._note_imports(states)
@@ -165,7 +175,7 @@ class PairedMeasurement:
         timers = state.alone.check(head, state.case)
         if state.needs_own_samples:
             state.alone.sample(timers, state.case, self._seconds, self._rng)
-        elif self._suite.meter.counts:
+        elif self._suite.meter.counts or max(state.turns[HEAD][-1]) > LONGEST_SAMPLING:
             head.call("the check", "check_again")
         else:  # Only to see whether many calls make its output wrong.
             state.alone.sample(timers, state.case, self._limits.seconds, self._rng)

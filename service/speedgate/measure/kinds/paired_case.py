@@ -9,7 +9,7 @@ from speedgate._benchmark import CANDIDATE
 from speedgate.analysis.timing.estimates import log_ratio
 from speedgate.analysis.timing.summary import with_times
 from speedgate.analysis.verdicts.evidence import worsening
-from speedgate.analysis.verdicts.stopping import StoppingRule
+from speedgate.analysis.verdicts.stopping import SamplingRule
 from speedgate.measure.kinds.single import CaseSamples, unmeasured
 from speedgate.measure.kinds.spec import SuiteSpec
 from speedgate.measure.processes.process import CaseError
@@ -52,7 +52,9 @@ class PairedCase:
     """One case's progress."""
 
     case: Result
-    rule: StoppingRule
+    rule: SamplingRule
+    checks: int
+    """In how many processes head is checked and timed without the base, if it needs that."""
     errors: dict[str, CaseError] = field(default_factory=dict)
     turns: dict[str, list[tuple[float, ...]]] = field(default_factory=lambda: {HEAD: [], BASE: []})
     outputs: dict[str, set[str | None]] = field(default_factory=lambda: {HEAD: set(), BASE: set()})
@@ -73,16 +75,26 @@ class PairedCase:
         ]
 
     @property
+    def output_differs(self) -> bool:
+        heads, bases = self.outputs[HEAD], self.outputs[BASE]
+        return len(heads) == len(bases) == 1 and heads != bases and None not in heads | bases
+
+    @property
+    def waiting(self) -> float | None:
+        return typical_waiting(self.waits)
+
+    @property
     def needs_own_samples(self) -> bool:
         """Whether head is timed without the base: against its baselines, or because base failed."""
         return len(self.alone.counters) > 1 or BASE in self.errors
 
-    def wants_alone(self, processes: int) -> bool:
+    @property
+    def wants_alone(self) -> bool:
         """Whether head still has to be checked, or timed without the base."""
-        if HEAD in self.errors:
+        if HEAD in self.errors or not self.checks:
             return False
         sampled = len(self.alone.samples.get(CANDIDATE, ()))
-        return sampled < processes if self.needs_own_samples else not self.alone.checks
+        return sampled < self.checks if self.needs_own_samples else not self.alone.checks
 
     def result(self) -> Result:
         error = self.errors.get(BASE)
@@ -96,16 +108,14 @@ class PairedCase:
         else:
             counters = self.alone.counters.get(CANDIDATE, {})
             checked = replace(self.case, counters=counters, checked=self.alone.checked)
-        heads, bases = self.outputs[HEAD], self.outputs[BASE]
-        differs = len(heads) == len(bases) == 1 and heads != bases and None not in heads | bases
         samples = {side: tuple(turns) for side, turns in self.turns.items()}
         if min(map(min, samples[HEAD] + samples[BASE])) <= 0:
             base = replace(base, value=statistics.median(turns[0] for turns in samples[BASE]))
         base = replace(base, rsd=with_times(self.case, samples[BASE]).rsd)
         return replace(
             with_times(checked, samples[HEAD]),
-            base=replace(base, log_ratios=tuple(self.logs), output_differs=differs),
-            waiting=typical_waiting(self.waits),
+            base=replace(base, log_ratios=tuple(self.logs), output_differs=self.output_differs),
+            waiting=self.waiting,
             samples=checked.samples | samples,
             message=self.doubt or self.alone.caution,
         )

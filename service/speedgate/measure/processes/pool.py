@@ -163,6 +163,13 @@ class Loader:
         """From now on, load only the files that hold these cases."""
         self._needed = set(filter(None, (self._files.get(case.key) for case in cases)))
 
+    def afresh(self, cases: Iterable[Result]) -> "Loader":
+        """A loader of only these cases, with hash seeds of its own."""
+        loader = Loader(self.suite, self.request, self.timeout, self.poll, self.paired)
+        loader._files = dict(self._files)
+        loader.narrow(cases)
+        return loader
+
 
 def _case(listed: dict[str, Any], meter: Meter) -> Result:
     names = {name: listed[name] for name in ("suite", "name", "params", "source")}
