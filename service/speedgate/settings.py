@@ -58,6 +58,9 @@ class Settings(BaseModel, frozen=True):
     timeout: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     memory_limit: ByteSize | None = Field(default=None, ge=2**20, lt=2**60)
     worker_timeout: float = Field(default=60, ge=1, allow_inf_nan=False)
+    poll: float = Field(default=60, ge=0.1, le=10**7)
+    investigation_budget: float = Field(default=1_800, gt=0, allow_inf_nan=False)
+    daily_budget: float = Field(default=14_400, ge=0, allow_inf_nan=False)
     # Not TMPDIR, which differs between the users and CI jobs of one machine.
     lock: Path = Path("/tmp/speedgate.lock")
 

@@ -77,7 +77,9 @@ def test_moving_to_postgresql_keeps_the_queue(sandbox, new_postgresql):
         with new.read() as connection:
             jobs = connection.exec_driver_sql("SELECT workflow_uuid FROM dbos.workflow_status")
             assert jobs.all() == [("run-1",)]
-            assert claims.get(connection, 1) == claims.Claim(1, "default", "default", 0, None)
+            assert claims.get(connection, 1) == claims.Claim(
+                1, "default", "default", 0, None, False
+            )
 
 
 def test_pruning_drops_old_samples_and_keeps_every_figure(database, monkeypatch):

@@ -25,6 +25,8 @@ def test_the_culprit_is_found_past_a_commit_that_does_not_build(sandbox, history
     search = sandbox.json("bisect", commits[0], "HEAD", "-k", "work")
     assert search["culprit"] == commits[4]
     assert search["check"]["against"] == commits[3]
+    assert search["suspects"] == [commits[4]]
+    assert {probe["case"] for probe in search["probes"]} == {"bench/work"}
     (skipped,) = [probe for probe in search["probes"] if probe["change"] is None]
     assert skipped["commit"] == commits[2]
     assert "the build command" in skipped["message"]
@@ -35,10 +37,7 @@ def test_the_culprit_is_found_past_a_commit_that_does_not_build(sandbox, history
 def test_a_commit_that_does_not_build_beside_the_culprit_shares_the_suspicion(sandbox, history):
     commits = history(FAST, BROKEN, SLOW)
     done = sandbox.cli("bisect", commits[0], "HEAD", "-k", "work", expect=4)
-    assert (
-        f"One of 2 commits slowed bench/work down: {commits[1][:10]}, {commits[2][:10]}"
-        in done.stdout
-    )
+    assert f"One of 2 commits: {commits[1][:10]}, {commits[2][:10]}." in done.stdout
 
 
 def test_nobody_is_blamed_where_nothing_slowed_down(sandbox, history):
@@ -49,7 +48,18 @@ def test_nobody_is_blamed_where_nothing_slowed_down(sandbox, history):
 def test_bad_usage_names_the_cause(sandbox, history):
     old, new = history(FAST, FAST)
     assert "older commit first" in sandbox.cli("bisect", new, old, expect=2).stderr
-    assert "selects 2 cases" in sandbox.cli("bisect", old, new, "-k", "wor", expect=2).stderr
+    assert "no case's id contains" in sandbox.cli("bisect", old, new, "-k", "zz", expect=2).stderr
+
+
+def test_a_speedup_is_found_and_profiled_and_a_wrong_result_is_none(sandbox, history):
+    commits = history(SLOW, FAST, FAST.replace("and 1", "and 2").replace("2000", "2"))
+    options = ("-k", "work", "--improvement")
+    (culprit,) = sandbox.json("bisect", *commits[:2], *options, "--profile")["culprits"]
+    assert (culprit["commit"], culprit["subject"]) == (commits[1], "step 1")
+    assert culprit["low"] < culprit["change"] < min(culprit["high"], -0.5)
+    assert culprit["profile"]["views"][0]["lines"][0]["name"] == "sum"
+    wrong = sandbox.cli("bisect", *commits[1:], *options, expect=4).stdout
+    assert "returns another value" in wrong
 
 
 ERRATIC = """

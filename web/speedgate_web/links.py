@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 
 from fastapi import Request
 
-from speedgate.access.model import Token
+from speedgate.access.model import Scope, Token
 from speedgate.model import DEFAULT_PROJECT
 
 
@@ -17,6 +17,10 @@ class Reader:
     project: str
     guarded: bool
     token: Token | None
+
+    def may(self, scope: str) -> bool:
+        own = self.token if self.token and self.token.project == self.project else None
+        return not self.guarded or bool(own and own.scope.allows(Scope(scope)))
 
 
 _reader: ContextVar[Reader] = ContextVar("reader")

@@ -12,6 +12,7 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
 from speedgate.alerts import tables as alerts
+from speedgate.gate import findings
 from speedgate.model import Run, RunStatus, Status, abbreviated
 from speedgate.render import figures
 from speedgate.render.tables import Tone
@@ -85,6 +86,7 @@ templates.globals.update(
     sparkline=sparkline,
     section=section,
     wording=alerts,
+    findings=findings,
     amount=figures.amount,
     change=figures.change,
     count=figures.count,

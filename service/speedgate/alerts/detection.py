@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from speedgate.alerts.queries import alerts, deliveries, values
+from speedgate.alerts.queries import alerts, deliveries, investigations, values
 from speedgate.alerts.schemas import Triage
 from speedgate.alerts.service import apply_triage
 from speedgate.analysis.alerts.grouping import regroup
@@ -28,7 +28,6 @@ from speedgate.model import (
     Policy,
     Shift,
     abbreviated,
-    is_commit_id,
     now,
     threshold_text,
 )
@@ -111,7 +110,7 @@ def _examine(database: Database, branch: str, threshold: float, rest: Callable[[
                     origins[state.series.id] = [each.run for each in found.origin]
                 rest()
     with database.read() as connection:
-        reasons = _accepted(connection, parts, threshold)
+        reasons = accepted_steps(connection, parts, threshold)
     with database.write() as connection:
         take_turns(connection, "alerts")
         if not pending.clear(connection, marks):
@@ -129,11 +128,12 @@ def _states(
     parts: dict[int, list[TrackedShift]] = defaultdict(list)
     muted = set()
     for alert in reversed(alerts.of_series(connection, ids)):
+        triage = AlertState.DISMISSED if alert.ruled_out else alert.triage
         for shift in alert.shifts:
             if alert.state is AlertState.MUTED:
                 muted.add(shift.series)
             if alert.branch == branch:
-                parts[shift.series].append(TrackedShift(alert.kind, shift, alert.id, alert.triage))
+                parts[shift.series].append(TrackedShift(alert.kind, shift, alert.id, triage))
     for series in values.named(connection, ids):
         limit = DEEP_WINDOW if deep or series.id not in origins else WINDOW
         if latest := values.latest(connection, series.id, branch, limit):
@@ -156,7 +156,7 @@ def _in_runs(
     return found if len(found) == len(wanted) else values.in_runs(connection, series_id, wanted)
 
 
-def _accepted(
+def accepted_steps(
     connection: Connection, parts: Sequence[TrackedShift], threshold: float
 ) -> dict[tuple[int, int], str]:
     """The reason for each new step that was accepted before its merge, by series and run."""
@@ -196,24 +196,38 @@ def _save(
     ends = {end.run for shift in shifts for end in (shift.good, shift.bad)}
     inside = functools.partial(values.measured_inside, connection, branch)
     changed, new = regroup(nearby, parts, branch, values.places(connection, branch, ends), inside)
+    before = {each.id: each for each in nearby}
     for alert in changed:
+        if alert.ruled_out and not _lies_within(alert, before[alert.id]):
+            investigations.forget(connection, alert.id)
+            alert = replace(alert, investigation=None).settled()
         alert = replace(alert, bisect=_bisect(connection, alert, threshold), updated=now())
         if alert.id:
             alerts.save(connection, alert)
         else:
             alerts.add(connection, alert)
     for alert in new:
-        alert = replace(alert, bisect=_bisect(connection, alert, threshold))
-        given = [reasons.get((each.series, each.bad.run)) for each in alert.shifts]
-        if all(given):
-            alert = replace(alert, triage=AlertState.ACKNOWLEDGED, reason=given[0]).settled()
-        alerts.add(connection, alert, notify=alert.state is AlertState.OPEN)
+        raise_alert(connection, alert, reasons, threshold)
+
+
+def _lies_within(alert: Alert, other: Alert) -> bool:
+    return other.good.date <= alert.good.date and alert.bad.date <= other.bad.date
+
+
+def raise_alert(
+    connection: Connection, alert: Alert, reasons: dict[tuple[int, int], str], threshold: float
+) -> None:
+    """Store a new alert. It starts acknowledged if `reasons` has one for each of its shifts."""
+    alert = replace(alert, bisect=_bisect(connection, alert, threshold))
+    given = [reasons.get((each.series, each.bad.run)) for each in alert.shifts]
+    if all(given):
+        alert = replace(alert, triage=AlertState.ACKNOWLEDGED, reason=given[0]).settled()
+    alerts.add(connection, alert, notify=alert.state is AlertState.OPEN)
 
 
 def _bisect(connection: Connection, alert: Alert, threshold: float) -> str | None:
     """A bisect command for the alert's worst time, if speedgate can measure that case again."""
-    commits = [alert.good.commit or "", alert.bad.commit or ""]
-    if commits[0] == commits[1] or not all(map(is_commit_id, commits)):
+    if not alert.spans_commits:
         return None
     timed = [each for each in alert.shifts if each.metric == TIME and not each.ended]
     held = {run_id: runs.get(connection, run_id) for run_id in {each.bad.run for each in timed}}
@@ -222,7 +236,10 @@ def _bisect(connection: Connection, alert: Alert, threshold: float) -> str | Non
             words = [
                 "speedgate",
                 "bisect",
-                *(abbreviated(each, for_command=True) for each in commits),
+                *(
+                    abbreviated(each, for_command=True)
+                    for each in (alert.good.commit, alert.bad.commit)
+                ),
             ]
             words += [*suite_option(run, shift), *case_options(run, shift)]
             if threshold < Policy.threshold:

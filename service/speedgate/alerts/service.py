@@ -30,7 +30,7 @@ def list_alerts(database: Database, wanted: AlertFilter) -> list[Alert]:
 def read_alert(database: Database, alert_id: int) -> Alert:
     """An alert with all its series."""
     with database.read() as connection:
-        return _find(connection, alert_id)
+        return find_alert(connection, alert_id)
 
 
 @operation("POST", "/alerts/{id}/triage")
@@ -38,7 +38,7 @@ def triage_alert(database: Database, alert_id: int, triage: Triage) -> Alert:
     """Acknowledge, dismiss, mute or reopen an alert."""
     with database.write() as connection:
         take_turns(connection, "alerts")
-        alert = _find(connection, alert_id)
+        alert = find_alert(connection, alert_id)
         if alert.state is AlertState.CLOSED and triage.action is not Action.MUTE:
             raise Conflict(
                 f"alert {alert_id} has closed by itself, so there is nothing to {triage.action}"
@@ -60,7 +60,7 @@ def apply_triage(connection: Connection, alert: Alert, triage: Triage) -> Alert:
     return changed
 
 
-def _find(connection: Connection, alert_id: int) -> Alert:
+def find_alert(connection: Connection, alert_id: int) -> Alert:
     alert = alerts.get(connection, alert_id)
     if alert is None:
         raise NotFound(f"there is no alert {alert_id}: `speedgate alerts` lists them", "id")

@@ -1,9 +1,21 @@
 """Alerts as sentences and tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from speedgate.model import Alert, AlertKind, AlertState, Landmark, Shift, abbreviated
-from speedgate.render.figures import amount, change, count
+from speedgate.gate.findings import grown, moved_text, range_text, with_findings
+from speedgate.model import (
+    Alert,
+    AlertKind,
+    AlertState,
+    Culprit,
+    Investigation,
+    InvestigationState,
+    Landmark,
+    Shift,
+    abbreviated,
+)
+from speedgate.render.figures import NAMED, amount, change, count, listed
 from speedgate.render.tables import Cell, Column, Document, Remark, Table, Tone, list_document
 
 TONES = {
@@ -12,6 +24,13 @@ TONES = {
     AlertState.DISMISSED: Tone.MUTED,
     AlertState.MUTED: Tone.MUTED,
     AlertState.CLOSED: Tone.GOOD,
+}
+SEARCH_STATES = {
+    InvestigationState.QUEUED: "waiting for a worker",
+    InvestigationState.RUNNING: "searching",
+    InvestigationState.FOUND: "found",
+    InvestigationState.NOT_REPRODUCED: "not reproduced",
+    InvestigationState.INCONCLUSIVE: "no commit named",
 }
 
 
@@ -32,6 +51,8 @@ def summary(alert: Alert) -> str:
 
 def standing(alert: Alert) -> str:
     """The state, with its reason."""
+    if alert.state is AlertState.CLOSED and alert.ruled_out:
+        return "closed: not reproduced"
     if alert.state is AlertState.CLOSED:
         endings = sorted({str(shift.ended) for shift in alert.shifts})
         return f"closed: {' or '.join(endings)}"
@@ -39,8 +60,42 @@ def standing(alert: Alert) -> str:
     return f"{alert.state}{until}" + (f": {alert.reason}" if alert.reason else "")
 
 
+def cause(alert: Alert) -> str:
+    """The commits behind an alert, or how the search for them stands. Blank without one."""
+    if (search := alert.investigation) is None:
+        return ""
+    if search.state is InvestigationState.FOUND:
+        return listed([abbreviated(each.commit) for each in search.culprits])
+    return SEARCH_STATES[search.state]
+
+
+def search_text(search: Investigation) -> str:
+    """How an investigation stands, in a sentence."""
+    state = SEARCH_STATES[search.state].capitalize()
+    if search.state is InvestigationState.FOUND:
+        state = f"Found {count(len(search.culprits), 'commit')}"
+    return f"{state}: {search.message}" if search.message else state
+
+
+def findings(alert: Alert) -> list[str]:
+    """What the investigation has come to, in a few lines."""
+    if (search := alert.investigation) is None:
+        return []
+    lines = [line for each in search.culprits[:NAMED] for line in _culprit_lines(each)]
+    if more := len(search.culprits[NAMED:]):
+        lines.append(f"and {count(more, 'more commit')}")
+    lines += [f"{range_text(each)}: {moved_text(each)}" for each in search.ranges[:NAMED]]
+    return [*lines, search_text(search)] if search.message or not lines else lines
+
+
+def _culprit_lines(culprit: Culprit) -> list[str]:
+    names = [line.name for line in grown(culprit)[:NAMED]]
+    where = f". Grew most: {', '.join(names)}" * bool(names)
+    return [f"{abbreviated(culprit.commit)} {culprit.subject}", f"{moved_text(culprit)}{where}"]
+
+
 def alerts_document(alerts: Sequence[Alert], state: AlertState | None = None) -> Document:
-    titles = ("alert", "state", "kind", "branch", "range", "date", "series")
+    titles = ("alert", "state", "kind", "branch", "range", "date", "series", "cause")
     rows = [
         (
             str(alert.id),
@@ -50,6 +105,7 @@ def alerts_document(alerts: Sequence[Alert], state: AlertState | None = None) ->
             commit_range(alert),
             f"{alert.bad.date:%Y-%m-%d}",
             subject(alert),
+            cause(alert),
         )
         for alert in alerts
     ]
@@ -71,14 +127,21 @@ def alert_document(alert: Alert) -> Document:
         )
         for shift in alert.shifts
     )
-    remarks = (Remark("Next", "find the commit", command=alert.bisect),) if alert.bisect else ()
+    search = alert.investigation
+    by_hand = alert.bisect and (not search or search.state is InvestigationState.INCONCLUSIVE)
+    remarks = (Remark("Next", "find the commit", command=alert.bisect),) if by_hand else ()
     table = Table("", tuple(Column(title, title in figures) for title in titles), rows, remarks)
     lead = (
         summary(alert),
         f"Last good: run {alert.good.run}, {alert.good.date:%Y-%m-%d}. "
         f"First bad: run {alert.bad.run}, {alert.bad.date:%Y-%m-%d}.",
     )
-    return Document(f"Alert {alert.id} is {standing(alert)}", TONES[alert.state], lead, (table,))
+    document = Document(
+        f"Alert {alert.id} is {standing(alert)}", TONES[alert.state], lead, (table,)
+    )
+    if search is None:
+        return document
+    return with_findings(replace(document, lead=(*lead, f"{search_text(search)}.")), search)
 
 
 def _name(landmark: Landmark) -> str:

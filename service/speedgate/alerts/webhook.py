@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from datetime import timedelta
 from urllib.parse import quote
 
-from speedgate.alerts.queries import alerts, deliveries
-from speedgate.alerts.tables import summary
+from speedgate.alerts.queries import alerts, deliveries, watches
+from speedgate.alerts.tables import findings, summary
 from speedgate.db import Connection, Database, take_turns
 from speedgate.model import DEFAULT_PROJECT, Alert, AlertState, now
 from speedgate.render.figures import count
@@ -24,6 +24,8 @@ TIMEOUT_SECONDS = 10
 LEASE = timedelta(seconds=45)
 """While one process sends a message, others leave it alone for this long."""
 LONGEST_PAUSE_SECONDS = 3_600
+LONGEST_WAIT = timedelta(hours=1)
+"""For so long at most, a new alert's message waits for its investigation."""
 
 
 class Undelivered(Exception):
@@ -56,6 +58,7 @@ def deliver(database: Database, settings: Settings) -> None:
 def _deliver(database: Database, url: str, settings: Settings) -> None:
     with database.write() as connection:
         take_turns(connection, "alerts")
+        _hold_back(connection)
         unsent = deliveries.unsent(connection)
         attempts = max(unsent.values(), default=0) + 1
         deliveries.schedule(connection, unsent, now() + LEASE, attempts)
@@ -74,6 +77,16 @@ def _deliver(database: Database, url: str, settings: Settings) -> None:
         deliveries.schedule(connection, unsent, retry, attempts)
     if retry:
         log.warning("The webhook failed: %s. The next try is at %s UTC.", cause, f"{retry:%X}")
+
+
+def _hold_back(connection: Connection) -> None:
+    """Postpone the alerts whose commits are being searched for, or soon will be."""
+    attended = (each for each in watches.every(connection) if each.attended)
+    soon = {alert_id for each in attended for alert_id in watches.to_investigate(connection, each)}
+    for alert in alerts.by_id(connection, deliveries.unsent(connection), most=0):
+        awaited = not alert.investigation.state.over if alert.investigation else alert.id in soon
+        if awaited and (limit := alert.created + LONGEST_WAIT) > now():
+            deliveries.schedule(connection, [alert.id], limit, 0)
 
 
 def _news(connection: Connection, ids: list[int]) -> list[Alert]:
@@ -120,6 +133,7 @@ def slack_message(alerts: Sequence[Alert], total: int, project: str, public_url:
     lines = [f"speedgate: {count(total, 'new alert')}{where}"]
     for each in alerts:
         lines.append(f"{link(f'/alerts/{each.id}', f'Alert {each.id}')}: {_code(summary(each))}")
+        lines += [f"> {_code(line)}" for line in findings(each)]
     if total > len(alerts):
         lines.append(link("/alerts", f"and {total - len(alerts):,} more"))
     return "\n".join(lines)

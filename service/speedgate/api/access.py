@@ -20,7 +20,10 @@ from speedgate.settings import Settings
 
 UNGUARDED = re.compile(r"/healthz|/favicon\.ico|/static/[^/]+")
 FOR_ANYONE = re.compile(r"/signin|/signout|/projects")
-SUBMITTING = re.compile(r"/submit|(/api/v1)?/(imports|runs|runs/\d+/(cancel|confirm|gate|rerun))")
+SUBMITTING = re.compile(
+    r"/submit|(/api/v1)?/(imports|runs|runs/\d+/(cancel|confirm|gate|rerun))"
+    r"|/api/v1/repositories/[^/]+/pushes"
+)
 FOR_ADMINS = re.compile(r"/api/v1/tokens.*", re.S)
 NEVER_PUBLIC = re.compile(r"/metrics/?")
 NO_PAGE = re.compile(r"/api/|/metrics")

@@ -109,6 +109,8 @@ def _alert_faults(alert: Alert) -> Iterator[str]:
     for shift in alert.shifts:
         yield from _moment_faults(shift.good.date, shift.bad.date)
         yield from _value_faults(shift.before, shift.after)
+    if alert.investigation and not alert.investigation.state.over:
+        yield f"its investigation is still {alert.investigation.state}"
     if alert.triage is AlertState.CLOSED:
         yield "its triage cannot be closed: an alert closes by itself"
     if alert.muted_until and alert.triage is not AlertState.MUTED:

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from speedgate.alerts.queries import alerts
+from speedgate.alerts.service import find_alert
 from speedgate.archive.lines import write_lines
 from speedgate.archive.queries import project
 from speedgate.archive.records import (
@@ -71,7 +71,11 @@ class _Walk:
 
     def alerts(self) -> Generator[ExportRecord, None, None]:
         for alert_id in project.ids(self._connection, schema.alert):
-            (alert,) = alerts.by_id(self._connection, [alert_id])
+            alert = find_alert(self._connection, alert_id)
+            if (
+                alert.investigation and not alert.investigation.state.over
+            ):  # Nor is its run exported.
+                alert = replace(alert, investigation=None)
             yield self._tied(AlertRecord(alert=alert))
 
     def reports(self) -> Generator[ExportRecord, None, None]:

@@ -57,7 +57,7 @@ def restore(database: Database, path: Path, scratch: Path) -> dict[str, int]:
             for job in runs.under_way(target):
                 if job.status is RunStatus.QUEUED and job.pool:
                     runs.update(target, job.id, attempt=0, owner=None)
-                    queue.enqueue(target, job.id, job.pool)
+                    queue.enqueue(target, job.id, job.pool, watched=job.watched)
                 else:
                     why = "it was under way when the backup was taken: run it again"
                     runs.end(target, job.id, RunStatus.FAILED, why)

@@ -98,7 +98,9 @@ class AlertRecord(ExportRecord):
 
         alert = replace(self.alert, id=0, good=moved(self.alert.good), bad=moved(self.alert.bad))
         shifts = (replace(s, series=0, good=moved(s.good), bad=moved(s.bad)) for s in alert.shifts)
-        return replace(self, alert=replace(alert, shifts=tuple(shifts)))
+        search = alert.investigation
+        search = search and replace(search, run=number(search.run))
+        return replace(self, alert=replace(alert, shifts=tuple(shifts), investigation=search))
 
     def series_named(self) -> Iterable[tuple[Quantity, str]]:
         return ((each, each.testbed) for each in self.alert.shifts)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from speedgate.alerts.queries import alerts, values
+from speedgate.alerts.queries import alerts, investigations, values
 from speedgate.archive.queries import project
 from speedgate.archive.records import (
     AcceptanceRecord,
@@ -140,7 +140,10 @@ def _raise(connection: Connection, alert: Alert, shifts: Sequence[Shift]) -> Non
         if not found:
             new.append(shift)
     if new:
-        alerts.add(connection, replace(alert, shifts=tuple(new), series_count=len(new)).settled())
+        added = replace(alert, shifts=tuple(new), series_count=len(new)).settled()
+        alert_id = alerts.add(connection, added)
+        if alert.investigation:
+            investigations.add(connection, alert_id, alert.investigation)
     _pass_on_triage(connection, alert, homes)
 
 

@@ -32,6 +32,7 @@ for command in (
     gate.gate,
     alerts.alerts,
     alerts.triage,
+    alerts.investigate,
     alerts.pin,
     gate.accept,
     gate.acceptances,

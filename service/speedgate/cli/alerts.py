@@ -1,4 +1,4 @@
-"""speedgate alerts, speedgate triage, speedgate pin"""
+"""speedgate alerts, speedgate triage, speedgate investigate, speedgate pin"""
 
 import sys
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from speedgate.alerts.tables import alert_document, alerts_document
 from speedgate.cli import options, output
-from speedgate.cli.backends import connect
+from speedgate.cli.backends import connect, wait
 from speedgate.model import Action, AlertKind, AlertState, Refused
 from speedgate.render.figures import count
 from speedgate.runs.tables import runs_document
@@ -61,6 +61,33 @@ def triage(
 
     asked = Triage.read({"action": action, "reason": reason, "days": days})
     alert = connect(server).call(triage_alert, alert_id, asked)
+    output.print_either(alert, alert_document(alert), as_json)
+
+
+def investigate(
+    alert_id: Annotated[int, Argument(metavar="ALERT", help="The alert's id.")],
+    stop: Annotated[bool, Option("--stop", help="Stop the search that is under way.")] = False,
+    repository: Annotated[
+        str | None, Option(metavar="NAME", help="The worker's repository that has the commits.")
+    ] = None,
+    waiting: Annotated[bool, Option("--wait", help="Wait for the answer.")] = False,
+    deadline: options.Deadline = None,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Have a worker find the commits behind an alert, or search again."""
+    from speedgate.alerts.service import read_alert
+    from speedgate.watching.schemas import InvestigationRequest
+    from speedgate.watching.service import stop_investigation
+
+    backend = connect(server)
+    if stop:
+        alert = backend.call(stop_investigation, alert_id)
+    else:
+        alert = backend.investigate(alert_id, InvestigationRequest.read({"repository": repository}))
+    if waiting and alert.investigation:
+        wait(backend, alert.investigation.run, deadline)
+        alert = backend.call(read_alert, alert_id)
     output.print_either(alert, alert_document(alert), as_json)
 
 

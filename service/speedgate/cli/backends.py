@@ -6,7 +6,7 @@ import time
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Protocol
 
-from speedgate.model import Imported, Refused, Run, Unavailable
+from speedgate.model import Alert, Imported, Refused, Run, Unavailable
 
 if TYPE_CHECKING:
     from speedgate.archive.records import Archive
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from speedgate.operation import Operation, P, R
     from speedgate.runs.schemas import Submission
     from speedgate.settings import Settings
+    from speedgate.watching.schemas import InvestigationRequest
 
 WAIT_SECONDS = 1.0
 UNSERVED_SECONDS = 600
@@ -29,6 +30,8 @@ class Backend(Protocol):
     def submit(self, submission: Submission, key: str | None) -> Run: ...
 
     def confirm(self, run_id: int) -> Run: ...
+
+    def investigate(self, alert_id: int, wanted: InvestigationRequest) -> Alert: ...
 
     def store(self, archive: Archive) -> Imported: ...
 
@@ -57,6 +60,11 @@ class Local:
         from speedgate.workers.service import confirm
 
         return confirm(self._database, self._queue(), run_id)
+
+    def investigate(self, alert_id: int, wanted: InvestigationRequest) -> Alert:
+        from speedgate.watching.service import start_investigation
+
+        return start_investigation(self._database, self._queue(), alert_id, wanted)
 
     def measured_here(self, run_id: int) -> bool:
         """Whether a command line measured the run into this database. If not, it was uploaded."""

@@ -14,11 +14,12 @@ from pydantic import BaseModel
 
 from speedgate.archive.records import Archive
 from speedgate.gate.policy import write_policy
-from speedgate.model import DEFAULT_PROJECT, Imported, Policy, Refused, Run
+from speedgate.model import DEFAULT_PROJECT, Alert, Imported, Policy, Refused, Run
 from speedgate.operation import Operation, P, R
 from speedgate.render.text import tell
 from speedgate.runs.schemas import Submission
 from speedgate.runs.serialization import NEW_RUNS_HEADER, from_json, upload_groups, write_export
+from speedgate.watching.schemas import InvestigationRequest
 
 RETRY_SECONDS = 30
 TEMPORARY = (429, 502, 503, 504)
@@ -69,6 +70,10 @@ class Remote:
         return from_json(
             Run, self._json(self._send("POST", f"/runs/{run_id}/confirm", headers=headers))
         )
+
+    def investigate(self, alert_id: int, wanted: InvestigationRequest) -> Alert:
+        sent = self._send("POST", f"/alerts/{alert_id}/investigation", json=wanted.model_dump())
+        return from_json(Alert, self._json(sent))
 
     def store(self, archive: Archive) -> Imported:
         groups = upload_groups(archive.runs) if archive.records is None else [archive.runs]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from speedgate.cli import options
-from speedgate.model import DEFAULT_POOL, Refused
+from speedgate.model import DEFAULT_POOL, Refused, unknown
 
 if TYPE_CHECKING:
     from speedgate.workers.worker import WorkerConfig
@@ -26,6 +26,10 @@ class WorkerOptions:
     repositories: Annotated[
         list[str] | None,
         Option("--repository", metavar="NAME=URL", help="Let runs compare its commits."),
+    ] = None
+    watched: Annotated[
+        list[str] | None,
+        Option("--watch", metavar="NAME[=PROJECT]", help="Measure this repository's new commits."),
     ] = None
     pythons: Annotated[
         list[str] | None,
@@ -46,14 +50,16 @@ def serve(
     """Serve the API and the dashboard, with a worker."""
     if no_worker and any(vars(offered).values()):
         raise Refused(
-            "--suite, --repository and --python configure a worker: give them to `speedgate worker`"
+            "--suite, --repository, --watch and --python configure a worker: give them to "
+            "`speedgate worker`"
         )
     with contextlib.suppress(KeyboardInterrupt):
         from speedgate import app
         from speedgate.settings import load_settings
 
-        config = None if no_worker else _config(DEFAULT_POOL, offered)
-        app.serve(load_settings(), host, port, config, demo=demo)
+        settings = load_settings()
+        config = None if no_worker else _config(DEFAULT_POOL, offered, settings.project)
+        app.serve(settings, host, port, config, demo=demo)
 
 
 def worker(pool: options.Pool = DEFAULT_POOL, *, offered: WorkerOptions) -> None:
@@ -64,14 +70,15 @@ def worker(pool: options.Pool = DEFAULT_POOL, *, offered: WorkerOptions) -> None
         from speedgate.settings import load_settings
         from speedgate.workers.worker import Worker
 
-        config, settings = _config(pool, offered), load_settings()
+        settings = load_settings()
+        config = _config(pool, offered, settings.project)
         with logs.kept(settings), Worker(open_database(settings), settings, config).working():
             logs.announce(settings, f"Serving the pool {pool}.")
             while True:
                 time.sleep(1)
 
 
-def _config(pool: str, offered: WorkerOptions) -> "WorkerConfig":
+def _config(pool: str, offered: WorkerOptions, project: str) -> "WorkerConfig":
     from speedgate.importing.result_file import read_results
     from speedgate.measure.checkout import interpreter
     from speedgate.measure.kinds.discovery import find_suites
@@ -88,7 +95,16 @@ def _config(pool: str, offered: WorkerOptions) -> "WorkerConfig":
     paths = _named(offered.pythons, "--python takes NAME=PATH, as in nightly=venvs/nightly")
     pythons = {name: str(interpreter("--python", path)) for name, path in paths.items()}
     suites = find_suites(offered.suites or [])
-    return WorkerConfig(check_pool(pool), suites, urls, read_results, pythons)
+    watched = {}
+    for name, _, own_project in (each.partition("=") for each in offered.watched or []):
+        if name not in urls:
+            raise Refused(
+                f"--watch: {unknown('repository', name, urls)} Add --repository NAME=URL."
+            )
+        if "/" in name:  # It is a part of the route that announces a push.
+            raise Refused(f"--watch {name}: give the repository a name without a slash")
+        watched[name] = own_project or project
+    return WorkerConfig(check_pool(pool), suites, urls, read_results, pythons, watched)
 
 
 def _named(pairs: list[str] | None, usage: str) -> dict[str, str]:

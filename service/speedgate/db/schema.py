@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from speedgate.model import DEFAULT_PROJECT
 
-REVISION = "0004"
+REVISION = "0005"
 """The latest migration."""
 
 
@@ -100,6 +100,7 @@ run = sa.Table(
     sa.Column("old_digest", sa.Text),
     # Such a run has yet to be given the names that its testbed and series have now.
     sa.Column("old_names", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("watched", sa.Boolean, nullable=False, server_default=sa.false()),
     project_column(),
     sa.Index("ix_run_project", "project", "id"),
     sa.Index("ix_run_history", "project", "branch", "testbed", "date", "id"),
@@ -278,7 +279,31 @@ shift = sa.Table(
     sa.Column("good", sa.ForeignKey("run.id"), nullable=False),
     sa.Column("bad", sa.ForeignKey("run.id"), nullable=False),
     sa.Column("ended", sa.Text),
+    sa.Column("paired", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("ix_shift_series", "series_id", "alert_id"),
+)
+
+# A search for an alert's commits, and the run that does it. The alert shows its latest.
+investigation = sa.Table(
+    "investigation",
+    metadata,
+    sa.Column("run_id", sa.ForeignKey("run.id"), primary_key=True),
+    sa.Column("alert_id", sa.ForeignKey("alert.id"), nullable=False),
+    sa.Column("seconds", sa.Double, nullable=False),
+    sa.Column("document", sa.JSON, nullable=False),
+    # Kept apart from the document, since lists leave them out.
+    sa.Column("probes", sa.JSON, nullable=False),
+    sa.Index("ix_investigation_alert", "alert_id", "run_id"),
+)
+
+watch = sa.Table(
+    "watch",
+    metadata,
+    project_column(),
+    sa.Column("repository", sa.Text, nullable=False),
+    sa.Column("pool", sa.Text, nullable=False),
+    sa.Column("document", sa.JSON, nullable=False),
+    sa.PrimaryKeyConstraint("project", "repository", "pool"),
 )
 
 # The runs whose series have yet to be examined for alerts on a branch.

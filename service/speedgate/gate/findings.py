@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from speedgate.gate.tables import interval
-from speedgate.model import Culprit, Effect, Findings, Probe, ProbeKind, SuspectRange, abbreviated
+from speedgate.model import (
+    Culprit,
+    Effect,
+    Findings,
+    Line,
+    Probe,
+    ProbeKind,
+    SuspectRange,
+    abbreviated,
+)
 from speedgate.profiles.tables import with_breakdowns
 from speedgate.render.figures import count, listed, percent
 from speedgate.render.tables import Cell, Document, Remark, Table, Tone, merged_remarks, table_of
@@ -36,6 +45,13 @@ def range_text(suspects: SuspectRange) -> str:
         f"The {count(number, 'commit')} in {abbreviated(suspects.parent)}..{names[-1]}. "
         "None alone is clearly the cause"
     )
+
+
+def grown(culprit: Culprit) -> list[Line]:
+    """The functions or operators that make up most of a commit's added time, largest first."""
+    lines = culprit.profile.views[0].lines if culprit.profile and culprit.profile.views else ()
+    largest = max((each.difference for each in lines), default=0)
+    return [each for each in lines if each.difference > max(largest, 0) / 10]
 
 
 def with_findings(document: Document, found: Findings) -> Document:

@@ -1,4 +1,7 @@
-"""The queues of runs to measure: one for each pool, and one for each worker."""
+"""The queues of runs to measure: one for each pool, and one for each worker.
+
+Each has a twin for the runs of watched repositories, so that these hold up nobody's request.
+"""
 
 import contextlib
 import time
@@ -42,11 +45,14 @@ class Queue:
         pool: str,
         attempt: int = 0,
         worker: str | None = None,
+        *,
+        watched: bool = False,
     ) -> None:
         """Queue a job if, and only if, the caller's transaction commits."""
+        name = _own_queue(worker) if worker else _pool_queue(pool)
         options: EnqueueOptions = {
             "workflow_name": WORKFLOW,
-            "queue_name": _own_queue(worker) if worker else _pool_queue(pool),
+            "queue_name": _twin(name) if watched else name,
             "workflow_id": _job_id(run_id, attempt),
             "app_version": VERSION,
         }
@@ -87,8 +93,12 @@ class Measurements:
     it.
     """
 
-    def __init__(self, pool: str, worker: str, job: Callable[[int, int, Step], None]) -> None:
-        self._queues, self._job = [_own_queue(worker), _pool_queue(pool)], job
+    def __init__(
+        self, pool: str, worker: str, job: Callable[[int, int, Step], None], *, watched: bool
+    ) -> None:
+        """`watched` says whether to serve the twin queues too."""
+        names = [_own_queue(worker), _pool_queue(pool)]
+        self._queues, self._job = names + [_twin(each) for each in names if watched], job
 
     def register(self) -> list[str]:
         @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
@@ -136,3 +146,7 @@ def _pool_queue(pool: str) -> str:
 
 def _own_queue(worker: str) -> str:
     return f"worker-{worker}"
+
+
+def _twin(queue: str) -> str:
+    return f"watched-{queue}"

@@ -21,16 +21,20 @@ class Fetched:
         job.tell(f"fetching {run.repository}")
         mirror = self.mirror = Mirror(job.settings.folder("mirrors"), url, job.poll)
         # A resumed comparison keeps its commit, wherever the ref has moved.
-        self.head = (run.paired and run.commit) or mirror.commit_of(run.head_ref)
+        self.head = mirror.commit_of((run.paired and run.commit) or run.head_ref)
         self.branch = run.head_ref if mirror.has_branch(run.head_ref) else DETACHED
         cache = job.settings.folder("trees")
-        source = TreeCache(mirror, cache, BuildRecipe(), job.poll).side(self.head).tree
-        config = self.config = config_in(source) or ConfigDocument()
+        self._sources = TreeCache(mirror, cache, BuildRecipe(), job.poll)
+        source = self._sources.side(self.head).tree
+        try:
+            config = self.config = config_in(source) or ConfigDocument()
+            configured = SuiteChooser(source, config, read).configured()
+        except Refused as error:  # Name files as the repository does.
+            raise Refused(str(error).replace(f"{source}/", "")) from None
         asked = config.applied(run.request)
         job.update(metrics=asked.metrics, threads=asked.threads)
         self._trees = TreeCache(mirror, cache, BuildRecipe.of(config.build, config.paths), job.poll)
 
-        configured = SuiteChooser(source, config, read).configured()
         known = {suite.name: suite for suite in (*registered, *configured)}
         for name in set(run.suites) - known.keys():
             raise Refused(f"{unknown('suite', name, known)} List it in speedgate.toml.")
@@ -44,4 +48,5 @@ class Fetched:
 
     def location(self, commit: str, python: str) -> Location:
         """Lay out and build a commit, as head's configuration says."""
+        self._sources.side(self.head)  # Or a long search would push the suites out of the cache.
         return Location.of(self._trees.side(commit, python), self._checkouts)

@@ -36,6 +36,10 @@ class Cancelled(Exception):
     """Somebody ended the run, or gave it to another worker."""
 
 
+class OverBudget(Exception):
+    """The job's deadline has passed."""
+
+
 class Stopped(BaseException):
     """The worker is shutting down. Not an Exception, so that the queue keeps the job."""
 
@@ -59,6 +63,8 @@ class Job:
     stopping: threading.Event = field(default_factory=threading.Event)
     attempt: int | None = None
     """Which of a worker's attempts at the run this is; None for the command line."""
+    deadline: float = math.inf
+    """By `time.monotonic`."""
     _next_poll: float = 0.0
     _activity: str = ""
     _done: int = 0
@@ -86,6 +92,8 @@ class Job:
     def poll(self) -> None:
         if self.stopping.is_set():
             raise Stopped
+        if time.monotonic() >= self.deadline:
+            raise OverBudget
         if time.monotonic() >= self._next_poll:
             with contextlib.suppress(Unavailable), self.database.read() as connection:
                 claim = claims.get(connection, self.run_id)
@@ -140,11 +148,16 @@ class Job:
             self.listener.measured(result)
 
     def end(
-        self, status: RunStatus, message: str | None = None, report: Report | None = None
+        self,
+        status: RunStatus,
+        message: str | None = None,
+        report: Report | None = None,
+        also: Callable[[Connection], object] = lambda _: None,
     ) -> None:
-        """End the run. A report is stored in the same transaction, so it is stored exactly once."""
+        """End the run. The report and `also` share its transaction, so they happen exactly once."""
 
         def finish(connection: Connection) -> None:
+            also(connection)
             if report:
                 reports.add(connection, self.run_id, to_json(report))
             runs.end(connection, self.run_id, status, message)

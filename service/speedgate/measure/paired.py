@@ -21,7 +21,7 @@ from speedgate.measure.kinds.spec import Kind, SuiteSpec, variations
 from speedgate.measure.processes.pair import PairedSetup
 from speedgate.measure.processes.pool import Location
 from speedgate.measure.revisions import ci, git, provenance
-from speedgate.model import BASE, HEAD, Policy, Request, Result, Run, RunStatus
+from speedgate.model import BASE, HEAD, Policy, Report, Request, Result, Run, RunStatus
 from speedgate.model.metrics import INSTRUCTIONS
 from speedgate.runs.service import read_run
 
@@ -54,13 +54,24 @@ def compare_here(
 
 def compare_fetched(job: Job, fetched: Fetched, pythons: tuple[str, str], step: "Step") -> None:
     """Compare the run's two commits, as head's configuration says. `pythons` has head's first."""
-    run, mirror, head, suites = job.read(), fetched.mirror, fetched.head, fetched.suites
+    policy = measure_fetched(job, fetched, pythons, fetched.config.policy(), step)
+    job.end(RunStatus.FINISHED, report=judged(job, policy))
+
+
+def measure_fetched(
+    job: Job, fetched: Fetched, pythons: tuple[str, str], policy: Policy, step: "Step"
+) -> Policy:
+    """Measure the run's two commits, and return the policy with the run's own threshold."""
+    run, mirror = job.read(), fetched.mirror
     assert run.base_ref is not None
-    base = run.base or git.merge_base(mirror.path, mirror.commit_of(run.base_ref), head)
+    head = mirror.commit_of(run.commit) if run.commit else fetched.head
+    base = mirror.commit_of(run.base or run.base_ref)
+    base = base if run.base else git.merge_base(mirror.path, base, head)
     job.tell("preparing both revisions")
     sides = fetched.location(head, pythons[0]), fetched.location(base, pythons[1])
-    service.begin(job, suites, provenance.between(mirror.path, base, head, fetched.branch))
-    _compare_and_judge(job, suites, sides, fetched.config.policy(), step)
+    branch = run.branch if run.commit else fetched.branch
+    service.begin(job, fetched.suites, provenance.between(mirror.path, base, head, branch))
+    return _measure_sides(job, fetched.suites, sides, policy, step)
 
 
 def compare_interpreters(
@@ -69,16 +80,17 @@ def compare_interpreters(
     """Compare two interpreters on a worker's own suites. `pythons` has head's first."""
     service.begin(job, suites, replace(provenance.revision(suites), base=None, base_date=None))
     sides = Location(python=pythons[0]), Location(python=pythons[1])
-    _compare_and_judge(job, suites, sides, Policy(), step)
+    policy = _measure_sides(job, suites, sides, Policy(), step)
+    job.end(RunStatus.FINISHED, report=judged(job, policy))
 
 
-def _compare_and_judge(
+def _measure_sides(
     job: Job,
     suites: Sequence[SuiteSpec],
     sides: tuple[Location, Location],
     policy: Policy,
     step: "Step",
-) -> None:
+) -> Policy:
     if (threshold := job.read().threshold) is not None:
         policy = replace(policy, threshold=threshold)
     run = job.update(threshold=policy.threshold, suites=[suite.name for suite in suites])
@@ -86,10 +98,14 @@ def _compare_and_judge(
         head=sides[0], base=sides[1], request=run, timeout=job.settings.timeout, poll=job.poll
     )
     measure(job, setup, suites, policy, step)
+    return policy
+
+
+def judged(job: Job, policy: Policy) -> Report:
+    """The report on a run whose cases are all measured."""
     job.tell("judging")
     finished = replace(job.read(), status=RunStatus.FINISHED)
-    report = job.patiently(lambda: gate.judge(job.database, finished, policy))
-    job.end(RunStatus.FINISHED, report=report)
+    return job.patiently(lambda: gate.judge(job.database, finished, policy))
 
 
 def measurement_of(setup: PairedSetup, suite: SuiteSpec) -> Paired:

@@ -29,6 +29,7 @@ from speedgate.model import (
     now,
     unknown,
 )
+from speedgate.render import figures
 from speedgate.runs.schemas import Labels
 from speedgate.runs.service import read_run
 from speedgate.settings import Settings
@@ -204,6 +205,8 @@ def select(cases: Sequence[Result], request: Request) -> list[Result]:
             raise Refused(f"--set: {unknown('parameter', key, known)}")
     if not cases:
         raise Refused(f"the {request.preset} preset has no case: try --preset full")
+    if not chosen and request.cases:
+        raise Refused(f"the suites have no case {figures.listed(request.cases)}")
     if not chosen:
         some = ", ".join(case.case_id for case in cases[:3])
         raise Refused(f"no case's id contains {request.filter!r}. Ids look like {some}")

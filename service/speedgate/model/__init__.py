@@ -1,6 +1,16 @@
 """The types that several features share. docs/glossary.md defines their words."""
 
-from speedgate.model.alerts import Action, Alert, AlertKind, AlertState, Ending, Landmark, Shift
+from speedgate.model.alerts import (
+    Action,
+    Alert,
+    AlertKind,
+    AlertState,
+    Ending,
+    Investigation,
+    InvestigationState,
+    Landmark,
+    Shift,
+)
 from speedgate.model.bisection import Culprit, Effect, Findings, Probe, ProbeKind, SuspectRange
 from speedgate.model.breakdowns import Breakdown, Contender, Explanation, Line, Usage, View
 from speedgate.model.commits import abbreviated, is_commit_id, same_commit
@@ -81,3 +91,4 @@ from speedgate.model.series import (
     Trend,
     VersionChange,
 )
+from speedgate.model.watches import Watch, WatchedBranch

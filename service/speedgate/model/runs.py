@@ -161,6 +161,8 @@ class Run(Request, Revision):
     """Why the run failed, or what it is doing or waiting for."""
     unserved: bool = False
     """It is waiting, and no live worker can take it. This is worked out on reading."""
+    watched: bool = False
+    """A watched repository caused it, not a person, so it gives way to people's runs."""
     tool: str | None = None
     """The tool whose file it was read from; None if speedgate measured it."""
     testbed: str | None = None

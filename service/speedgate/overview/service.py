@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from speedgate.alerts.queries import alerts
 from speedgate.alerts.schemas import AlertFilter
 from speedgate.db import Database
-from speedgate.model import Alert, AlertState, Run, RunStatus
+from speedgate.model import Alert, AlertState, Run, RunStatus, Watch
 from speedgate.overview.model import PoolStatus, WorkerStatus
 from speedgate.overview.schemas import OverviewQuery
 from speedgate.overview.standings import Standings, read_standings
@@ -14,6 +14,7 @@ from speedgate.overview.workers import known_workers, pools
 from speedgate.runs.queries import runs
 from speedgate.runs.schemas import RunFilter
 from speedgate.runs.service import with_unserved
+from speedgate.watching.service import known_watches
 
 ALERTS = 10
 RUNS = 10
@@ -30,6 +31,7 @@ class Activity:
     """The newest, and any older ones that are being measured; without their results."""
     pools: tuple[PoolStatus, ...]
     workers: tuple[WorkerStatus, ...]
+    watches: tuple[Watch, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +55,7 @@ def read_activity(database: Database) -> Activity:
             runs=tuple(with_unserved(connection, shown)),
             pools=tuple(pools(connection, workers)),
             workers=tuple(workers),
+            watches=tuple(known_watches(connection)),
         )
 
 

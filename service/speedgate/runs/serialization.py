@@ -48,6 +48,7 @@ LATER_FIELDS: dict[str, Any] = {
     "load": None,
     "progress": None,
     "waiting": None,
+    "watched": False,
 }
 """Fields that are newer than some stored digests. A digest omits them at these defaults."""
 

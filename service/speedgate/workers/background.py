@@ -96,7 +96,9 @@ def repeating(what: str, work: Callable[[], None], settings: Settings) -> Iterat
         thread.join()
 
 
-def tasks(database: Database, settings: Settings) -> jobs.BackgroundTasks:
+def tasks(
+    database: Database, settings: Settings, *others: jobs.BackgroundTask
+) -> jobs.BackgroundTasks:
     is_due = functools.partial(detection.is_due, database, settings)
     found = [jobs.BackgroundTask("alerts", is_due, functools.partial(_examine, database, settings))]
     if settings.webhook_url is not None:
@@ -104,7 +106,7 @@ def tasks(database: Database, settings: Settings) -> jobs.BackgroundTasks:
         found.append(
             jobs.BackgroundTask("webhook", is_due, lambda _: webhook.deliver(database, settings))
         )
-    return jobs.BackgroundTasks(found)
+    return jobs.BackgroundTasks([*found, *others])
 
 
 def _examine(database: Database, settings: Settings, stopping: threading.Event) -> None:

@@ -41,9 +41,20 @@ def take(database: Database, queue: Queue, me: workers.WorkerRecord, claim: Clai
         return owner in (None, me.id)
 
 
+def request_ahead(database: Database, me: workers.WorkerRecord) -> int | None:
+    """The oldest run that a person has asked for, and that this worker may have to measure."""
+    with database.read() as connection:
+        theirs = (each for each in claims.in_pools(connection) if not each.watched)
+        ids = {each.run for each in theirs if each.owner in (None, me.id)}
+        waiting = runs.under_way(connection) if ids else []
+    return next((run.id for run in waiting if run.id in ids and me.serves(run)), None)
+
+
 def _pass_on(connection: Connection, queue: Queue, claim: Claim, worker: str | None) -> None:
     runs.update(connection, claim.run, attempt=claim.attempt + 1, owner=worker)
-    queue.enqueue(connection, claim.run, claim.pool, claim.attempt + 1, worker)
+    queue.enqueue(
+        connection, claim.run, claim.pool, claim.attempt + 1, worker, watched=claim.watched
+    )
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ def measure_commit(
     if span := CommitRange.held_by(run):
         run = _split(job, run, span, fetched, queue)
     assert run.commit is not None
+    job.update(suites=[suite.name for suite in fetched.suites])
     job.tell("preparing the revision")
     location = fetched.location(run.commit, python)
     revision = backfill.revision_at(fetched.mirror.path, run.commit, run.branch)

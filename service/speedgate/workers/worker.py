@@ -5,17 +5,19 @@ import functools
 import logging
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TypeVar
 
 from speedgate import jobs
+from speedgate.access.projects import view_of
+from speedgate.alerts.queries import investigations
 from speedgate.db import Connection, Database
 from speedgate.measure import paired
 from speedgate.measure import service as measuring
 from speedgate.measure.fetched import Fetched
-from speedgate.measure.job import Cancelled, Job, fail_abandoned
+from speedgate.measure.job import POLL_SECONDS, Cancelled, Job, fail_abandoned
 from speedgate.measure.kinds.discovery import builtin_suites
 from speedgate.measure.kinds.spec import ReadResults, SuiteSpec
 from speedgate.measure.processes.lock import machine_lock
@@ -35,6 +37,8 @@ from speedgate.render.text import printable
 from speedgate.runs.queries import claims, runs, workers
 from speedgate.runs.tables import progress_line
 from speedgate.settings import Settings
+from speedgate.watching.investigation import Investigator
+from speedgate.watching.watcher import Watcher
 from speedgate.workers import background, handover, ranges
 
 log = logging.getLogger(__name__)
@@ -65,6 +69,12 @@ class WorkerConfig:
     read: ReadResults
     pythons: Mapping[str, str] = field(default_factory=dict)
     """The paths of other interpreters, by name."""
+    watched: Mapping[str, str] = field(default_factory=dict)
+    """The repositories to watch, each with the project that its runs belong to."""
+
+
+class GivingWay(Exception):
+    """A watched repository's run is put aside for one that a person has asked for."""
 
 
 class Worker:
@@ -77,6 +87,7 @@ class Worker:
         self._suites = {suite.name: suite for suite in (*builtin_suites(), *self._own)}
         self._repositories, self._read = config.repositories, config.read
         self._pythons = config.pythons
+        self._watched = {name: view_of(database, each) for name, each in config.watched.items()}
         self._stopping = threading.Event()
         self._busy = threading.Lock()
 
@@ -95,8 +106,8 @@ class Worker:
             stack.enter_context(background.monitoring_workers(database, queue, settings))
             job = functools.partial(self._job, me, queue)
             duties = (
-                jobs.Measurements(self._pool, identity, job),
-                background.tasks(database, settings),
+                jobs.Measurements(self._pool, identity, job, watched=bool(self._repositories)),
+                background.tasks(database, settings, *self._watchers(queue)),
             )
             stack.enter_context(jobs.serving(database.url, identity, *duties))
             try:
@@ -105,6 +116,11 @@ class Worker:
                 self._stopping.set()
                 with self._busy:  # Wait for the job to end its processes.
                     pass
+
+    def _watchers(self, queue: jobs.Queue) -> Iterator[jobs.BackgroundTask]:
+        for name, view in self._watched.items():
+            url = self._repositories[name]
+            yield Watcher(view, queue, self._settings, name, url, self._pool).start()
 
     def _job(
         self,
@@ -125,19 +141,42 @@ class Worker:
         with job.ending():
             if not job.patiently(lambda: handover.take(job.database, queue, me, claim)):
                 raise Cancelled
-            holder = f"a speedgate worker measuring run {run_id}"
+            log.info("Run %s: started", run_id, extra=facts)
+            give_way = functools.partial(_give_way, job, me if claim.watched else None)
+            while not self._attempt(job, queue, step, give_way):
+                job.stopping.wait(POLL_SECONDS)
+                job.poll()
+        log.info("Run %s: %s", run_id, job.read().status, extra=facts)
+
+    def _attempt(
+        self, job: Job, queue: jobs.Queue, step: jobs.Step, give_way: Callable[[], None]
+    ) -> bool:
+        """Measure what the run lacks. Return False if it has to give way to another first."""
+
+        def polite_step(work: Callable[[], bool]) -> bool:
+            give_way()
+            return step(work)
+
+        holder = f"a speedgate worker measuring run {job.run_id}"
+        try:
+            give_way()
             with self._busy, machine_lock(self._settings.lock, holder, job.tell, job.poll):
                 job.poll()
+                give_way()
                 job.patiently(lambda: fail_abandoned(self._database, self._settings))
-                log.info("Run %s: started", run_id, extra=facts)
-                self._measure(job, job.read(), queue, step)
-        log.info("Run %s: %s", run_id, job.read().status, extra=facts)
+                self._measure(job, queue, polite_step, give_way)
+        except GivingWay:
+            return False
+        return True
 
     def _claim(self, run_id: int) -> claims.Claim | None:
         with self._database.read() as connection:
             return claims.get(connection, run_id)
 
-    def _measure(self, job: Job, run: Run, queue: jobs.Queue, step: jobs.Step) -> None:
+    def _measure(
+        self, job: Job, queue: jobs.Queue, step: jobs.Step, give_way: Callable[[], None]
+    ) -> None:
+        run = job.read()
         python = (
             self._offered("python", self._pythons, run.python) if run.python else sys.executable
         )
@@ -157,11 +196,16 @@ class Worker:
                 job.end(RunStatus.FINISHED, f"The suites of other repositories went to run {ids}.")
             return
         url = self._offered("repository", self._repositories, run.repository)
-        fetched = Fetched(job, run, url, list(self._suites.values()), self._read)
-        if run.paired:
-            paired.compare_fetched(job, fetched, (python, base), step)
+
+        def fetch(run: Run) -> Fetched:
+            return Fetched(job, run, url, list(self._suites.values()), self._read)
+
+        if alert_id := job.write(lambda connection: investigations.alert_of(connection, run.id)):
+            Investigator(job, alert_id, python, give_way).run(fetch, step)
+        elif run.paired:
+            paired.compare_fetched(job, fetch(run), (python, base), step)
         else:
-            ranges.measure_commit(job, fetched, python, queue, step)
+            ranges.measure_commit(job, fetch(run), python, queue, step)
 
     def _offered(self, kind: str, offered: Mapping[str, T], name: str) -> T:
         if name not in offered:
@@ -188,6 +232,13 @@ class Worker:
         finally:
             with contextlib.suppress(Unavailable):
                 save(None)
+
+
+def _give_way(job: Job, me: workers.WorkerRecord | None) -> None:
+    """Raise GivingWay while a person's run waits for this worker. Without `me`, never."""
+    if me and (ahead := job.patiently(lambda: handover.request_ahead(job.database, me))):
+        job.tell(f"waiting for run {ahead}, which a person asked for")
+        raise GivingWay
 
 
 def _hand_on(

@@ -49,7 +49,8 @@ def overview_page(request: Request, database: DatabaseIn) -> Response:
 
     # Always poll, since an import or an alert may come at any time. Ignore mere heartbeats.
     workers = [(each.id, each.alive, each.suites) for each in activity.workers]
-    return render_live(request, "overview.html", (replace(activity, workers=()), workers), context)
+    state = replace(activity, workers=()), workers, [each.attended for each in activity.watches]
+    return render_live(request, "overview.html", state, context)
 
 
 def _share(suite: SuiteStanding) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from speedgate.alerts.queries import investigations
 from speedgate.alerts.schemas import AlertFilter
 from speedgate.db import Connection, database, project_of
 from speedgate.db.schema import alert as table
@@ -17,7 +18,7 @@ from speedgate.runs.queries.series import COLUMNS as QUANTITY
 
 TRIAGE = ("state", "triage", "reason", "muted_until", "updated")
 COLUMNS = (*TRIAGE, "kind", "branch", "bisect", "series_count", "created")
-SHIFT_COLUMNS = ("direction", "source", "before", "after", "change", "ended")
+SHIFT_COLUMNS = ("direction", "source", "before", "after", "change", "ended", "paired")
 
 
 def add(connection: Connection, alert: Alert, *, notify: bool = False) -> int:
@@ -42,7 +43,10 @@ def save_triage(connection: Connection, alert: Alert) -> None:
 
 
 def get(connection: Connection, alert_id: int) -> Alert | None:
-    found = by_id(connection, [alert_id]) if 0 < alert_id <= LARGEST_ID else []
+    """Only this gives the probes of its investigation."""
+    if not 0 < alert_id <= LARGEST_ID:
+        return None
+    found = _where(connection, [table.c.id == alert_id], None, sa.true(), probes=True)
     return found[0] if found else None
 
 
@@ -99,12 +103,16 @@ def _where(
     chosen: list[sa.ColumnElement[bool]],
     limit: int | None,
     shifts: sa.ColumnElement[bool],
+    *,
+    probes: bool = False,
 ) -> list[Alert]:
     query = table.select().where(table.c.project == project_of(connection), *chosen)
     rows = connection.execute(query.order_by(table.c.id.desc()).limit(limit)).mappings().all()
     if not rows:
         return []
-    theirs = database.among(shift.c.alert_id, [row["id"] for row in rows])
+    ids = [row["id"] for row in rows]
+    searches = investigations.latest(connection, ids, probes=probes)
+    theirs = database.among(shift.c.alert_id, ids)
     query = sa.select(shift, *series.c[(*QUANTITY, "testbed")]).join(series).where(theirs, shifts)
     parts = connection.execute(query.order_by(shift.c.alert_id, shift.c.rank)).mappings().all()
     marks = _landmarks(connection, {row[end] for row in (*rows, *parts) for end in ("good", "bad")})
@@ -125,6 +133,7 @@ def _where(
     return [
         Alert(
             id=row["id"],
+            investigation=searches.get(row["id"]),
             shifts=tuple(found[row["id"]]),
             **fields(
                 row,

@@ -33,3 +33,9 @@ def expired_mutes(connection: Connection) -> list[tuple[str, int]]:
     """The project and id of each alert whose mute has run out."""
     query = sa.select(alert.c.project, alert.c.id).where(alert.c.muted_until <= now())
     return [(project, alert_id) for project, alert_id in connection.execute(query)]
+
+
+def send_now(connection: Connection, alert_id: int, *, again: bool) -> None:
+    """End an alert's wait. One that was already sent is sent `again`, or else left."""
+    chosen = alert.c.id == alert_id, sa.true() if again else alert.c.notify_at.is_not(None)
+    connection.execute(alert.update().where(*chosen).values(notify_at=now(), attempts=0))

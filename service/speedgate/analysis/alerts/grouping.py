@@ -69,13 +69,14 @@ class _Group:
 
     def takes(self, kind: AlertKind, shift: Shift) -> bool:
         # Triage covers only what somebody has seen: no new drift, and no step that is larger.
+        # Ruling out covers only the series that were measured.
         if kind is AlertKind.DRIFT:
             welcoming = self.alert.state is AlertState.OPEN
         else:
             triaged = max(map(_size, self.alert.shifts), default=0)
             welcoming = self.alert.triage is AlertState.OPEN or _size(shift) <= LEEWAY * triaged
         fits = kind is self.alert.kind and shift.series not in self.shifts
-        return welcoming and fits and self.overlaps(shift)
+        return welcoming and not self.alert.ruled_out and fits and self.overlaps(shift)
 
     def add(self, shift: Shift) -> None:
         self.shifts[shift.series] = shift
@@ -85,7 +86,7 @@ class _Group:
             self._bad = end(self._bad, shift.bad, key=self._order)
 
     def result(self, measured_inside: Callable[[Shift], bool]) -> Alert:
-        shifts = tuple(sorted(self.shifts.values(), key=_rank))
+        shifts = tuple(sorted(self.shifts.values(), key=rank))
         good, bad, worst = self._good, self._bad, shifts[0]
         # Others may narrow the worst series' range over its gaps, but not against its own values.
         narrowed = (good, bad) != (worst.good, worst.bad)
@@ -112,7 +113,7 @@ def _split(alert: Alert, shifts: list[Shift], places: Places) -> list[_Group]:
         else:
             groups.append(_Group(alert, shift, places))
     for group in sorted(groups, key=lambda each: -len(each.shifts))[1:]:
-        group.alert = replace(alert, id=0)
+        group.alert = replace(alert, id=0, investigation=None)
     return groups
 
 
@@ -121,5 +122,6 @@ def _size(shift: Shift) -> float:
     return abs(shift.after - shift.before) / least if least else math.inf
 
 
-def _rank(shift: Shift) -> tuple[bool, float, int]:
+def rank(shift: Shift) -> tuple[bool, float, int]:
+    """The order of an alert's shifts: ongoing ones first, then the worst."""
     return shift.ended is not None, -_size(shift), shift.series

@@ -124,6 +124,8 @@ def _distance(scaled: ScaledSeries, known: Shift, rise: Worsening) -> int | None
 
 
 def _matched(scaled: ScaledSeries, part: TrackedShift, rise: Worsening) -> TrackedShift:
+    if part.shift.paired:
+        return _ended(part, Ending.RECOVERED) if rise.undone else part
     if not rise.blamed:
         return _ended(part, Ending.VANISHED)
     return replace(part, shift=_shift(scaled, rise))
@@ -136,9 +138,14 @@ def _unmatched(scaled: ScaledSeries, levels: Levels, part: TrackedShift, edge: i
         return part
     before, after = scaled.height(shift.before), scaled.height(shift.after)
     good, bad = scaled.index.get(shift.good.run, -1), scaled.index.get(shift.bad.run, -1)
+    earlier = level(scaled.heights[: good + 1][-NEAR:])
+    if shift.paired:  # The history can end it only if it has shown the step itself.
+        first = level(scaled.heights[bad:][:SHORTEST])
+        shown = bad >= 0 and first - earlier > (after - before) / 2
+        over = shown and levels.is_undone(bad, earlier, first)
+        return _ended(part, Ending.RECOVERED) if over else part
     undone = levels.is_undone(bad, before, after)
     if good >= edge:
-        earlier = level(scaled.heights[: good + 1][-NEAR:])
         later = level(scaled.heights[bad:][: SHORTEST if undone else NEAR])
         if later - earlier < scaled.slack(before, after) / 2:
             return _ended(part, Ending.VANISHED)

@@ -9,6 +9,7 @@ from speedgate.measure.secrets import without_secrets
 from speedgate.model import Refused
 
 QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+LONGEST_SUBJECT = 250
 DEEPEN = (
     "This clone is shallow: check out with `fetch-depth: 0` (GitHub Actions) or `GIT_DEPTH: 0` "
     "(GitLab CI), or run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`."
@@ -87,7 +88,7 @@ def is_shallow(folder: Path) -> bool:
 
 
 def subject_of(folder: Path, commit: str) -> str:
-    return _log(folder, commit, "%s")
+    return _log(folder, commit, "%s")[:LONGEST_SUBJECT]
 
 
 def _log(folder: Path, commit: str, format: str) -> str:

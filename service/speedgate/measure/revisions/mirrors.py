@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from speedgate.measure.processes.process import Poll, run_command
@@ -12,6 +13,7 @@ from speedgate.measure.revisions import git
 from speedgate.model import Refused
 
 FETCH_SECONDS = 1_800
+LIST_SECONDS = 120
 EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 ORIGINS_HEAD = "refs/speedgate/head"
 
@@ -22,7 +24,9 @@ class Mirror:
         self.url, self._poll = url, poll
         if not (self.path / ".git").exists():
             # Not bare, which git may be configured to refuse. Nothing is checked out in it.
-            hashing = f"--object-format={self._object_format(folder)}"
+            # It must hash its objects as its origin does.
+            long = any(len(each) == 64 for each in remote_refs(folder, url, poll).values())
+            hashing = f"--object-format={'sha256' if long else 'sha1'}"
             git.run(folder, "init", "--quiet", hashing, str(self.path))
         if problem := self._fetch(*EVERYTHING):
             raise Refused(f"cannot fetch the repository: git {problem}")
@@ -66,18 +70,22 @@ class Mirror:
             raise Refused(f"the submodule {path}: {error}") from None
         return mirror
 
-    def _object_format(self, folder: Path) -> str:
-        """A mirror must hash its objects as its origin does."""
-        with tempfile.NamedTemporaryFile() as refs:
-            script = 'git ls-remote -- "$0" > "$1"'
-            if problem := self._git(folder, "/bin/sh", "-c", script, self.url, refs.name):
-                raise Refused(f"cannot fetch the repository: git {problem}")
-            return "sha256" if re.match(rb"[0-9a-f]{64}", refs.read(64)) else "sha1"
-
     def _fetch(self, *refspecs: str) -> str | None:
         options = ("--quiet", "--prune", "--update-head-ok", "--no-recurse-submodules")
-        return self._git(self.path, "git", "fetch", *options, "--", self.url, *refspecs)
+        command = ("git", "fetch", *options, "--", self.url, *refspecs)
+        return _run(command, self.path, self._poll, FETCH_SECONDS)
 
-    def _git(self, folder: Path, *command: str) -> str | None:
-        problem = run_command(command, self._poll, cwd=folder, env=git.QUIET, timeout=FETCH_SECONDS)
-        return problem and re.sub(r"//[^/@\s]+@", "//", problem)  # The URL may hold a password.
+
+def remote_refs(folder: Path, url: str, poll: Poll, *patterns: str) -> dict[str, str]:
+    """The commit of each of a repository's refs, without fetching any. Git runs in `folder`."""
+    with tempfile.NamedTemporaryFile() as listing:
+        command = ("/bin/sh", "-c", 'git ls-remote -- "$@" > "$0"', listing.name, url, *patterns)
+        if problem := _run(command, folder, poll, LIST_SECONDS):
+            raise Refused(f"cannot fetch the repository: git {problem}")
+        lines = os.fsdecode(listing.read()).split("\n")
+    return {ref: commit for commit, _, ref in (each.partition("\t") for each in lines) if ref}
+
+
+def _run(command: Sequence[str], folder: Path, poll: Poll, timeout: float) -> str | None:
+    problem = run_command(command, poll, cwd=folder, env=git.QUIET, timeout=timeout)
+    return problem and re.sub(r"//[^/@\s]+@", "//", problem)  # The URL may hold a password.

@@ -17,6 +17,7 @@ class Claim:
     pool: str
     attempt: int
     owner: str | None
+    watched: bool
 
 
 def get(connection: Connection, run_id: int) -> Claim | None:
@@ -38,7 +39,9 @@ def in_pools(connection: Connection) -> list[Claim]:
 
 
 def _claims() -> sa.Select[Any]:
-    return sa.select(*table.c["id", "project", "pool", "attempt", "owner"]).where(UNDER_WAY)
+    return sa.select(*table.c["id", "project", "pool", "attempt", "owner", "watched"]).where(
+        UNDER_WAY
+    )
 
 
 def _where(connection: Connection, query: sa.Select[Any]) -> list[Claim]:
