@@ -14,7 +14,7 @@ from speedgate.model import (
     SuspectRange,
     abbreviated,
 )
-from speedgate.profiles.tables import with_breakdowns
+from speedgate.profiles.tables import is_remainder, with_breakdowns
 from speedgate.render.figures import count, listed, percent
 from speedgate.render.tables import Cell, Document, Remark, Table, Tone, merged_remarks, table_of
 
@@ -50,8 +50,8 @@ def range_text(suspects: SuspectRange) -> str:
 def grown(culprit: Culprit) -> list[Line]:
     """The functions or operators that make up most of a commit's added time, largest first."""
     lines = culprit.profile.views[0].lines if culprit.profile and culprit.profile.views else ()
-    largest = max((each.difference for each in lines), default=0)
-    return [each for each in lines if each.difference > max(largest, 0) / 10]
+    named = [each for each in lines if each.difference > 0 and not is_remainder(each)]
+    return [each for each in named if each.difference > named[0].difference / 10]
 
 
 def with_findings(document: Document, found: Findings) -> Document:

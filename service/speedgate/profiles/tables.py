@@ -1,10 +1,12 @@
 """Profiles before and after, as tables."""
 
 import math
+import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from speedgate.analysis.timing.profiles import REST
 from speedgate.model import Breakdown, Contender, Explanation, Line, Profiler, Usage, View
 from speedgate.render.figures import Scale, amount, digits, percent
 from speedgate.render.tables import Cell, Column, Document, Remark, Table, Tone
@@ -135,6 +137,11 @@ def _coarse(seconds: float, scale: Scale) -> str:
 def shortened(breakdown: Breakdown, lines: int, *, kinds: int = len(Profiler)) -> Breakdown:
     """Keep the first `kinds` views. In each, sum all lines after the first `lines` into one."""
     return replace(breakdown, views=tuple(_cut(view, lines) for view in breakdown.views[:kinds]))
+
+
+def is_remainder(line: Line) -> bool:
+    """Whether the line sums up several small ones."""
+    return line.name == REST or bool(re.fullmatch(r"\(\d+ others\)", line.name))
 
 
 def _cut(view: View, kept: int) -> View:
