@@ -94,11 +94,13 @@ def test_every_culprit_is_found_in_one_case_or_several(line, seed):
     assert found == ({one: ["a"], two: ["a", "b"], three: ["c"]}, [])
 
 
-@pytest.mark.parametrize("steps", [{7: 10, 20: 1.2}, {7: 1.2, 20: 10}, {3: 1.3, 9: 0.8, 25: 1.25}])
+@pytest.mark.parametrize(
+    "steps",
+    [{7: 10, 20: 1.2}, {7: 1.2, 20: 10}, {9: 1.5, 20: 1 / 1.5, 25: 1.3}, {3: 1.3, 9: 0.6, 12: 1.4}],
+)
 def test_neither_a_larger_step_nor_a_speedup_hides_a_culprit(line, steps):
     named, _ = Simulation(line, {"a": steps}, noise=0.01).search()
-    assert named.keys() >= {at for at, size in steps.items() if size > 1 and at != 3}
-    assert all(steps[at] > 1 for at in named)
+    assert named.keys() == {at for at, size in steps.items() if size > 1}
 
 
 def test_pairs_are_spent_where_noise_hides_the_step(line):
@@ -143,3 +145,15 @@ def test_a_merge_is_named_where_its_branch_only_crept(tmp_path):
     steps = {"a": dict.fromkeys((2, 3, 4), 1.03)}
     simulation = Simulation(repository(tmp_path, parents), steps, parents=parents, noise=0.002)
     assert simulation.search(good=1) == ({5: ["a"]}, [])
+
+
+def test_a_merge_is_named_beside_a_small_culprit_on_its_branch(tmp_path):
+    parents = {0: [], 1: [0], 2: [0], 3: [2], 4: [1, 3]}
+    simulation = Simulation(repository(tmp_path, parents), {"a": {3: 1.12, 4: 3}}, parents=parents)
+    assert simulation.search(good=1) == ({3: ["a"], 4: ["a"]}, [])
+
+
+def test_a_force_push_that_drops_a_speedup_blames_no_commit(tmp_path):
+    parents = {0: [], 1: [0], 2: [0]}
+    simulation = Simulation(repository(tmp_path, parents), {"a": {1: 0.5}}, parents=parents)
+    assert simulation.search(good=1) == ({}, [])

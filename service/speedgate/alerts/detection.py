@@ -200,6 +200,7 @@ def _save(
     for alert in changed:
         if alert.ruled_out and not _lies_within(alert, before[alert.id]):
             investigations.forget(connection, alert.id)
+            deliveries.send_now(connection, alert.id, again=True)
             alert = replace(alert, investigation=None).settled()
         alert = replace(alert, bisect=_bisect(connection, alert, threshold), updated=now())
         if alert.id:

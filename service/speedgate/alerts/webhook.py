@@ -26,6 +26,8 @@ LEASE = timedelta(seconds=45)
 LONGEST_PAUSE_SECONDS = 3_600
 LONGEST_WAIT = timedelta(hours=1)
 """For so long at most, a new alert's message waits for its investigation."""
+LOOK_AGAIN = timedelta(seconds=30)
+"""An investigation that concludes ends the wait at once. One whose run is cancelled does not."""
 
 
 class Undelivered(Exception):
@@ -85,8 +87,8 @@ def _hold_back(connection: Connection) -> None:
     soon = {alert_id for each in attended for alert_id in watches.to_investigate(connection, each)}
     for alert in alerts.by_id(connection, deliveries.unsent(connection), most=0):
         awaited = not alert.investigation.state.over if alert.investigation else alert.id in soon
-        if awaited and (limit := alert.created + LONGEST_WAIT) > now():
-            deliveries.schedule(connection, [alert.id], limit, 0)
+        if awaited and now() < alert.created + LONGEST_WAIT:
+            deliveries.schedule(connection, [alert.id], now() + LOOK_AGAIN, 0)
 
 
 def _news(connection: Connection, ids: list[int]) -> list[Alert]:

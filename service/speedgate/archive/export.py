@@ -72,9 +72,8 @@ class _Walk:
     def alerts(self) -> Generator[ExportRecord, None, None]:
         for alert_id in project.ids(self._connection, schema.alert):
             alert = find_alert(self._connection, alert_id)
-            if (
-                alert.investigation and not alert.investigation.state.over
-            ):  # Nor is its run exported.
+            # A run that is under way is not exported, so neither is its investigation.
+            if alert.investigation and not alert.investigation.state.over:
                 alert = replace(alert, investigation=None)
             yield self._tied(AlertRecord(alert=alert))
 

@@ -29,8 +29,8 @@ def bisect(
 ) -> Bisection:
     top = checkout.top
     good, bad = git.resolve(top, good_ref), git.resolve(top, bad_ref)
-    if good == bad or git.merge_base(top, good, bad) != good:
-        raise Refused(f"{good_ref} is not an ancestor of {bad_ref}: give the older commit first")
+    if git.merge_base(top, good, bad) == bad:
+        raise Refused(f"{good_ref} already contains {bad_ref}: give the older commit first")
     request = replace(checkout.request, budget=checkout.request.budget or BUDGET)
     checkout = replace(checkout, request=request)
     with machine_lock(checkout.settings.lock, "speedgate bisect", listener.doing, lambda: None):
@@ -60,7 +60,7 @@ def _chosen(
     suites = variations(checkout.suites, request)
     measurements = [measurement_of(setup, suite) for suite in suites]
     with chosen_cases(request, suites, measurements, listener.doing) as chosen:
-        for _, failure in (each for each in chosen if each[1].status is not Status.OK):
+        if failure := next((case for _, case in chosen if case.status is not Status.OK), None):
             raise Refused(f"the suite {failure.suite} must run at both ends, but {failure.message}")
         exact = [(m, case) for m, case in chosen if request.filter in (case.case_id, case.label)]
         return {case.title: (measurement, case) for measurement, case in exact or chosen}

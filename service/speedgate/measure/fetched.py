@@ -19,7 +19,9 @@ class Fetched:
     ) -> None:
         assert run.head_ref is not None
         job.tell(f"fetching {run.repository}")
-        mirror = self.mirror = Mirror(job.settings.folder("mirrors"), url, job.poll)
+        # A watched repository's run names commit ids, so it may do without the remote.
+        ids = [run.head_ref, run.base or run.head_ref] if run.watched else []
+        mirror = self.mirror = Mirror(job.settings.folder("mirrors"), url, job.poll, ids)
         # A resumed comparison keeps its commit, wherever the ref has moved.
         self.head = mirror.commit_of((run.paired and run.commit) or run.head_ref)
         self.branch = run.head_ref if mirror.has_branch(run.head_ref) else DETACHED

@@ -45,7 +45,7 @@ class Bisection(Findings):
         case, culprit, check = found.probes[0].case, None, None
         suspects: tuple[str, ...] = ()
         findings: list[Culprit | SuspectRange] = [*found.culprits, *found.ranges]
-        for first in findings[:1]:
+        if first := next(iter(findings), None):
             culprit = first.commit if isinstance(first, Culprit) else None
             suspects = (first.commit,) if isinstance(first, Culprit) else first.commits
             case, ends = first.case, (first.parent, suspects[-1])

@@ -66,6 +66,8 @@ def _conclusion(search: Bisection) -> tuple[str, tuple[str, ...]]:
         return f"{len(culprits)} commits {did}", ()
     if search.ranges:
         return f"No single commit can be named for the {noun} of {search.case}", ()
+    if any(each.differs for each in search.probes):
+        return f"The {noun} comes from commits that GOOD has and BAD lacks", ()
     if noisy := next((each for each in search.probes if each.noisy), None):
         ends = interval(noisy.low, noisy.high)
         return (

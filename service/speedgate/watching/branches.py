@@ -7,11 +7,14 @@ from speedgate.alerts.paired import apply_comparison
 from speedgate.db import Connection
 from speedgate.gate.queries import reports
 from speedgate.jobs import Queue
-from speedgate.model import Report, Run, RunStatus, Watch, WatchedBranch, abbreviated, now
+from speedgate.model import Report, Run, RunStatus, Verdict, Watch, WatchedBranch, abbreviated, now
+from speedgate.render.figures import listed
 from speedgate.runs.queries import ancestry, runs
 from speedgate.runs.serialization import from_json
 from speedgate.runs.service import find, load
 from speedgate.watching.service import python_for
+
+BROKEN = (Verdict.INCORRECT, Verdict.FAILED)
 
 
 def can_advance(connection: Connection, branch: WatchedBranch) -> bool:
@@ -28,18 +31,18 @@ class BranchSteps:
     watch: Watch
     threshold: float
 
-    def advanced(self, branch: WatchedBranch) -> WatchedBranch:
+    def advance(self, branch: WatchedBranch) -> WatchedBranch:
         while can_advance(self.connection, branch):
             if branch.measuring is None:
                 run_id = self._queue(branch, branch.head)
                 branch = replace(branch, tried=branch.head, measuring=run_id)
             elif branch.comparing is None:
-                branch = self._measured(branch, load(self.connection, branch.measuring))
+                branch = self._after_measuring(branch, load(self.connection, branch.measuring))
             else:
-                branch = self._compared(branch, find(self.connection, branch.comparing))
+                branch = self._after_comparing(branch, find(self.connection, branch.comparing))
         return branch
 
-    def _measured(self, branch: WatchedBranch, head: Run) -> WatchedBranch:
+    def _after_measuring(self, branch: WatchedBranch, head: Run) -> WatchedBranch:
         if head.status is not RunStatus.FINISHED or all(r.value is None for r in head.results):
             # The base stays, so the next head is compared across this one.
             return replace(branch, measuring=None, problem=_problem(head, "measured"))
@@ -54,7 +57,7 @@ class BranchSteps:
         sides = {"paired": True, "base": base.commit, "base_ref": base.commit}
         return replace(branch, comparing=self._queue(branch, head.commit, **sides), problem=None)
 
-    def _compared(self, branch: WatchedBranch, comparison: Run) -> WatchedBranch:
+    def _after_comparing(self, branch: WatchedBranch, comparison: Run) -> WatchedBranch:
         base, head = (find(self.connection, each or 0) for each in (branch.base, branch.measuring))
         branch = replace(branch, measuring=None, comparing=None)
         if comparison.status is not RunStatus.FINISHED:
@@ -63,6 +66,11 @@ class BranchSteps:
             return replace(branch, base=kept.id, problem=_problem(comparison, "compared"))
         report = from_json(Report, reports.of_run(self.connection, comparison.id, 1)[0])
         apply_comparison(self.connection, report, base, head, self.threshold)
+        if broken := [row.title for row in report.rows if row.verdict in BROKEN]:
+            what = f"{listed(broken)} failed or gave a wrong result"
+            branch = replace(
+                branch, problem=f"at {abbreviated(head.commit)}, {what} (run {head.id})"
+            )
         return replace(branch, base=head.id)
 
     def _was_dropped(self, base: Run, head: Run) -> bool:

@@ -33,6 +33,7 @@ from speedgate.model import (
     RunStatus,
     Status,
     now,
+    same_commit,
 )
 from speedgate.runs.service import find
 from speedgate.watching.service import sought
@@ -87,7 +88,8 @@ class Investigator:
     def _investigate(self, fetched: Fetched, step: Step) -> Report:
         job, policy = self._job, Policy(threshold=self._job.settings.alert_threshold)
         policy = paired.measure_fetched(job, fetched, (self._python,) * 2, policy, step)
-        run, titles = job.read(), {each.title for each in sought(self._alert)}
+        run, begun = job.read(), {each.case for each in self._search.probes}
+        titles = begun or {each.title for each in sought(self._alert)}
         assert run.base is not None
         assert run.commit is not None
         results = [each for each in run.results if each.title in titles]
@@ -160,23 +162,28 @@ def concluded(
     """A search that has ended on `testbed`, with its state and the reason for that."""
     if search.culprits:
         return replace(search, state=InvestigationState.FOUND, message=cut_short)
-    doubt = cut_short or _doubt(search, alert, testbed)
-    if doubt or search.ranges:
+    if search.ranges:
+        return replace(search, state=InvestigationState.INCONCLUSIVE, message=cut_short)
+    if doubt := cut_short or _doubt(search, alert, testbed):
         return replace(search, state=InvestigationState.INCONCLUSIVE, message=doubt)
     why = "measured side by side, the two ends differ by less than the threshold"
     return replace(search, state=InvestigationState.NOT_REPRODUCED, message=why)
 
 
 def _doubt(search: Investigation, alert: Alert, testbed: str | None) -> str | None:
-    """Why the two ends do not rule the alert out, unless a range says so already."""
+    """Why the two ends do not rule the alert out."""
+    if not (
+        same_commit(search.good, alert.good.commit) and same_commit(search.bad, alert.bad.commit)
+    ):
+        return "later results have moved the alert's range, so search again"
     whole = {each.case: each for each in search.probes if each.kind is ProbeKind.WHOLE}
-    for shift in sought(alert) if not search.ranges else ():
+    for shift in sought(alert):
         if (probe := whole.get(shift.title)) is None:
             return f"{shift.title} was not measured"
         if probe.failed_at:
             return f"{shift.title} must run at both ends, but {probe.message}"
         if probe.differs:
-            return f"{shift.title} is slower, but no commit was added: some were removed"
+            return f"{shift.title} is slower, but only because a force-push dropped commits"
         if probe.noisy:
             return f"{shift.title} is too noisy to tell whether it slowed down"
         if shift.testbed != testbed:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from speedgate.alerts.queries import alerts, deliveries, investigations, watches
+from speedgate.alerts.queries import alerts, investigations, watches
 from speedgate.alerts.service import find_alert
 from speedgate.db import Connection, Database, take_turns
 from speedgate.jobs import Queue
@@ -148,6 +148,4 @@ def stop_investigation(database: Database, alert_id: int) -> Alert:
             raise Conflict(
                 f"alert {alert_id} is not being investigated, so there is nothing to stop"
             )
-        take_turns(connection, "alerts")
-        deliveries.send_now(connection, alert_id, again=False)
         return find_alert(connection, alert_id)

@@ -54,7 +54,7 @@ class Watcher:
         self._poll(stopping)
         with self._locked() as (connection, watch):
             steps = BranchSteps(connection, self.queue, watch, self.settings.alert_threshold)
-            branches = tuple(map(steps.advanced, watch.branches))
+            branches = tuple(map(steps.advance, watch.branches))
             measured = runs.by_id(connection, [each.base for each in branches if each.base])
             suites = {name for run in measured for name in (*run.suites, *run.files)}
             watch = replace(watch, branches=branches, suites=tuple(sorted(suites)))

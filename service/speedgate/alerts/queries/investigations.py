@@ -41,7 +41,7 @@ def alert_of(connection: Connection, run_id: int) -> int | None:
 def latest(
     connection: Connection, alert_ids: Collection[int], *, probes: bool
 ) -> dict[int, Investigation]:
-    """By alert. Until one has been concluded, its state is that of its run."""
+    """By alert. A repeat that was cut short does not replace an answer."""
     query = (
         sa.select(
             *table.c["alert_id", "run_id", "seconds", "document"], run.c.status, run.c.message
@@ -50,7 +50,12 @@ def latest(
         .join(run)
         .where(database.among(table.c.alert_id, alert_ids))
     )
-    return {row.alert_id: _read(row) for row in connection.execute(query.order_by(table.c.run_id))}
+    found: dict[int, Investigation] = {}
+    for row in connection.execute(query.order_by(table.c.run_id)):
+        earlier, later = found.get(row.alert_id), _read(row)
+        cut_short = row.status in (RunStatus.CANCELLED, RunStatus.FAILED) and not later.culprits
+        found[row.alert_id] = earlier if cut_short and earlier and earlier.culprits else later
+    return found
 
 
 def seconds_since(connection: Connection, moment: datetime) -> float:
@@ -66,6 +71,7 @@ def _values(investigation: Investigation) -> dict[str, Any]:
 
 
 def _read(row: Any) -> Investigation:
+    """Until it has been concluded, its state is that of its run."""
     apart = {"run": row.run_id, "seconds": row.seconds, "probes": row.probes or ()}
     found = from_json(Investigation, row.document | apart)
     if found.state.over:

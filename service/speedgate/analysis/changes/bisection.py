@@ -35,6 +35,10 @@ class Target:
     whole: Sequence[float] = ()
     """The log ratios over the whole range, once they are known. They tell its noise."""
 
+    @property
+    def bar(self) -> float:
+        return math.log1p(self.rule.threshold)
+
     def size(self, logs: Sequence[float]) -> float:
         return self.sign * statistics.median(logs)
 
@@ -45,9 +49,8 @@ class Target:
 
     def is_negligible(self, size: float, doubt: float) -> bool:
         """Whether a step shows no sign of reaching the threshold, and surely is not a large one."""
-        bar = math.log1p(self.rule.threshold)
-        largest = max(bar, NEGLIGIBLE * self.size(self.whole))
-        return size < max(bar, doubt / 2) and size + doubt <= largest
+        largest = max(self.bar, NEGLIGIBLE * self.size(self.whole))
+        return size < max(self.bar, doubt / 2) and size + doubt <= largest
 
 
 @dataclass(frozen=True)
@@ -58,13 +61,13 @@ class Proving:
 
     def settled(self, logs: Sequence[float], *, out_of_time: bool = False) -> bool:
         target, rule = self.target, self.target.rule
-        signed, bar = [target.sign * each for each in logs], math.log1p(rule.threshold)
+        signed = [target.sign * each for each in logs]
         noise_known = len(logs) > 1 and target.whole
         if noise_known and target.is_negligible(target.size(logs), target.doubt(logs)):
             return True
         if len(logs) in (max(rule.first // 2, 3), rule.first):
             step = estimate(signed)
-            if step.mean - step.margin(tail_for(rule.rows, LOOKS)) > bar:
+            if step.mean - step.margin(tail_for(rule.rows, LOOKS)) > target.bar:
                 return True
         return rule.settled(signed, out_of_time=out_of_time)
 
@@ -77,9 +80,8 @@ class Guessing:
     step: float
 
     def settled(self, logs: Sequence[float], *, out_of_time: bool = False) -> bool:
-        size = self.target.size(logs)
-        larger = max(size, self.step - size)
-        return len(logs) >= MOST_GUESSING or larger - self.target.doubt(logs) > self.step / 4
+        share, doubt = self.target.size(logs) / self.step, self.target.doubt(logs) / abs(self.step)
+        return len(logs) >= MOST_GUESSING or max(share, 1 - share) - doubt > 1 / 4
 
 
 class History(Protocol):
@@ -105,7 +107,19 @@ class Search:
         """Explain the cases that differ in `whole`, which measured both ends of the range."""
         for each in whole:
             self._targets[each.case] = replace(self._targets[each.case], whole=each.log_ratios)
-        return self._explain(self._history.path(whole[0].against, whole[0].commit), whole)
+        path = self._history.path(whole[0].against, whole[0].commit)
+        if path[0] != whole[0].against:  # A force-push. The commits that it dropped are not here.
+            whole = self._rest(path, [each.case for each in whole if each.differs])
+        return self._explain(path, whole)
+
+    def _follow(self, path: list[str], probes: Sequence[Probe]) -> Iterator[Finding]:
+        """Like `_explain`. But a move the other way, such as a revert, may hide a smaller step."""
+        yield from self._explain(path, probes)
+        opposite = [each for each in probes if not each.failed_at and self._went_back(each)]
+        if opposite and len(path) > 2:
+            low, high = self._likeliest(path, min(opposite, key=self._size))
+            for side in (path[: low + 1], path[high:]):
+                yield from self._follow(side, self._rest(side, [each.case for each in opposite]))
 
     def _explain(self, path: list[str], probes: Sequence[Probe]) -> Iterator[Finding]:
         """Explain the cases that differ in `probes`, which measured the ends of `path`."""
@@ -130,10 +144,10 @@ class Search:
                 yield from self._blame(differing)
         measured = [each.case for each in checks if not each.failed_at]
         before = self._rest(path[: low + 1], measured)
-        yield from self._explain(path[: low + 1], before)
+        yield from self._follow(path[: low + 1], before)
         parts = [each for each in (*checks, *before) if not each.failed_at]
         left = [p.case for p in proofs if p.case in measured and not self._adds_up(p, parts)]
-        yield from self._explain(path[high:], self._rest(path[high:], left))
+        yield from self._follow(path[high:], self._rest(path[high:], left))
         # A case that fails at the cut needs another one.
         failed = {each.case for each in checks if each.failed_at in path[1:-1]}
         yield from self._explain(path, [each for each in proofs if each.case in failed])
@@ -147,25 +161,23 @@ class Search:
             (probe,) = self._measure(ProbeKind.HALF, path[low], path[middle], rules)
             if probe.failed_at:
                 self._failures.add((case, path[middle]))
-            elif (size := self._size(probe)) > step / 2:
+            elif (size := self._size(probe)) / step > 1 / 2:
                 high, step = middle, size
             else:
                 low, step = middle, step - size
         return low, high
 
     def _blame(self, checks: Sequence[Probe]) -> Iterator[Culprit]:
-        """Name the checked commit. If it is a merge, prefer the culprits on its branch."""
+        """Name the checked commit. If it is a merge, the culprits on its branch come first."""
         commit, parent = checks[0].commit, checks[0].against
+        inside: list[Effect] = []
         for other in (each for each in self._history.parents(commit) if each != parent):
             branch = self._history.path(parent, other)
-            for finding in self._explain(
-                branch, self._rest(branch, [each.case for each in checks])
-            ):
+            for finding in self._explain(branch, self._rest(branch, [p.case for p in checks])):
                 if isinstance(finding, Culprit):
-                    explained = {each.case for each in finding.effects}
-                    checks = [each for each in checks if each.case not in explained]
+                    inside += finding.effects
                     yield finding
-        if effects := self._effects(checks):
+        if effects := self._effects([each for each in checks if self._exceeds(each, inside)]):
             subject = checks[0].subject
             yield Culprit(
                 **vars(effects[0]), commit=commit, subject=subject, parent=parent, effects=effects
@@ -194,7 +206,18 @@ class Search:
         """Whether a case's parts account for its change, so that no other needs measuring."""
         target, own = self._targets[total.case], [p for p in parts if p.case == total.case]
         doubt = math.hypot(*(target.doubt(each.log_ratios) for each in (total, *own)))
-        return target.is_negligible(self._size(total) - sum(map(self._size, own)), doubt)
+        return target.is_negligible(abs(self._size(total) - sum(map(self._size, own))), doubt)
+
+    def _went_back(self, probe: Probe) -> bool:
+        target = self._targets[probe.case]
+        return self._size(probe) + target.doubt(probe.log_ratios) < -target.bar
+
+    def _exceeds(self, merge: Probe, inside: Sequence[Effect]) -> bool:
+        """Whether a merge changed a case by clearly more than its branch's culprits did."""
+        target, size = self._targets[merge.case], self._size(merge)
+        parts = [magnitude(each) for each in inside if each.case == merge.case]
+        least = max(target.bar, NEGLIGIBLE * size, 2 * target.doubt(merge.log_ratios))
+        return not parts or size - sum(parts) > least
 
     def _size(self, probe: Probe) -> float:
         return self._targets[probe.case].size(probe.log_ratios)

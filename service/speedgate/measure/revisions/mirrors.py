@@ -19,7 +19,8 @@ ORIGINS_HEAD = "refs/speedgate/head"
 
 
 class Mirror:
-    def __init__(self, folder: Path, url: str, poll: Poll) -> None:
+    def __init__(self, folder: Path, url: str, poll: Poll, enough: Sequence[str] = ()) -> None:
+        """Fetch, unless the mirror already has all the commit ids in `enough`."""
         self.path = folder / hashlib.sha256(os.fsencode(url)).hexdigest()[:16]
         self.url, self._poll = url, poll
         if not (self.path / ".git").exists():
@@ -28,6 +29,8 @@ class Mirror:
             long = any(len(each) == 64 for each in remote_refs(folder, url, poll).values())
             hashing = f"--object-format={'sha256' if long else 'sha1'}"
             git.run(folder, "init", "--quiet", hashing, str(self.path))
+        if enough and all(git.commit_of(self.path, each) for each in enough):
+            return
         if problem := self._fetch(*EVERYTHING):
             raise Refused(f"cannot fetch the repository: git {problem}")
 
