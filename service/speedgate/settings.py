@@ -74,6 +74,10 @@ class Settings(BaseModel, frozen=True):
         """Whether a service asks for tokens."""
         return self.require_auth or self.token is not None
 
+    def origin(self, asked: str) -> str:
+        """Where people reach the service, given where one request did."""
+        return (self.public_url or asked).rstrip("/")
+
     def folder(self, *parts: str) -> Path:
         """A folder of the home, created on first use."""
         home = self.home.resolve()

@@ -29,16 +29,16 @@ def test_accept_list_and_withdraw(api, database):
     def judged():
         return api.http.get(f"{url}/gate", params={"strict": True}).json()
 
-    assert f"speedgate accept {run} --reason" in judged()["next_step"]
+    assert f"speedgate accept {run} --server {api.url} --reason" in judged()["next_step"]
     (one,) = api.http.post(f"{url}/acceptances", json={"reason": "x", "filter": "/A"}).json()
     assert one["name"] == "a"
     assert one["change"] == pytest.approx(0.3)
     assert judged()["summary"] == "suite/b regressed by 50.0%"
     api.http.post(f"{url}/acceptances", json={"reason": "safer"})
-    assert [row["accepted"]["reason"] for row in judged()["rows"]] == ["safer"] * 2
+    assert [row["accepted"]["reason"] for row in judged()["rows"]] == ["safer", "x"]
     assert judged()["outcome"] == api.http.get(f"{url}/gates").json()[0]["outcome"] == "pass"
     text = api.http.get(f"{url}/gate", params={"format": "markdown"}).text
-    assert f"+30.0% was accepted for run {run}: safer" in text
+    assert f"+30.0% was accepted for run {run}: x" in text
     assert len(api.http.get("/api/v1/acceptances", params={"branch": "feature"}).json()) == 2
     assert list_acceptances(database.within("other"), AcceptancesPage(limit=10)) == []
 

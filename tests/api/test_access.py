@@ -160,7 +160,7 @@ def test_the_commands_that_a_project_prints_work_in_it(api, database):
     *_, slow = (stored(other, timing(value)) for value in (1, 1, 2))
     for project in ("default", "other"):
         step = Remote(server, None, project).call(gate, slow, Policy()).next_step
-        assert f"speedgate accept {slow} --project other" in step
+        assert re.search(rf"speedgate accept {slow} --server \S+/projects/other ", step)
     with pytest.raises(Refused, match="drop one"):
         Remote(server, None, "third")
 

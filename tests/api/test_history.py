@@ -54,7 +54,7 @@ def test_a_history_has_points_gaps_steps_and_versions_in_commit_order(database, 
 
     page = api.http.get("/series/1").text
     assert "+50.0%, worse: 2.00 → 3.00 s" in page
-    assert 'href="/compare?base=7&amp;head=6"' in page
+    assert 'href="/compare?base=7&amp;head=6&amp;q=' in page
 
     rows = list(csv.DictReader(io.StringIO(api.http.get("/api/v1/series/1?format=csv").text)))
     assert [row["commit"] for row in rows] == [f"c{day}" for day in range(12)]

@@ -119,7 +119,7 @@ def seen(database):
             examined(database),
         ],
     ]
-    text = re.sub(r'"(id|series)": \d+', "", json.dumps(to_json(read), sort_keys=True))
+    text = re.sub(r'"(id|series|alert)": \d+', "", json.dumps(to_json(read), sort_keys=True))
     text = text.replace(f" --project {database.project}", "")
     return re.sub(r'("run": |for run |accept )(\d+)', lambda m: f"{m[1]}{places[m[2]]}", text)
 
@@ -223,7 +223,7 @@ def without(text, number):
     ("damage", "cause"),
     [
         (lambda text: text[:5_000], r"cut short at line \d+, among its runs"),
-        (lambda text: text.removesuffix("]}\n"), "cut short .* among its due"),
+        (lambda text: text.removesuffix("]}\n"), "cut short .* among its decisions"),
         (lambda text: gzip.compress(text.encode())[:-9], "gzip data is cut short"),
         (lambda text: text + text, "more follows the export's end"),
         (lambda text: without(text, 7), "a run that was changed or taken out"),
@@ -268,7 +268,7 @@ def test_reading_needs_a_read_token_and_decisions_an_admin(database, sample, mon
         assert not list_runs(database, RunFilter(limit=1))
         take(admin.store, sample)
         assert content("".join(reader.export())) == content(sample)
-        harmless = lying | {"pins": [], "acceptances": [], "alerts": []}
+        harmless = lying | {"pins": [], "acceptances": [], "alerts": [], "decisions": []}
         assert service.http.post("/api/v1/imports", json=harmless, headers=headers).is_success
         with pytest.raises(Refused, match="needs a read token"):
             next(Remote(service.url, None, DEFAULT_PROJECT).export())

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support import only_sqlite
 
 LIBRARY = """
@@ -61,3 +63,29 @@ def test_compare_blocks_doubled_memory_and_names_the_function_that_slowed(sandbo
     (slower,) = (each for each in report["breakdowns"] if each["params"]["name"] == "work")
     assert slower["views"][0]["lines"][0]["name"] == "time.sleep"
     assert "lib.helper" in printed
+
+
+MANY_CALLS = """
+def tiny(x): return x
+def many_calls():
+    for number in range(20_000):
+        tiny(number)
+def one_lookup(items=list(range(10**6))): return -1 in items
+def both(): many_calls(), one_lookup()
+
+@benchmark
+def work(): return both
+"""
+
+
+def test_small_calls_weigh_no_more_than_they_cost(sandbox):
+    run = sandbox.json("run", sandbox.suite("calls.py", MANY_CALLS), "--profile")
+    (breakdown,) = sandbox.json("why", run["id"])["breakdowns"]
+    (view,) = breakdown["views"]
+    assert view["after"] == pytest.approx(run["results"][0]["value"])
+    lines = {line["name"]: line["after"] for line in view["lines"]}
+    assert lines["calls.tiny"]["calls"] == 20_000
+    assert lines["calls.one_lookup"]["share"] > 0.6
+    frames = [(frame["depth"], frame["name"]) for frame in breakdown["frames"]]
+    assert frames[0] == (0, "calls.both")
+    assert {(1, "calls.many_calls"), (1, "calls.one_lookup")} < set(frames)

@@ -135,9 +135,9 @@ def test_the_sides_meet_on_a_testbed_that_both_have(database):
     assert found.testbeds == ("arm", "x86")
     assert found.base.testbed == "x86"
     assert found.head.testbed == "x86"
-    assert "Both sides have other testbeds to choose, too: arm." in found.notes
+    assert "Both sides have other machines to choose, too: arm." in found.notes
     assert diff(database, A, C, testbed="arm").rows[0].head.value == 3
-    with pytest.raises(NotFound, match=r"main has no run on gpu\. Its testbeds: x86, arm"):
+    with pytest.raises(NotFound, match=r"main has no run on gpu\. Its machines: x86, arm"):
         diff(database, "main", "pr", testbed="gpu")
     stored(database, timing(5), commit=B, testbed="riscv")
     behind = diff(database, "main", "pr")
@@ -162,7 +162,7 @@ def test_other_testbeds_and_sources_are_shown_but_not_judged(database):
     moved = diff(database, base, stored(database, timing(4, "same"), cases[0], testbed="other"))
     assert moved.outcome == "inconclusive"
     assert set(verdicts(moved).values()) == {None}
-    assert moved.summary == "the testbeds differ (2 not judged)"
+    assert moved.summary == "the machines differ (2 not judged)"
     assert [(each.cases, each.change) for each in moved.geomeans] == [(1, pytest.approx(3))]
 
 
@@ -321,7 +321,7 @@ def test_a_base_that_stands_out_from_its_history_proves_nothing(database):
     lucky, usual, again = (stored(database, timing(value)) for value in (50, 100, 50))
     found = diff(database, lucky, usual)
     assert found.outcome == "inconclusive"
-    assert found.summary == "no case could be judged (1 noisy)"
+    assert found.summary == "no case could be judged (1 too noisy)"
     assert found.rows[0].verdict == "noisy"
     assert found.rows[0].change == 1
     assert verdicts(diff(database, lucky, again)) == {"work": "unchanged"}

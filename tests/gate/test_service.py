@@ -126,7 +126,7 @@ def test_speedups_are_compared_over_the_same_named_baseline(database, judge):
 @pytest.mark.parametrize(
     ("result", "fields", "says"),
     [
-        (timing(200), {"testbed": "other"}, "another testbed (box)"),
+        (timing(200), {"testbed": "other"}, "another machine (box)"),
         (timing(200, source="edited"), {}, "source changed"),
     ],
 )
@@ -261,7 +261,7 @@ def test_the_report_says_what_the_policy_makes_of_the_branchs_own_runs(main, jud
 def test_a_pass_names_a_threshold_that_is_not_the_default(main, judge):
     main(100)
     assert "threshold" not in judge(timing(100)).summary
-    assert judge(timing(130), policy=Policy(threshold=0.5)).summary.endswith("threshold of 50%")
+    assert judge(timing(130), policy=Policy(threshold=0.5)).summary.endswith("by 50% or more")
 
 
 def test_a_case_that_already_fails_on_the_base_branch_says_so(database, judge):

@@ -161,7 +161,7 @@ def test_a_slow_runner_is_taken_off_and_a_regression_on_it_is_still_found(rough)
     report = rough.push({3: 2}, speed=1.25)
     assert blocking(report) == ["case3"]
     assert report.shift.change == pytest.approx(0.25, abs=0.02)
-    assert "The whole run was 2" in report.notes[0]
+    assert "All the benchmarks together were 2" in report.notes[0]
 
 
 @only_sqlite
@@ -169,7 +169,7 @@ def test_a_shift_blocks_where_history_has_none(quiet):
     report = quiet.push(speed=1.25)
     assert report.shift.verdict == "regressed"
     assert len(blocking(report)) == ROWS
-    assert report.summary.startswith("the whole run regressed by 2")
+    assert report.summary.startswith("all the benchmarks together got 2")
 
 
 @only_sqlite

@@ -109,7 +109,7 @@ def test_a_dropped_case_is_missing_and_another_testbed_is_not_compared(any_team)
     assert report.change == pytest.approx(0, abs=0.03)
     report = any_team.gate(("a", 200, "ms"), testbed="other")
     assert report.outcome == "inconclusive"
-    assert "another testbed" in report.rows[0].message
+    assert "another machine" in report.rows[0].message
 
 
 def test_ten_percent_after_a_doubling_is_caught(database):

@@ -223,7 +223,6 @@ def test_the_migration_sums_up_old_runs_as_the_store_does_new_ones(database):
     stored(database, *cases, dirty=True)
     stored(database, *cases, filter="a")
     stored(database, *cases, status=RunStatus.FAILED)
-    stored(database, untimed("skipped"))
 
     later = ("id", "checked", "unchecked_speedups")
 
@@ -239,4 +238,4 @@ def test_the_migration_sums_up_old_runs_as_the_store_does_new_ones(database):
         with Operations.context(MigrationContext.configure(connection)):
             import_module(MIGRATION)._add_summaries()
         assert contents(connection) == expected
-    assert list(map(len, expected)) == [6, 3]
+    assert list(map(len, expected)) == [5, 3]

@@ -46,7 +46,7 @@ def differences(breakdown):
 
 def test_disturbed_turns_are_left_out_and_a_rare_entry_is_averaged():
     turns = [{"a": (1, 1)}, {"a": (90, 1)}, {"a": (1, 1), "rare": (0.5, 1)}, {"a": (9, 1)}]
-    assert condensed(turns) == (
+    assert condensed(Profiler.PYTHON, turns).entries == (
         Entry(name="a", seconds=1, calls=1),
         Entry(name="rare", seconds=0.25, calls=0.5),
     )
@@ -91,7 +91,7 @@ def test_profiles_are_read_only_with_the_samples_and_survive_an_export(database)
 @only_sqlite
 def test_the_markdown_has_the_columns_of_a_profiler(database):
     text = markdown(why_document(explain(database, stored(database, profiled(), profile=True))))
-    assert "### suite/work: stock (100 ms) → candidate (60.0 ms)" in text
+    assert "### suite/work: stock (100 ms) → your code (60.0 ms)" in text
     assert "| operator | before: self CPU % | self CPU (ms) | average (ms) | calls | after" in text
     assert "| relu | 20.0% | 20.0 | 10.0 | 2 | 43.3% | 26.0 | 13.0 | 2 | +6.00 |" in text
     assert "| total |  | 100 |  |  |  | 60.0 |  |  | -40.0 |" in text
@@ -137,7 +137,7 @@ def test_one_run_against_another(database):
     new = stored(database, profiled(), profiled("b"), profile=True, testbed="other")
     both, alone = explain(database, new, against=old).breakdowns
     assert differences(both)[0] == ("scatter_add", -50)
-    assert both.notes == ("The testbeds differ: box → other.",)
+    assert both.notes == ("The machines differ: box → other.",)
     assert alone.before is None
     assert alone.views[0].before is None
     assert f"Run {old} has no profile" in alone.notes[0]
@@ -149,7 +149,7 @@ def test_a_case_without_a_profile_says_why(database):
     explanation = explain(database, run_id, case="wrong")
     assert explanation.breakdowns == ()
     assert explanation.notes == ("suite/wrong has no profile: its status is incorrect.",)
-    assert "--profile" in explain(database, stored(database, timing(1))).notes[0]
+    assert "ask for a profile" in explain(database, stored(database, timing(1))).notes[0]
 
 
 @only_sqlite
@@ -188,10 +188,10 @@ def test_over_http(api, database):
         (f"against={10**30}", 404),
         ("against=x", 400),
         ("baseline=nothing", 400),
-        (f"baseline=stock&against={run_id}", 400),
     ]:
         assert api.http.get(f"{page}?{query}").status_code == status, query
         assert api.http.get(f"{why}?{query}").status_code in (status, 422), query
+    assert api.http.get(f"{why}?baseline=stock&against={run_id}").status_code in (400, 422)
 
 
 @only_sqlite

@@ -100,7 +100,8 @@ def assert_golden(name, text):
 @pytest.mark.parametrize("name", ROUTES)
 def test_a_download(project, name):
     _, service = project
-    assert_golden(name, service.http.get(f"/api/v1/{ROUTES[name]}").raise_for_status().text)
+    text = service.http.get(f"/api/v1/{ROUTES[name]}").raise_for_status().text
+    assert_golden(name, text.replace(service.url, "https://bench.example.com"))
 
 
 @pytest.mark.parametrize("name", DOCUMENTS)

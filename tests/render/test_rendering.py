@@ -26,11 +26,11 @@ def test_a_bytes_counter_is_shown_as_each_variants_gigabytes_per_second():
     columns = [
         (column.title, [row[position].text for row in table.rows])
         for position, column in enumerate(table.columns)
-        if column.title in ("GB/s", "bytes", "rows")
+        if column.title.endswith(("GB/s", "bytes", "rows"))
     ]
     assert columns == [
         ("GB/s", ["12.0", "2.00", ""]),
-        ("GB/s", ["2.00", "", ""]),
+        ("its GB/s", ["2.00", "", ""]),
         ("rows", ["7 vs 8", "9", ""]),
     ]
     rows = csv.DictReader(io.StringIO(spreadsheet(flat_run(run))))

@@ -117,7 +117,10 @@ def test_an_alert_shades_its_range_and_its_links_lead_somewhere(api, alerts):
         map(html.unescape, re.findall(r'<a href="(/(?:series/|compare\?)[^"]+)"', page.text))
     )
     series = alerts[2].shifts[0].series
-    assert links == {"/compare?base=32&head=33", f"/series/{series}?branch=main"}
+    assert links == {
+        "/compare?base=32&head=33&q=suite%2Flate",
+        f"/series/{series}?branch=main&limit=10000",
+    }
     assert {api.http.get(each).status_code for each in links} == {200}
 
 
@@ -136,8 +139,6 @@ def test_an_alert_of_many_series_is_paged_searched_and_charts_any_of_them(api, d
     assert alert.bisect.startswith("speedgate bisect")
     assert alert.bisect in text(first)
     found = api.http.get(f"/alerts/{alert.id}?q=CASE50")
-    assert re.findall(r"suite/case\d+", text(found).partition("series moved")[2]) == [
-        "suite/case50"
-    ]
+    assert re.findall(r"suite/case\d+", text(found).partition("got worse")[2]) == ["suite/case50"]
     for series, charted in [(alert.shifts[-1].series,) * 2, (9_999, alert.shifts[0].series)]:
         assert f"chart-series-{charted}" in api.http.get(f"/alerts/{alert.id}?series={series}").text

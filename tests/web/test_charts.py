@@ -64,7 +64,7 @@ def test_a_curve_has_a_line_for_each_variant_and_one_numeric_parameter():
     assert first.title == "s/sort[kind=a] by n"
     assert second.title == "s/sort[kind=b] by n"
     ours, theirs = first.figure["data"]
-    assert ours["name"] == "candidate, slope 1.00"
+    assert ours["name"] == "your code, slope 1.00"
     assert theirs["name"] == "plain, slope 2.00"
     assert ours["x"] == [10, 100, 1000]
     assert ours["y"] == pytest.approx([10, 100, 1000])

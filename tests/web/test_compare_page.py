@@ -69,11 +69,11 @@ def test_the_pages_links_give_the_same_data(api, sides, database):
     shown = get(api, href(page, "JSON")).json()
     assert [row["name"] for row in shown["rows"]] == ["elu"]
     assert shown["threshold"] == 0.02
-    assert href(page, "elu") == f"/series/{shown['rows'][0]['head']['series']}"
+    assert href(page, "elu") == f"/series/{shown['rows'][0]['head']['series']}?with_branch=pr"
     assert href(page, "why") == "/runs/2/why?case=suite%2Felu&against=1"
     assert "Regression: 1 regressed" in get(api, href(page, "Swap")).text
     stored(database, untimed("incorrect", "elu"), branch="pr", commit="c" * 40)
-    assert TABLE in get(api, href(page, "Permanent link")).text
+    assert TABLE in get(api, href(get(api, href(page, "Permanent link")).text, "Markdown")).text
     broken = get(api, "/compare", **sides).text
     assert "Broken: 1 incorrect" in broken
     assert "speedup_new" not in broken
@@ -98,7 +98,9 @@ def test_the_form_suggests_names_and_explains_refusals(api, database):
     assert not any("<img" in page for page in (form, chosen, unknown))
     for bad in ({"threshold": "5"}, {"sort": "x"}, {"head": "\0"}, {"head": "x" * 5000}):
         given = {"base": "1", "head": "1"} | bad
-        assert f'role="alert">{next(iter(bad))}: ' in get(api, "/compare", 400, **given).text
+        assert (
+            f'role="alert">{next(iter(bad))}: ' in get(api, "/compare", 400, **given).text.lower()
+        )
         get(api, "/api/v1/compare", 422, **given)
     get(api, "/projects/other/api/v1/compare", 404, base="1", head="1")
 

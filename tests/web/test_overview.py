@@ -35,7 +35,7 @@ def badge(api, path="suite", **query):
 @only_sqlite
 def test_an_empty_project_is_told_commands_for_its_own_address_and_fills_in(api, database):
     page = api.http.get("/projects/team/")
-    for command in ("submit symbolic", "run my_benchmarks.py", "import results.json"):
+    for command in ("run my_benchmarks.py", "import results.json"):
         assert f"speedgate {command} --server {api.url}/projects/team " in text(page)
     known = {"If-None-Match": page.headers["ETag"]}
     stored(database, timing(1))
@@ -51,9 +51,9 @@ def test_the_page_and_its_twin_give_each_suite_its_figures(api, database):
         stored(database, *many, untimed("incorrect"), timing(3 / value, suite="bare"))
     page = api.http.get("/")
     assert "suite 4.00× 300 cases 99% 300 of 301" in text(page)
-    assert "+100% speedup, 2 runs" in text(page)
-    assert "+100% time, 2 runs" in text(page)
-    assert "bare no baseline unchecked 1" in text(page)
+    assert "+100% speedup over 2 runs" in text(page)
+    assert "+100% time over 2 runs" in text(page)
+    assert "bare none unchecked 1" in text(page)
     assert listed(page) == [2, 1]
     twin = api.http.get(re.search(r'href="(/api/[^"]+)"', page.text)[1]).json()
     found = [(each["suite"], each["speedup"], each["incorrect"]) for each in twin["suites"]]
@@ -97,7 +97,7 @@ def test_suites_are_paged_and_chosen_by_branch_and_testbed(api, database, monkey
 
     queries = ("", "base_branch=topic", "base_branch=topic&page=2", "base_branch=topic&testbed=b")
     assert list(map(testbeds, queries)) == ["d", "ab", "c", "b"]
-    assert "No whole run" in text(api.http.get("/?base_branch=nowhere&testbed="))
+    assert "No complete run" in text(api.http.get("/?base_branch=nowhere&testbed="))
     assert api.http.get("/?base_branch=%00").status_code == 400
 
 

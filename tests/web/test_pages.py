@@ -28,7 +28,7 @@ def test_paging_keeps_the_filter_and_lists_each_run_once(service):
 def test_the_list_counts_results_and_marks_uncommitted_changes(service):
     results = (timed("a"), timed("b"), broken("c", "no"))
     upload(service, finished(*results, branch="counted", commit="0123456789abcdef", dirty=True))
-    assert "2 ok, 1 incorrect counted 0123456789 dirty" in text(
+    assert "2 ok, 1 incorrect counted 0123456789 + uncommitted changes" in text(
         service.http.get("/?branch=counted")
     )
 

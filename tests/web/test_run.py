@@ -45,7 +45,7 @@ def test_a_run_page_has_its_failures_first_then_figures_environment_and_twins(se
     twins = [service.http.get(url) for url in re.findall(r'href="(/api/[^"]+)"', page.text)]
     kinds = [twin.raise_for_status().headers["Content-Type"].split(";")[0] for twin in twins]
     assert kinds == ["application/json", "text/markdown", "text/csv", "application/json"]
-    assert href(page, "history") == f"/series/{twins[-1].json()['results'][0]['series']}"
+    assert href(page, "chart") == f"/series/{twins[-1].json()['results'][0]['series']}"
 
 
 def test_paging_keeps_the_view_and_the_figures_cover_every_page(service):
@@ -54,7 +54,7 @@ def test_paging_keeps_the_view_and_the_figures_cover_every_page(service):
     second = service.http.get(href(first, "Next"))
     assert cases(first) + cases(second) == [each.name for each in reversed(results)]
     assert href(second, "Next") is None
-    for expected in ("101 faster, 100 slower", "s: geomean 2.00×", "200 of 201 match"):
+    for expected in ("101 faster, 100 slower", "s: on average 2.00×", "200 of 201 match"):
         assert expected in text(first)
         assert expected in text(second)
     twin = service.http.get(re.findall(r'href="(/api/[^"]+)"', html.unescape(second.text))[-1])
@@ -69,7 +69,7 @@ def test_many_failures_and_a_long_report_are_cut_and_say_so(service):
     assert f"the first {MAX_FAILURES} of 30 incorrect" in text(page)
     assert all(text(page).count(f"fault{n}.") == 1 for n in range(30))
     judged = service.http.post(f"{page.url.path}/gate", follow_redirects=True)
-    assert f"Its JSON has {30 - MAX_GATE_ROWS} more rows" in text(judged)
+    assert f"The full report has {30 - MAX_GATE_ROWS} more rows" in text(judged)
 
 
 def test_a_run_can_be_judged_and_then_shows_the_latest_report(service):
@@ -77,7 +77,8 @@ def test_a_run_can_be_judged_and_then_shows_the_latest_report(service):
     assert "Judge this run" in text(service.http.get(f"/runs/{head}"))
     service.http.post(f"/api/v1/runs/{head}/gate", json={"threshold": "500%"})
     assert "Pass: " in text(service.http.get(f"/runs/{head}"))
-    judged = text(service.http.post(f"/runs/{head}/gate", follow_redirects=True))
+    form = {"threshold": "5%"}
+    judged = text(service.http.post(f"/runs/{head}/gate", data=form, follow_redirects=True))
     assert "Regression: s/gated regressed by 100%" in judged
     assert "Judge this run" not in judged
 
@@ -100,7 +101,7 @@ def test_a_run_links_to_its_previous_run_and_its_base(service):
         )
         for each in (base, later, head)
     }
-    assert href(service.http.get(f"/runs/{head}"), "history").endswith("?branch=topic")
+    assert href(service.http.get(f"/runs/{head}"), "chart").endswith("?branch=topic")
     assert links == {base: [], later: [str(base)], head: ["branch%3Amain", str(previous)]}
 
 
@@ -108,15 +109,15 @@ def test_a_paired_run_links_to_its_own_two_sides(service):
     base = Base(status=Status.OK, log_ratios=(math.log(2),) * 6)
     page = opened(service, timed("a", 4, base=base), paired=True, base="b" * 40, commit="c" * 40)
     said = text(service.http.get(href(page, "Compare with its base")))
-    for expected in ("Regression: 1 regressed", "speedup 8.00× → 4.00×", "measured interleaved"):
+    for expected in ("Regression: 1 regressed", "speedup 8.00× → 4.00×", "timed side by side"):
         assert expected in said
 
 
 def test_only_a_run_that_holds_profiles_links_to_them(service):
     profiles = {"candidate": (Profile(profiler=next(iter(Profiler)), entries=()),)}
-    assert href(opened(service, timed("a"), profile=True), "Why") is None
+    assert href(opened(service, timed("a"), profile=True), "Where the time goes") is None
     page = opened(service, timed("a", profiles=profiles), profile=True)
-    assert href(page, "Why") == f"{page.url.path}/why"
+    assert href(page, "Where the time goes") == f"{page.url.path}/why"
 
 
 def test_run_again_leads_to_one_new_run_however_often_it_is_pressed(service):
@@ -157,7 +158,7 @@ def test_a_result_page_has_its_samples_by_process_and_its_own_curve(service):
     run_page = opened(service, *results)
     assert "process" not in run_page.text
     page = service.http.get(href(run_page, "sort"))
-    assert "candidate131.002.006.00 214.004.004.00 plain118.00" in text(page)
+    assert "your code131.002.006.00 214.004.004.00 plain118.00" in text(page)
     assert re.findall(r"s/sort\[kind=(.)] by n", text(page)) == ["a"]
     assert service.http.get(href(page, "JSON")).json()["samples"]["plain"] == [[8.0], []]
 

@@ -79,7 +79,7 @@ def test_overlays_share_the_places_of_commits_and_differ_in_more_than_colour(dat
 
 @only_sqlite
 def test_any_values_can_be_shown(database, api):
-    assert "No series yet" in api.http.get("/series").text
+    assert "No history yet" in api.http.get("/series").text
     cases = {"mixed": (-3, 0, 5), "zero": (0, 0, 0), "single": (7,), "vast": (1e-320, 1e60, 1)}
     score = {"suite": "s", "metric": "score", "unit": "", "direction": Direction.HIGHER}
     for name, values in cases.items():

@@ -48,7 +48,7 @@ def test_the_form_offers_what_workers_serve(api, database):
         workers.save(connection, workers.WorkerRecord("b", "old", {"gone": "Left."}, [], None))
     page = api.http.get("/submit?suites=mine")
     for expected in (
-        f"mine {HOSTILE} Served in big",
+        f"mine {HOSTILE} In the queue big",
         "gone Left. No worker serves",
         "Registered: lib",
     ):

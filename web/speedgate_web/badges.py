@@ -34,6 +34,10 @@ TEXT = Markup('<text x="{}" y="14" textLength="{}" lengthAdjust="spacingAndGlyph
 def suite_message(summary: Summary | None) -> tuple[str, Tone]:
     if summary is None:
         return NO_DATA
+    if summary.incorrect and summary.failed:
+        return f"{summary.broken:,} cases broken", Tone.BAD
+    if not summary.cases:
+        return "skipped", Tone.MUTED
     if summary.incorrect:
         return f"{count(summary.incorrect, 'case')} incorrect", Tone.BAD
     if summary.failed:

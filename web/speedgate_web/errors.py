@@ -14,12 +14,18 @@ from speedgate_web.rendering import render
 
 
 def error_page(request: Request, error: Refused | RequestValidationError) -> Response:
-    if isinstance(error, Refused):
-        return _page(HTTPStatus(error.status or HTTPStatus.BAD_REQUEST), str(error))
-    if any(each["loc"][0] == "path" for each in error.errors()):
+    if not isinstance(error, Refused) and any(each["loc"][0] == "path" for each in error.errors()):
         return _no_page(request)
+    status, message, _ = described(error)
+    return _page(status, message)
+
+
+def described(error: Refused | RequestValidationError) -> tuple[HTTPStatus, str, list[str]]:
+    """An error's status, its message and the fields that it blames."""
+    if isinstance(error, Refused):
+        return HTTPStatus(error.status or HTTPStatus.BAD_REQUEST), str(error), [error.field or ""]
     found = problems({**each, "loc": each["loc"][1:]} for each in error.errors())
-    return _page(HTTPStatus.BAD_REQUEST, sentence(found))
+    return HTTPStatus.BAD_REQUEST, sentence(found), [field.partition(".")[0] for field, _ in found]
 
 
 def install(app: FastAPI) -> None:

@@ -7,7 +7,8 @@ from urllib.parse import quote, urlencode
 from fastapi import Request
 
 from speedgate.access.model import Scope, Token
-from speedgate.model import DEFAULT_PROJECT
+from speedgate.model import DEFAULT_PROJECT, Quantity
+from speedgate.runs.serialization import MAX_LABEL
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Reader:
     project: str
     guarded: bool
     token: Token | None
+    public: bool
+    """Anybody may read the project."""
 
     def may(self, scope: str) -> bool:
         own = self.token if self.token and self.token.project == self.project else None
@@ -27,19 +30,40 @@ _reader: ContextVar[Reader] = ContextVar("reader")
 _root = ContextVar("root", default="")
 _commit_url: ContextVar[str | None] = ContextVar("commit_url", default=None)
 _path = ContextVar("path", default="/")
+_query = ContextVar("query", default="")
+_problem: ContextVar[str | None] = ContextVar("problem", default=None)
 
 
-def enter(request: Request) -> None:
+def enter(request: Request, problem: str | None = None) -> None:
+    _problem.set(problem)
+    _query.set(request.url.query)
     root = request.scope["root_path"]
     _root.set(root)
     _path.set(request.scope["path"].removeprefix(root))
     settings, project = request.app.state.settings, request.state.visit.project
     _commit_url.set((project and project.commit_url) or settings.commit_url)
-    _reader.set(Reader(request.state.database.project, settings.guarded, request.state.visit.token))
+    public = not settings.guarded or bool(project and project.public)
+    token = request.state.visit.token
+    _reader.set(Reader(request.state.database.project, settings.guarded, token, public))
 
 
 def reader() -> Reader:
     return _reader.get()
+
+
+def page_problem() -> str | None:
+    """What was wrong with the parameter that the page has left out."""
+    return _problem.get()
+
+
+def here() -> str:
+    """The page's own address."""
+    return f"{link(_path.get())}?{_query.get()}".removesuffix("?")
+
+
+def search_for(case: Quantity) -> str:
+    """The search text that narrows a comparison to this case."""
+    return case.title[:MAX_LABEL]
 
 
 def section() -> str:
@@ -56,8 +80,8 @@ def link(path: str, /, **query: object) -> str:
 
 def address(request: Request, local: str) -> str:
     """The full URL of what `link` returned, for commands and for other sites."""
-    origin = request.app.state.settings.public_url or f"{request.url.scheme}://{request.url.netloc}"
-    return f"{origin.rstrip('/')}{local}"
+    origin: str = request.app.state.settings.origin(f"{request.url.scheme}://{request.url.netloc}")
+    return origin + local
 
 
 def commit_link(commit: str) -> str | None:

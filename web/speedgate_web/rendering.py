@@ -13,14 +13,17 @@ from markupsafe import Markup
 
 from speedgate.alerts import tables as alerts
 from speedgate.gate import findings
-from speedgate.model import Run, RunStatus, Status, abbreviated
+from speedgate.model import Run, RunStatus, Status, abbreviated, now
+from speedgate.profiles.tables import variant_name
 from speedgate.render import figures
 from speedgate.render.tables import Tone
 from speedgate.render.text import printable
 from speedgate.runs.speedups import TONES
+from speedgate_web import terms
 from speedgate_web.assets import asset_url
 from speedgate_web.charts.sparkline import sparkline
-from speedgate_web.links import commit_link, link, reader, section
+from speedgate_web.links import commit_link, here, link, page_problem, reader, search_for, section
+from speedgate_web.prose import prose, sentence
 
 POLICY = (
     "default-src 'self'",
@@ -51,11 +54,6 @@ def _foldable(name: str) -> Markup:
     return Markup("<wbr>").join(JOINTS.split(printable(name)))
 
 
-def _sentence(message: str) -> str:
-    """Capitalise an error message, which is written to follow a field's name."""
-    return message[:1].upper() + message[1:]
-
-
 def _moment(when: datetime) -> str:
     return f"{when.astimezone(UTC):%Y-%m-%d %H:%M}"
 
@@ -76,11 +74,23 @@ templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.filters.update(foldable=_foldable, moment=_moment, sentence=_sentence)
+templates.filters.update(
+    foldable=_foldable, moment=_moment, prose=prose, sentence=sentence, with_terms=terms.with_terms
+)
 templates.globals.update(
     abbreviated=abbreviated,
     asset_url=asset_url,
     link=link,
+    now=now,
+    page_problem=page_problem,
+    here=here,
+    term=terms.term,
+    term_of=terms.term_of,
+    question_mark=terms.question_mark,
+    meanings=terms.meanings,
+    PLAINER=terms.PLAINER,
+    variant_name=variant_name,
+    search_for=search_for,
     reader=reader,
     commit_link=commit_link,
     sparkline=sparkline,
@@ -100,6 +110,7 @@ templates.globals.update(
 
 
 def render(template: str, status_code: int = 200, /, **context: object) -> Response:
+    terms.begin_page()
     return HTMLResponse(templates.get_template(template).render(context), status_code, HEADERS)
 
 

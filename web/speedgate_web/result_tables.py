@@ -40,7 +40,7 @@ def history_path(run: Run, result: StoredResult) -> str:
 
 
 def _for_page(run: Run, table: ResultTable, stored: Mapping[str, StoredResult]) -> Table:
-    columns = (*table.columns, Column("correct"), Column("series"))
+    columns = (*table.columns, Column("correct"), Column("history"))
     abreast = any(column.group for column in columns)
     rows = []
     for row, results in zip(table.rows, table.results, strict=True):
@@ -48,13 +48,11 @@ def _for_page(run: Run, table: ResultTable, stored: Mapping[str, StoredResult]) 
         correct = min(known, key=lambda cell: WORST_FIRST.index(cell.tone), default=Cell())
         history = Cell()
         if results and not abreast:
-            history = Cell(
-                "history", Tone.MUTED, history_path(run, stored[results[0].quantity_key])
-            )
+            history = Cell("chart", Tone.MUTED, history_path(run, stored[results[0].quantity_key]))
         rows.append((*row, correct, history))
     # Other tools report no baselines, and many no interval.
     filled = [at for at in range(len(columns)) if any(row[at].text for row in rows)]
-    if not abreast:  # The answer follows the case, where a phone shows it without scrolling.
+    if not abreast:  # The answer follows the case.
         filled.sort(key=lambda at: not (at == 0 or columns[at].parameter or columns[at].answer))
     return replace(
         table,

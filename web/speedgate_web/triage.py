@@ -11,8 +11,8 @@ from speedgate.model import Action, Conflict
 
 
 def triage(database: Database, alert_ids: Sequence[int], form: QueryParams) -> None:
-    """Triage each alert. One that has closed meanwhile does not stop the others."""
-    fields = {"action": form.get("action"), "reason": form.get("reason")}
+    """Triage each alert. One that has changed meanwhile does not stop the others."""
+    fields = {name: form.get(name) for name in ("action", "reason", "unchanged_since")}
     if fields["action"] == Action.MUTE:  # A browser sends the days whichever button is pressed.
         fields["days"] = form.get("days")
     chosen, conflicts = Triage.read(fields), []
@@ -22,5 +22,5 @@ def triage(database: Database, alert_ids: Sequence[int], form: QueryParams) -> N
         except Conflict as error:
             conflicts.append(error)
     if conflicts:
-        rest = ". Those that have not closed are triaged" * (len(conflicts) < len(alert_ids))
+        rest = ". The other alerts are done" * (len(conflicts) < len(alert_ids))
         raise Conflict(f"{conflicts[0]}{rest}")

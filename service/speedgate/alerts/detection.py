@@ -24,14 +24,17 @@ from speedgate.model import (
     Alert,
     AlertKind,
     AlertState,
+    DecisionKind,
     Ending,
+    LoggedDecision,
     Policy,
     Shift,
     abbreviated,
     now,
     threshold_text,
 )
-from speedgate.runs.queries import pending, runs
+from speedgate.model.decisions import SPEEDGATE
+from speedgate.runs.queries import decisions, pending, runs
 from speedgate.settings import Settings
 
 WINDOW = 200
@@ -83,11 +86,11 @@ def _end_mutes(database: Database) -> None:
     with database.read() as connection:
         expired = deliveries.expired_mutes(connection)
     for project, alert_id in expired:
-        with database.within(project).write() as connection:
+        with database.within(project).acting_as(SPEEDGATE).write() as connection:
             take_turns(connection, "alerts")
             alert = alerts.get(connection, alert_id)
             if alert and alert.muted_until and alert.muted_until <= now():
-                apply_triage(connection, alert, Triage(action=Action.REOPEN))
+                apply_triage(connection, alert, Triage(action=Action.UNMUTE))
 
 
 def _examine(database: Database, branch: str, threshold: float, rest: Callable[[], None]) -> bool:
@@ -134,7 +137,8 @@ def _states(
                 muted.add(shift.series)
             if alert.branch == branch:
                 parts[shift.series].append(TrackedShift(alert.kind, shift, alert.id, triage))
-    for series in values.named(connection, ids):
+    hidden = decisions.hidden_suites(connection)
+    for series in (each for each in values.named(connection, ids) if each.suite not in hidden):
         limit = DEEP_WINDOW if deep or series.id not in origins else WINDOW
         if latest := values.latest(connection, series.id, branch, limit):
             yield SeriesState(
@@ -222,7 +226,13 @@ def raise_alert(
     alert = replace(alert, bisect=_bisect(connection, alert, threshold))
     given = [reasons.get((each.series, each.bad.run)) for each in alert.shifts]
     if all(given):
-        alert = replace(alert, triage=AlertState.ACKNOWLEDGED, reason=given[0]).settled()
+        why = "since it was accepted before its merge"
+        made = LoggedDecision(
+            by=SPEEDGATE, action=DecisionKind.ACKNOWLEDGE, reason=given[0], detail=why
+        )
+        alert = replace(
+            alert, triage=AlertState.ACKNOWLEDGED, reason=given[0], decisions=(made,)
+        ).settled()
     alerts.add(connection, alert, notify=alert.state is AlertState.OPEN)
 
 

@@ -23,7 +23,7 @@ from speedgate.model import (
     Verdict,
     now,
 )
-from speedgate.runs.queries import results, series
+from speedgate.runs.queries import decisions, results, series
 
 
 def apply_comparison(
@@ -33,11 +33,11 @@ def apply_comparison(
     take_turns(connection, "alerts")
     good, bad = (Landmark(run=r.id, commit=r.commit, date=r.date) for r in (older, newer))
     sources = {each.quantity_key: each.source for each in results.of_run(connection, report.run)}
-    slower, faster = {}, {}
+    slower, faster, hidden = {}, {}, decisions.hidden_suites(connection)
     for row, owner in zip(
         report.rows, series.ids(connection, report.rows, report.testbed), strict=True
     ):
-        if owner is None or row.base is None or row.head is None:
+        if owner is None or row.base is None or row.head is None or row.suite in hidden:
             continue
         size = worsening(row.base, row.head, row.direction)
         if row.verdict is Verdict.IMPROVED:

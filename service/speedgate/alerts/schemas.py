@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from speedgate.model import Action, AlertKind, AlertState
-from speedgate.model.validation import Name, Strict
+from speedgate.model.validation import Name, Strict, UnchangedSince
 
 Reason = Annotated[str, Field(max_length=2_000, pattern=r"^[^\x00]*$")]
 
@@ -25,8 +25,9 @@ class Triage(Strict):
     action: Action
     reason: Reason | None = Field(default=None, description="Needed to acknowledge")
     days: float | None = Field(
-        default=None, gt=0, le=3_650, description="How long to mute. Default: until reopened"
+        default=None, gt=0, le=3_650, description="How long to mute. Default: until unmuted"
     )
+    unchanged_since: UnchangedSince = None
 
     @field_validator("reason", "days", mode="before")
     @classmethod

@@ -9,6 +9,7 @@ from speedgate.model import (
     AlertKind,
     AlertState,
     Culprit,
+    Ending,
     Investigation,
     InvestigationState,
     Landmark,
@@ -24,6 +25,11 @@ TONES = {
     AlertState.DISMISSED: Tone.MUTED,
     AlertState.MUTED: Tone.MUTED,
     AlertState.CLOSED: Tone.GOOD,
+}
+PRESENT_STATES = {
+    None: "still worse",
+    Ending.RECOVERED: "recovered",
+    Ending.VANISHED: "a false alarm",
 }
 SEARCH_STATES = {
     InvestigationState.QUEUED: "waiting for a worker",
@@ -49,12 +55,16 @@ def summary(alert: Alert) -> str:
     return f"{what} on {alert.branch} in {commit_range(alert)}: {subject(alert)}"
 
 
+def present_state(shift: Shift) -> str:
+    return PRESENT_STATES[shift.ended]
+
+
 def standing(alert: Alert) -> str:
     """The state, with its reason."""
     if alert.state is AlertState.CLOSED and alert.ruled_out:
         return "closed: not reproduced"
     if alert.state is AlertState.CLOSED:
-        endings = sorted({str(shift.ended) for shift in alert.shifts})
+        endings = sorted(set(map(present_state, alert.shifts)))
         return f"closed: {' or '.join(endings)}"
     until = f" until {alert.muted_until:%Y-%m-%d %H:%M} UTC" if alert.muted_until else ""
     return f"{alert.state}{until}" + (f": {alert.reason}" if alert.reason else "")
@@ -95,7 +105,7 @@ def _culprit_lines(culprit: Culprit) -> list[str]:
 
 
 def alerts_document(alerts: Sequence[Alert], state: AlertState | None = None) -> Document:
-    titles = ("alert", "state", "kind", "branch", "range", "date", "series", "cause")
+    titles = ("alert", "state", "kind", "branch", "commits", "date", "cases", "cause")
     rows = [
         (
             str(alert.id),
@@ -114,7 +124,7 @@ def alerts_document(alerts: Sequence[Alert], state: AlertState | None = None) ->
 
 def alert_document(alert: Alert) -> Document:
     figures = ("before", "after", "change")
-    titles = ("series", "testbed", *figures, "range", "ended")
+    titles = ("case", "machine", *figures, "commits", "now")
     rows = tuple(
         (
             Cell(shift.title),
@@ -123,7 +133,7 @@ def alert_document(alert: Alert) -> Document:
             Cell(amount(shift.after, shift.unit)),
             Cell(change(shift.change), Tone.MUTED if shift.ended else Tone.BAD),
             Cell(commit_range(shift)),
-            Cell(shift.ended or ""),
+            Cell(present_state(shift)),
         )
         for shift in alert.shifts
     )
@@ -139,6 +149,12 @@ def alert_document(alert: Alert) -> Document:
     document = Document(
         f"Alert {alert.id} is {standing(alert)}", TONES[alert.state], lead, (table,)
     )
+    notes = (
+        f"{each.created:%Y-%m-%d %H:%M} UTC: {each.by or 'somebody'} {each.deed}"
+        + (f": {each.reason}" if each.reason else "")
+        for each in alert.decisions
+    )
+    document = replace(document, notes=tuple(notes))
     if search is None:
         return document
     return with_findings(replace(document, lead=(*lead, f"{search_text(search)}.")), search)

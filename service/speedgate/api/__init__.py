@@ -7,7 +7,19 @@ from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
-from speedgate.api import alerts, archive, diff, errors, gate, history, overview, runs, tokens
+from speedgate.api import (
+    alerts,
+    archive,
+    decisions,
+    description,
+    diff,
+    errors,
+    gate,
+    history,
+    overview,
+    runs,
+    tokens,
+)
 from speedgate.api.access import Access
 from speedgate.api.limits import BodyLimit
 from speedgate.api.projects import Projects
@@ -17,7 +29,7 @@ from speedgate.db import Database
 from speedgate.jobs import Queue
 from speedgate.settings import Settings
 
-ROUTES = (overview, runs, gate, archive, diff, history, alerts, tokens)
+ROUTES = (overview, runs, gate, archive, diff, history, alerts, decisions, tokens)
 BEARER = Depends(HTTPBearer(auto_error=False, description="Where the service asks for one"))
 """This only documents the header. `Access` does the checking."""
 
@@ -38,6 +50,7 @@ def create_api(database: Database, queue: Queue, settings: Settings) -> FastAPI:
     api.get("/healthz", tags=["service"])(health)
     api.get("/metrics", tags=["service"], response_class=PlainTextResponse)(metrics)
     errors.install(api)
+    description.install(api)
     # The last one added sees a request first.
     api.add_middleware(BodyLimit, largest=settings.max_body)
     api.add_middleware(Access, settings=settings)

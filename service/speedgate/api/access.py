@@ -3,10 +3,11 @@
 import base64
 import contextlib
 import re
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from starlette import types
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import URL
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
@@ -27,6 +28,8 @@ SUBMITTING = re.compile(
 FOR_ADMINS = re.compile(r"/api/v1/tokens.*", re.S)
 NEVER_PUBLIC = re.compile(r"/metrics/?")
 NO_PAGE = re.compile(r"/api/|/metrics")
+LONGEST_FORM = 8_000
+UNTYPED = ("key", "action", "unchanged_since")
 STRANGER = Visit(Project(name=DEFAULT_PROJECT), None)
 
 
@@ -48,7 +51,7 @@ class Access:
         refusal = None
         if scope["type"] == "http":
             try:
-                refusal = await self._refusal(Request(scope))
+                refusal = await self._refusal(Request(scope, receive))
             except Refused as error:
                 refusal = refusal_response(error)
         await (refusal or self._app)(scope, receive, send)
@@ -71,6 +74,7 @@ class Access:
             shared = self._settings.token
             request.state.visit = await run_in_threadpool(visit, database, secret, shared)
         seen: Visit = request.state.visit
+        request.state.database = database.acting_as(seen.token and seen.token.name)
         caller = seen.token.id if seen.token else request.client and request.client.host
         if wait := self._rate.wait(caller):
             why = f"over {self._rate.per_minute:,} requests a minute: try again in {wait} s"
@@ -78,7 +82,7 @@ class Access:
         if guarded and FOR_ANYONE.fullmatch(path):
             return None
         # Check the token before the project, so that strangers cannot learn which projects exist.
-        if (refusal := _unauthorised(request, seen) if guarded else None) or seen.project:
+        if (refusal := await _unauthorised(request, seen) if guarded else None) or seen.project:
             return refusal
         if _wants_page(request):
             return RedirectResponse(f"/projects?{urlencode({'unknown': database.project})}", 303)
@@ -86,7 +90,7 @@ class Access:
         return error_response(404, [("project", why)])
 
 
-def _unauthorised(request: Request, seen: Visit) -> Response | None:
+async def _unauthorised(request: Request, seen: Visit) -> Response | None:
     path, token = _path(request), seen.token
     needed = needed_scope(request.method, path)
     if token and token.project == request.state.database.project and token.scope.allows(needed):
@@ -96,7 +100,7 @@ def _unauthorised(request: Request, seen: Visit) -> Response | None:
     if public and needed is Scope.READ and not wrong:
         return None
     if _wants_page(request) and not _credential(request):
-        return _to_sign_in(request, needed)
+        return await _to_sign_in(request, needed)
     if token is None:
         why = "that token is unknown or revoked" if wrong else f"this needs a {needed} token"
         cure = "set SPEEDGATE_TOKEN, send `Authorization: Bearer TOKEN`, or sign in"
@@ -111,14 +115,26 @@ def _unauthorised(request: Request, seen: Visit) -> Response | None:
     return error_response(403, [("Authorization", why)])
 
 
-def _to_sign_in(request: Request, needed: Scope) -> Response:
+async def _to_sign_in(request: Request, needed: Scope) -> Response:
     if request.method in sites.SAFE_METHODS:
-        back = request.scope["raw_path"] + b"?" + request.scope["query_string"]
-    else:  # To the page that the form was on.
-        back = re.sub(r"^\w+://[^/]*", "", request.headers.get("referer", "")).encode()
-    query = urlencode({"next": back.removesuffix(b"?"), "need": needed})
+        back = (request.scope["raw_path"] + b"?" + request.scope["query_string"]).removesuffix(b"?")
+    else:  # To the page that the form was on, which fills its fields in from its address.
+        page = URL(re.sub(r"^\w+://[^/]*", "", request.headers.get("referer", "")))
+        typed = await _typed(request)
+        kept = page.remove_query_params([name for name, _ in typed]).query
+        back = str(page.replace(query="&".join(filter(None, (kept, urlencode(typed)))))).encode()
+    query = urlencode({"next": back, "need": needed})
     root = request.scope["root_path"]
     return RedirectResponse(f"{root}/signin?{query}", 303)
+
+
+async def _typed(request: Request) -> list[tuple[str, str]]:
+    """What a person entered in a form, if that is short enough for an address."""
+    length = request.headers.get("content-length", "")
+    if not (length.isdecimal() and int(length[:9]) <= LONGEST_FORM):
+        return []
+    fields = parse_qsl((await request.body()).decode(errors="replace"))
+    return [(name, value) for name, value in fields if name not in UNTYPED]
 
 
 def _path(request: Request) -> str:

@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -10,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from starlette import types
 
 from speedgate.access.model import Scope
-from speedgate.api.routing import BodyIn, DatabaseIn
+from speedgate.api.routing import AddressIn, BodyIn, DatabaseIn
 from speedgate.archive import storing
 from speedgate.archive.export import export as export_lines
 from speedgate.archive.reading import ExportFile, read_upload
@@ -74,6 +75,7 @@ def import_runs(
     labels: Annotated[Labels, Query()],
     file: BodyIn,
     database: DatabaseIn,
+    address: AddressIn,
     request: Request,
     response: Response,
 ) -> list[Run]:
@@ -88,14 +90,15 @@ def import_runs(
         _demand_admin(request)
     imported = storing.store_archive(database, archive)
     response.headers[serialization.NEW_RUNS_HEADER] = str(imported.new)
-    return imported.runs
+    return [replace(run, url=f"{address}/runs/{run.id}") for run in imported.runs]
 
 
 def _demand_admin(request: Request) -> None:
     token = request.state.visit.token
     if request.app.state.settings.guarded and not token.scope.allows(Scope.ADMIN):
         raise Forbidden(
-            "this export holds acceptances, pins or alerts, which overrule the gate and the alerts "
-            f"here, so it needs a token with the scope admin, and yours has {token.scope}",
+            "this export holds acceptances, pins, alerts or decisions, which overrule the gate "
+            "and the alerts here, so it needs a token with the scope admin, "
+            f"and yours has {token.scope}",
             "Authorization",
         )

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Body, Query, Response
 from pydantic import BeforeValidator, TypeAdapter
 
-from speedgate.api.routing import DatabaseIn, expose, route
+from speedgate.api.routing import AddressIn, DatabaseIn, expose, route
 from speedgate.gate import acceptances
 from speedgate.gate import service as gate
+from speedgate.gate.commands import as_served
 from speedgate.gate.config import ConfigDocument
 from speedgate.gate.junit import junit
 from speedgate.gate.policy import PolicyDocument, read_toml
@@ -53,16 +54,19 @@ def _from_toml(body: Any) -> Any:
 
 
 @router.get("/runs/{id}/gate", **ANSWER)
-def preview_gate(id: int, query: Annotated[GateQuery, Query()], database: DatabaseIn) -> Response:
+def preview_gate(
+    id: int, query: Annotated[GateQuery, Query()], database: DatabaseIn, address: AddressIn
+) -> Response:
     """Judge a run, and store nothing. Every outcome is a 200."""
     policy = Policy(**query.model_dump(exclude={"format"}))
-    return _answer(gate.preview(database, id, policy), query.format)
+    return _answer(as_served(gate.preview(database, id, policy), address), query.format)
 
 
 @route(router, gate.gate, **ANSWER)
 def apply_gate(
     id: int,
     database: DatabaseIn,
+    address: AddressIn,
     policy: Annotated[PolicyDocument | None, BeforeValidator(_from_toml), Body()] = None,
     format: Format = "json",
 ) -> Response:
@@ -71,15 +75,18 @@ def apply_gate(
     With `Content-Type: application/toml`, the body is the repository's configuration file.
     """
     given = policy.policy() if policy else Policy()
-    return _answer(gate.gate(database, id, given), format)
+    return _answer(as_served(gate.gate(database, id, given), address), format)
 
 
 @route(router, gate.stored_reports)
 def list_gates(
-    id: int, database: DatabaseIn, limit: Annotated[int, Query(ge=1, le=100)] = 20
+    id: int,
+    database: DatabaseIn,
+    address: AddressIn,
+    limit: Annotated[int, Query(ge=1, le=100)] = 20,
 ) -> list[Report]:
     """The run's stored reports, latest first."""
-    return gate.stored_reports(database, id, limit)
+    return [as_served(each, address) for each in gate.stored_reports(database, id, limit)]
 
 
 def _answer(report: Report, format: Format) -> Response:

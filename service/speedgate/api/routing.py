@@ -38,6 +38,13 @@ async def _key(
     return check_key(idempotency_key)
 
 
+async def _address(request: Request) -> str:
+    """Where people reach the request's project, without a slash at the end."""
+    origin = request.app.state.settings.origin(f"{request.url.scheme}://{request.url.netloc}")
+    return f"{origin}{request.scope['root_path']}"
+
+
+AddressIn = Annotated[str, Depends(_address)]
 KeyIn = Annotated[str | None, Depends(_key)]
 DatabaseIn = Annotated[Database, Depends(_database)]
 QueueIn = Annotated[Queue, Depends(_queue)]

@@ -1,13 +1,16 @@
 """Suites, runs and their profiles."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi import Request as HttpRequest
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
 from speedgate.api.routing import (
+    AddressIn,
     DatabaseIn,
     KeyIn,
     QueueIn,
@@ -17,7 +20,7 @@ from speedgate.api.routing import (
     link_next,
     route,
 )
-from speedgate.gate.run_report import run_document, run_spreadsheet
+from speedgate.gate.run_report import for_sharing, run_document, run_spreadsheet
 from speedgate.gate.service import stored_reports
 from speedgate.model import Explanation, Run, StoredResult
 from speedgate.model.validation import Strict
@@ -47,22 +50,30 @@ class ReportQuery(ResultFilter):
     format: Literal["markdown", "md", "csv"] = "markdown"
 
 
+async def _locate(
+    request: HttpRequest, response: Response, address: AddressIn
+) -> Callable[[Run], Run]:
+    def locate(run: Run) -> Run:
+        response.headers["Location"] = f"{request.scope['root_path']}/api/v1/runs/{run.id}"
+        return replace(run, url=f"{address}/runs/{run.id}")
+
+    return locate
+
+
+LocateIn = Annotated[Callable[[Run], Run], Depends(_locate)]
+"""Adds a new run's addresses to the answer."""
+
+
 @router.post("/runs", status_code=202)
 def submit_run(
     body: Submission,
     database: DatabaseIn,
     queue: QueueIn,
     key: KeyIn,
-    request: HttpRequest,
-    response: Response,
+    locate: LocateIn,
 ) -> Run:
     """Queue a run. Its results appear case by case."""
-    return _located(submit(database, queue, body.request(), key), request, response)
-
-
-def _located(run: Run, request: HttpRequest, response: Response) -> Run:
-    response.headers["Location"] = f"{request.scope['root_path']}/api/v1/runs/{run.id}"
-    return run
+    return locate(submit(database, queue, body.request(), key))
 
 
 @route(router, runs.list_runs)
@@ -100,11 +111,10 @@ def repeat_run(
     database: DatabaseIn,
     queue: QueueIn,
     key: KeyIn,
-    request: HttpRequest,
-    response: Response,
+    locate: LocateIn,
 ) -> Run:
     """Queue the same request again. 409 says why no worker could measure it."""
-    return _located(rerun(database, queue, id, key), request, response)
+    return locate(rerun(database, queue, id, key))
 
 
 @router.post("/runs/{id}/confirm", status_code=202)
@@ -113,11 +123,10 @@ def confirm_run(
     database: DatabaseIn,
     queue: QueueIn,
     key: KeyIn,
-    request: HttpRequest,
-    response: Response,
+    locate: LocateIn,
 ) -> Run:
     """Queue a run of this one's suspects. Once it has ended, gate this one again."""
-    return _located(confirm(database, queue, id, key), request, response)
+    return locate(confirm(database, queue, id, key))
 
 
 @router.get(
@@ -137,7 +146,7 @@ def report_run(id: int, query: Annotated[ReportQuery, Query()], database: Databa
     if run.profile:
         listed = {each.key for each in shown}
         document = with_explanation(document, profiles.explain(database, id, among=listed))
-    return as_markdown(document)
+    return as_markdown(for_sharing(document, shown))
 
 
 class FormattedProfileQuery(ProfileQuery):

@@ -10,6 +10,7 @@ from speedgate.archive.records import (
     AcceptanceRecord,
     AlertRecord,
     Archive,
+    DecisionRecord,
     ExportRecord,
     OriginRecord,
     PendingRecord,
@@ -64,7 +65,7 @@ def read_record(section: str, value: Any, where: str) -> ExportRecord:
 def _faults(record: ExportRecord) -> Iterator[str]:
     if not serialization.storable(record):
         yield serialization.UNSTORABLE
-    if not record.runs:
+    if not (record.runs or (isinstance(record, DecisionRecord) and record.decision.suite)):
         yield "it lists no runs"
     try:
         record.renumbered(dict.fromkeys(range(len(record.runs)), 0).__getitem__)
@@ -79,6 +80,8 @@ def _faults(record: ExportRecord) -> Iterator[str]:
             yield from _acceptance_faults(acceptance)
         case AlertRecord(alert=alert):
             yield from _alert_faults(alert)
+        case DecisionRecord(decision=decision):
+            yield from _moment_faults(decision.created)
         case OriginRecord(branch=branch) | PendingRecord(branch=branch):
             yield from _label_faults(branch)
     if isinstance(record, PinRecord | AlertRecord):
@@ -105,6 +108,7 @@ def _acceptance_faults(acceptance: Acceptance) -> Iterator[str]:
 
 def _alert_faults(alert: Alert) -> Iterator[str]:
     yield from _moment_faults(alert.created, alert.updated, alert.muted_until)
+    yield from _moment_faults(*(each.created for each in alert.decisions))
     yield from _label_faults(alert.branch)
     for shift in alert.shifts:
         yield from _moment_faults(shift.good.date, shift.bad.date)

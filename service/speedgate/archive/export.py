@@ -13,6 +13,7 @@ from speedgate.archive.queries import project
 from speedgate.archive.records import (
     AcceptanceRecord,
     AlertRecord,
+    DecisionRecord,
     ExportRecord,
     OriginRecord,
     PendingRecord,
@@ -24,6 +25,7 @@ from speedgate.db import Connection, Database, schema
 from speedgate.gate.queries import acceptances
 from speedgate.model import Quantity, Report, Run
 from speedgate.runs import serialization
+from speedgate.runs.queries import decisions
 from speedgate.runs.service import load
 
 T = TypeVar("T")
@@ -45,6 +47,7 @@ def export(database: Database) -> Generator[str, None, None]:
             "reports": walk.reports(),
             "origins": walk.drift_origins(project.origins(connection)),
             "due": walk.due(),
+            "decisions": walk.decisions(),
         }
         for section in sections.values():  # Their cursors must close before the connection.
             stack.callback(section.close)
@@ -102,6 +105,10 @@ class _Walk:
                 yield PendingRecord(
                     branch=branch, runs=tuple(self._references[run_id] for _, run_id in some)
                 )
+
+    def decisions(self) -> Generator[ExportRecord, None, None]:
+        for each in decisions.of_runs_and_suites(self._connection):
+            yield self._tied(DecisionRecord(decision=each))
 
     def _tied(self, record: R) -> R:
         """The record with its run ids replaced by references."""

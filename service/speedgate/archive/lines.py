@@ -29,7 +29,9 @@ def read_lines(lines: Iterable[str]) -> Iterator[tuple[int, str, str]]:
     section, number = "", 0
     for number, line in enumerate(lines, 1):
         text = line.strip()
-        if awaited and text == awaited[0][1]:
+        if text == END and awaited and awaited[0][0] == "decisions":  # Older exports have none.
+            awaited.clear()
+        elif awaited and text == awaited[0][1]:
             section, _ = awaited.pop(0)
         elif not awaited:
             if text:

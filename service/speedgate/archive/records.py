@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Self
 
 from speedgate.gate.commands import with_accept_command
-from speedgate.model import Acceptance, Alert, Landmark, Quantity, Report, Row, Run
+from speedgate.model import Acceptance, Alert, Landmark, LoggedDecision, Quantity, Report, Row, Run
 from speedgate.runs import serialization
 
 Numbering = Callable[[int], int]
@@ -98,7 +98,8 @@ class AlertRecord(ExportRecord):
 
         alert = replace(self.alert, id=0, good=moved(self.alert.good), bad=moved(self.alert.bad))
         shifts = (replace(s, series=0, good=moved(s.good), bad=moved(s.bad)) for s in alert.shifts)
-        search = alert.investigation
+        made = tuple(replace(each, id=0, alert=None) for each in alert.decisions)
+        alert, search = replace(alert, decisions=made), alert.investigation
         search = search and replace(search, run=number(search.run))
         return replace(self, alert=replace(alert, shifts=tuple(shifts), investigation=search))
 
@@ -115,10 +116,22 @@ class ReportRecord(ExportRecord):
         report = replace(
             self.report,
             id=None,
+            url=None,
             run=number(self.report.run),
             rows=tuple(_row(row, number) for row in self.report.rows),
         )
         return replace(self, report=with_accept_command(report))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecisionRecord(ExportRecord):
+    """A decision on a run or a suite. An alert holds its own."""
+
+    decision: LoggedDecision
+
+    def renumbered(self, number: Numbering) -> Self:
+        run = None if self.decision.run is None else number(self.decision.run)
+        return replace(self, decision=replace(self.decision, id=0, alert=None, run=run))
 
 
 SECTIONS: dict[str, type[ExportRecord]] = {
@@ -128,14 +141,15 @@ SECTIONS: dict[str, type[ExportRecord]] = {
     "reports": ReportRecord,
     "origins": OriginRecord,
     "due": PendingRecord,
+    "decisions": DecisionRecord,
 }
 """In the order in which they are stored.
 
-Origins and pending runs come last: an origin marks its series as examined, and a pending run may be
-examined at once.
+Origins and pending runs follow the alerts: an origin marks its series as examined, and a pending
+run may be examined at once.
 """
 
-ADMIN_ONLY = (PinRecord, AcceptanceRecord, AlertRecord)
+ADMIN_ONLY = (PinRecord, AcceptanceRecord, AlertRecord, DecisionRecord)
 """What only an admin may store."""
 
 

@@ -10,6 +10,7 @@ from speedgate.archive.records import (
     AcceptanceRecord,
     AlertRecord,
     Archive,
+    DecisionRecord,
     ExportRecord,
     OriginRecord,
     PendingRecord,
@@ -23,8 +24,7 @@ from speedgate.gate.queries import acceptances, reports
 from speedgate.importing import queries as imports
 from speedgate.importing.service import add_runs
 from speedgate.model import Acceptance, Alert, AlertState, Imported, Refused, Shift
-from speedgate.runs import serialization
-from speedgate.runs.queries import pending, runs, series
+from speedgate.runs.queries import decisions, pending, runs, series
 from speedgate.runs.service import load
 
 
@@ -76,9 +76,10 @@ def _store(connection: Connection, record: ExportRecord, run_ids: list[int]) -> 
         raise
     match record.renumbered(dict(enumerate(run_ids)).__getitem__):
         case ReportRecord(created=created, report=report):
-            document = serialization.to_json(with_accept_command(report, project_of(connection)))
             if not reports.holds(connection, report.run, created):
-                reports.add(connection, report.run, document, created)
+                reports.add(
+                    connection, with_accept_command(report, project_of(connection)), created
+                )
         case AcceptanceRecord(acceptance=acceptance):
             _accept(connection, acceptance, owners[0])
         case AlertRecord(alert=alert):
@@ -92,6 +93,8 @@ def _store(connection: Connection, record: ExportRecord, run_ids: list[int]) -> 
             project.add_pins(connection, dict.fromkeys(new, run_ids))
             for branch in values.watched_branches(connection, new):
                 pending.mark(connection, run_ids, branch)
+        case DecisionRecord(decision=made):
+            decisions.add_once(connection, made)
         case PendingRecord(branch=branch):
             pending.mark(
                 connection, set(run_ids) - set(pending.marks(connection, branch).values()), branch
@@ -153,11 +156,11 @@ def _overlap(one: Shift, other: Shift) -> bool:
 
 
 def _pass_on_triage(connection: Connection, alert: Alert, ids: Iterable[int]) -> None:
-    if alert.triage is AlertState.OPEN:
-        return
     for home in alerts.by_id(connection, list(ids)):
+        for made in alert.decisions:
+            decisions.add_once(connection, replace(made, alert=home.id))
         reopened = home.created == alert.created and home.updated >= alert.updated
-        if home.triage is AlertState.OPEN and not reopened:
+        if home.triage is AlertState.OPEN and alert.triage is not AlertState.OPEN and not reopened:
             chosen = replace(
                 home,
                 triage=alert.triage,

@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 import cProfile
-import functools
 import gc
-import inspect
 import itertools
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from time import perf_counter
 from types import CodeType
 from typing import Any, Callable
 
 from speedgate._benchmark import OUTSIDE
+from speedgate.child.sampling import StackSampler
 from speedgate.child.trial import Call
 
 TURN = 0.02
 """The seconds after which a turn ends, the profiler's own work included."""
+SAMPLED_TURN = 0.06
 MAX_NAME = 200
+MAX_DEPTH = 80
 
 NATIVE = "(native code)"
 
 Spent = Iterator[tuple[str, float, int]]
 """Names, each with its own seconds and its number of calls."""
+Turn = dict[str, list[float]]
 
 # Addresses, and the counters and hashes with which torch names the code that it generates.
 _ACCIDENTAL = re.compile(
@@ -38,29 +41,81 @@ _BUILT_IN = re.compile(
 )
 
 
-def take_turn(profiler: str, prepare: Callable[[], Call], suite: str) -> dict[str, list[float]]:
+def take_turn(profiler: str, prepare: Callable[[], Call], suite: str) -> Turn:
     """Each name's own seconds and its calls, in one call. Empty if that runs no operator."""
-    if profiler == "operators" and "torch" not in sys.modules:
-        return {}
-    recorder = _operators if profiler == "operators" else functools.partial(_functions, suite=suite)
-    totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])
-    done, start, collecting = 0, perf_counter(), gc.isenabled()
+    collecting = gc.isenabled()
     gc.disable()  # The timed samples run the same way.
     try:
-        while not done or (totals and perf_counter() - start < TURN):
-            call = prepare()
-            loops = 1 if call.arguments else max(done, 1)
-            for name, seconds, calls in recorder(call, loops):
-                total = totals[_tidy(name)]
-                total[0] += seconds
-                total[1] += calls
-            done += loops
+        return _by_operator(prepare) if profiler == "operators" else _by_stack(prepare, suite)
     finally:
         if collecting:
             gc.enable()
+
+
+def _batches(prepare: Callable[[], Call], seconds: float) -> Iterator[tuple[Call, int]]:
+    """Calls, each with how often to repeat it, until the time is up."""
+    done, start = 0, perf_counter()
+    while not done or perf_counter() - start < seconds:
+        call = prepare()
+        loops = 1 if call.arguments else max(done // 2, 1)
+        yield call, loops
+        done += loops
+
+
+def _by_operator(prepare: Callable[[], Call]) -> Turn:
+    totals: Turn = defaultdict(lambda: [0.0, 0])
+    done = 0
+    for call, loops in _batches(prepare, TURN) if "torch" in sys.modules else ():
+        for name, seconds, calls in _operators(call, loops):
+            totals[_tidy(name)][0] += seconds
+            totals[_tidy(name)][1] += calls
+        done += loops
+        if not totals:
+            break
     return {
         name: [max(seconds, 0) / done, calls / done] for name, (seconds, calls) in totals.items()
     }
+
+
+def _by_stack(prepare: Callable[[], Call], suite: str) -> Turn:
+    """The times come from samples of the stack, and the numbers of calls from cProfile."""
+    tracer, traced, sampled = cProfile.Profile(), 0, 0
+    for call, loops in _batches(prepare, TURN):
+        tracer.runcall(_repeat, call, loops)
+        traced += loops
+    with StackSampler(_repeat.__code__) as sampler:
+        for call, loops in _batches(prepare, SAMPLED_TURN):
+            _repeat(call, loops)
+            sampled += loops
+    stats = {each.code: each for each in tracer.getstats() if "_lsprof." not in str(each.code)}
+    turn: Turn = defaultdict(lambda: [0.0, 0])
+    for stack, seconds in _with_unseen_callees(sampler.seconds, stats):
+        names = [_name(code, suite) for code in stack[:MAX_DEPTH][:-1] + stack[-1:]]
+        turn["\n".join(names) or NATIVE][0] += seconds / sampled
+    for code in stats.keys() - {_repeat.__code__}:
+        turn[_name(code, suite)][1] += stats[code].callcount / traced
+    if NATIVE in turn:
+        turn[NATIVE][1] = 1
+    return turn
+
+
+def _with_unseen_callees(
+    sampled: dict[tuple[CodeType, ...], float], stats: dict[Any, Any]
+) -> Iterator[tuple[tuple[Any, ...], float]]:
+    """Divide a stack's time with those of its callees that a sample cannot land in.
+
+    Python handles a signal only after a call or at the end of a loop. So the time of a built-in, or
+    of a function that has neither, is charged to its caller. cProfile tells their shares.
+    """
+    seen = {code for stack in sampled for code in stack}
+    for stack, seconds in sampled.items():
+        caller = stats.get(stack[-1] if stack else _repeat.__code__)
+        callees = [each for each in (caller and caller.calls) or () if each.code not in seen]
+        shares = {(*stack, each.code): each.inlinetime for each in callees}
+        if stack or not shares:
+            shares[stack] = caller.inlinetime if caller and caller.inlinetime else 1e-12
+        whole = sum(shares.values()) or 1
+        yield from ((each, seconds * share / whole) for each, share in shares.items())
 
 
 def _tidy(name: str) -> str:
@@ -90,24 +145,15 @@ def _operators(call: Call, loops: int) -> Spent:
         yield OUTSIDE, outside, loops
 
 
-def _functions(call: Call, loops: int, suite: str) -> Spent:
-    profiler = cProfile.Profile()
-    profiler.runcall(_repeat, call, loops)
-    for entry in profiler.getstats():
-        code: Any = entry.code
-        if code is _repeat.__code__:
-            # cProfile sees no call of a partial, a ufunc or the like: its time lands here.
-            if not inspect.isroutine(call.function):
-                yield NATIVE, entry.inlinetime, loops
-        elif isinstance(code, CodeType):
-            module = Path(suite).stem if code.co_filename == suite else _module(code.co_filename)
-            name = getattr(code, "co_qualname", code.co_name).replace(".<locals>", "")
-            yield f"{module}.{name}", entry.inlinetime, entry.callcount
-        elif "_lsprof.Profiler" not in code:
-            yield _built_in(code), entry.inlinetime, entry.callcount
+@cache
+def _name(code: CodeType | str, suite: str) -> str:
+    if isinstance(code, str):
+        return _tidy(_built_in(code))
+    module = Path(suite).stem if code.co_filename == suite else _module(code.co_filename)
+    return _tidy(f"{module}.{getattr(code, 'co_qualname', code.co_name).replace('.<locals>', '')}")
 
 
-@functools.cache
+@cache
 def _module(file: str) -> str:
     """A name for the file that is the same on every machine and in every revision."""
     if file.startswith("<"):

@@ -11,7 +11,19 @@ from typing import Annotated
 
 import typer
 
-from speedgate.cli import access, alerts, archive, compare, gate, imports, init, run, runs, serve
+from speedgate.cli import (
+    access,
+    alerts,
+    archive,
+    compare,
+    decisions,
+    gate,
+    imports,
+    init,
+    run,
+    runs,
+    serve,
+)
 from speedgate.cli.options import expanded
 from speedgate.model import Refused
 from speedgate.render.text import printable
@@ -36,6 +48,8 @@ for command in (
     alerts.pin,
     gate.accept,
     gate.acceptances,
+    decisions.hide,
+    decisions.decisions,
     runs.runs,
     runs.show,
     runs.diff,

@@ -51,11 +51,11 @@ def triage(
     alert_id: Annotated[int, Argument(metavar="ALERT", help="The alert's id.")],
     action: Annotated[Action, Argument(help="mute keeps its series from raising any alert.")],
     reason: Annotated[str | None, Option(metavar="TEXT", help="Needed to acknowledge.")] = None,
-    days: Annotated[float | None, Option(help="How long to mute. Default: until reopened.")] = None,
+    days: Annotated[float | None, Option(help="How long to mute. Default: for good.")] = None,
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
-    """Acknowledge, dismiss, mute or reopen an alert."""
+    """Acknowledge, dismiss, mute, unmute or reopen an alert."""
     from speedgate.alerts.schemas import Triage
     from speedgate.alerts.service import triage_alert
 

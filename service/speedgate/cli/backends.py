@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Protocol
@@ -46,7 +47,8 @@ class Local:
     def __init__(self, settings: Settings) -> None:
         from speedgate.access.projects import open_project
 
-        self._database, self._settings = open_project(settings), settings
+        user = os.environ.get("USER") or os.environ.get("LOGNAME") or "the command line"
+        self._database, self._settings = open_project(settings).acting_as(user), settings
 
     def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         return operation(self._database, *args, **kwargs)

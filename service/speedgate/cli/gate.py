@@ -121,7 +121,9 @@ def accept(
 
     chosen = {"filter": filter or None}
     if withdraw:
-        found = connect(server).call(withdraw_acceptances, run_id, AcceptanceFilter.read(chosen))
+        found = connect(server).call(
+            withdraw_acceptances, run_id, AcceptanceFilter.read(chosen | {"reason": reason})
+        )
     elif reason is None:
         raise Refused('say why the cost is intended: --reason "TEXT"')
     else:

@@ -154,7 +154,7 @@ class Remote:
 def _fields(name: str, argument: object) -> dict[str, Any]:
     """What one argument adds to a request. A schema or a policy adds all its own fields."""
     if isinstance(argument, BaseModel):
-        return argument.model_dump(mode="json", exclude_none=True)
+        return argument.model_dump(mode="json", exclude_none=True, exclude_unset=True)
     if isinstance(argument, Policy):
         return write_policy(argument)
     return {} if argument is None else {name: argument}

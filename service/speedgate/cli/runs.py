@@ -85,7 +85,7 @@ def submit(
     if not waiting:
         output.print_run(run, as_json, backend)
         return
-    print(f"Queued run {run.id}", file=sys.stderr)
+    print(f"Queued run {run.id}" + (f": {run.url}" if run.url else ""), file=sys.stderr)
     run = wait(backend, run.id, deadline)
     if commits is not None and run.commit is not None:  # The worker has listed the commits.
         others = [wait(backend, each, deadline) for each in _rest_of_range(backend, run)]
@@ -138,7 +138,7 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Print a run's tables: old against new if it is paired, and its speedups over baselines."""
-    from speedgate.gate.run_report import run_spreadsheet
+    from speedgate.gate.run_report import for_sharing, run_spreadsheet
     from speedgate.runs.service import read_run
 
     backend = connect(server)
@@ -147,7 +147,9 @@ def show(
     if as_json or format is Format.TEXT:
         output.print_run(run, as_json, backend, across)
     elif format is Format.MARKDOWN:
-        output.print_text(markdown(output.explained(run, backend, across)))
+        output.print_text(
+            markdown(for_sharing(output.explained(run, backend, across), run.results))
+        )
     else:
         latest = output.latest_report(run, backend)
         output.print_text(spreadsheet(run_spreadsheet(run, run.results, latest)))

@@ -42,6 +42,8 @@ class Database:
 
     def __init__(self, url: str) -> None:
         self.project = DEFAULT_PROJECT
+        self.actor: str | None = None
+        """Whose name the decisions that are made through this view go under."""
         self._engine = _engine(url)
         self._writer = threading.Lock()
         self.url = self._engine.url.render_as_string(hide_password=False)
@@ -66,6 +68,11 @@ class Database:
         """Another project's view, over the same connections."""
         view = copy.copy(self)
         view.project = project
+        return view
+
+    def acting_as(self, actor: str | None) -> Self:
+        view = copy.copy(self)
+        view.actor = actor
         return view
 
     @contextlib.contextmanager
@@ -94,7 +101,7 @@ class Database:
             if self._engine.name == "sqlite":
                 # Take the write lock now: SQLite cannot wait for it once a transaction has read.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection.execution_options(project=self.project)
+            yield connection.execution_options(project=self.project, actor=self.actor)
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
@@ -213,6 +220,11 @@ def project_of(connection: sa.Connection) -> str:
     """The connection's project. Every query must filter by it, or by ids that such a query gave."""
     project: str = connection.get_execution_options()["project"]
     return project
+
+
+def actor_of(connection: sa.Connection) -> str | None:
+    actor: str | None = connection.get_execution_options()["actor"]
+    return actor
 
 
 def scoped(connection: sa.Connection, digest: str) -> str:

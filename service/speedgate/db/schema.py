@@ -100,6 +100,7 @@ run = sa.Table(
     sa.Column("old_digest", sa.Text),
     # Such a run has yet to be given the names that its testbed and series have now.
     sa.Column("old_names", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("hidden", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("watched", sa.Boolean, nullable=False, server_default=sa.false()),
     project_column(),
     sa.Index("ix_run_project", "project", "id"),
@@ -213,6 +214,11 @@ report = sa.Table(
     sa.Column("run_id", sa.ForeignKey("run.id"), nullable=False),
     sa.Column("created", Moment, nullable=False),
     sa.Column("document", sa.JSON, nullable=False),
+    # From the document, which may be too large to read for a list of runs.
+    sa.Column("outcome", sa.Text),
+    sa.Column("unsettled", sa.Text),
+    # It lets some row pass because of an acceptance.
+    sa.Column("lenient", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("ix_report_run", "run_id"),
 )
 
@@ -296,6 +302,26 @@ investigation = sa.Table(
     sa.Index("ix_investigation_alert", "alert_id", "run_id"),
 )
 
+# What people have decided about an alert, a run or a suite. Rows are never changed.
+decision = sa.Table(
+    "decision",
+    metadata,
+    sa.Column("id", Key, primary_key=True),
+    project_column(),
+    sa.Column("created", Moment, nullable=False),
+    sa.Column("by", sa.Text),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("detail", sa.Text),
+    sa.Column("alert", sa.ForeignKey("alert.id")),
+    sa.Column("run", sa.ForeignKey("run.id")),
+    sa.Column("suite", sa.Text),
+    sa.Index("ix_decision_project", "project", "id"),
+    sa.Index("ix_decision_action", "project", "action"),
+    sa.Index("ix_decision_alert", "alert"),
+    sa.Index("ix_decision_run", "run"),
+)
+
 watch = sa.Table(
     "watch",
     metadata,
@@ -355,7 +381,7 @@ summary = sa.Table(
     metadata,
     sa.Column("id", Key, primary_key=True),
     sa.Column("run_id", sa.ForeignKey("run.id"), nullable=False),
-    # NULL unless the run finished, and was neither paired, filtered nor given other parameters.
+    # NULL unless the run finished, and is not hidden, paired, filtered or given other parameters.
     sa.Column("track", sa.ForeignKey("track.key")),
     sa.Column("date", Moment, nullable=False),
     # How many results have each status. The next four count cases.

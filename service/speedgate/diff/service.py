@@ -12,7 +12,8 @@ from speedgate.diff.rows import contrast
 from speedgate.diff.schemas import ComparisonFilter, ComparisonQuery
 from speedgate.diff.sides import SideRuns, Sides, resolve
 from speedgate.gate.headline import exceptions
-from speedgate.gate.service import last_policy
+from speedgate.gate.queries.reports import last_policy
+from speedgate.gate.tables import verdict_word
 from speedgate.model import (
     Cause,
     Comparison,
@@ -157,19 +158,17 @@ def _summary(rows: Sequence[Contrast], outcome: Outcome, sides: Sides) -> str:
     if not any(row.base and row.head for row in rows):
         return f"the sides share no case ({tally})"
     if not sides.testbeds:
-        return f"the testbeds differ ({tally})"
+        return f"the machines differ ({tally})"
     nothing = judging.unsettled(rows) is Unsettled.EVERYTHING
     return f"no case could be judged ({tally})" if nothing else tally
 
 
 def _kind(row: Contrast) -> str:
-    if row.verdict is None:
-        return "not judged"
     if row.accepted:
         return "accepted"
     if row.suspect:
         return "suspect"
-    return f"{row.verdict} with a warning" if row.warning else row.verdict
+    return verdict_word(row.verdict) + " with a warning" * row.warning
 
 
 def _method(sides: Sides, rows: Sequence[Contrast]) -> list[str]:
@@ -181,7 +180,7 @@ def _method(sides: Sides, rows: Sequence[Contrast]) -> list[str]:
             f"This compares two chosen runs, and is not the gate's verdict. The runs of {branch} "
             "before the base only tell how noisy each row is."
         ]
-    once = "A paired run times its baselines once, so both speedups are over those times."
+    once = "This run timed its baselines once, so both speedups are over those times."
     return [once] * any(row.baseline for row in rows)
 
 
@@ -190,11 +189,11 @@ def _cautions(sides: Sides) -> list[str]:
     notes = [*base.notes, *head.notes]
     if not sides.testbeds and base.runs[0].testbed and head.runs[0].testbed:
         notes.append(
-            "The sides were measured on different testbeds, so a difference may be the machine's: "
-            "it is shown, but not judged. Measure both on one testbed for a verdict."
+            "The sides were measured on different machines, so a difference may be the machine's: "
+            "it is shown, but not judged. Measure both on one machine for a verdict."
         )
     if others := [each for each in sides.testbeds if each != head.runs[0].testbed]:
-        notes.append(f"Both sides have other testbeds to choose, too: {'; '.join(others)}.")
+        notes.append(f"Both sides have other machines to choose, too: {'; '.join(others)}.")
     if base.runs == head.runs and not sides.paired:
         notes.append(f"Both sides are the same {'runs' if head.runs[1:] else 'run'}.")
     notes += [

@@ -135,7 +135,7 @@ def _caught_up(connection: Connection, side: SideRuns, other: SideRuns) -> SideR
     if side.kind is SideKind.BRANCH:
         for testbed in filter(None, other.testbeds):
             if found := queries.tip(connection, side.runs[0].branch, testbed):
-                note = f"{side.runs[0].branch} has later runs, but only on other testbeds."
+                note = f"{side.runs[0].branch} has later runs, but only on other machines."
                 return replace(side, runs=_committed(connection, found), notes=(*side.notes, note))
     return side
 
@@ -171,7 +171,7 @@ def _select(connection: Connection, field: str, name: str, testbed: str | None) 
     selection = SideRuns(name, kind, kept, tuple(notes))
     if testbed is not None and testbed not in selection.testbeds:
         known = ", ".join(filter(None, selection.testbeds)) or "none"
-        raise NotFound(f"{text} has no run on {testbed}. Its testbeds: {known}", field)
+        raise NotFound(f"{text} has no run on {testbed}. Its machines: {known}", field)
     return selection
 
 

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from speedgate.gate.tables import heading, verdict_text, verdict_tone
 from speedgate.model import (
+    DEFAULT_BRANCH,
     TIME,
     Comparison,
     Contrast,
@@ -24,7 +25,17 @@ from speedgate.render.cases import (
     metric_name,
     with_direction,
 )
-from speedgate.render.figures import Scale, amount, change, count, digits, listed, percent, times
+from speedgate.render.figures import (
+    Scale,
+    amount,
+    change,
+    count,
+    digits,
+    listed,
+    percent,
+    reach,
+    times,
+)
 from speedgate.render.tables import (
     Cell,
     Column,
@@ -36,16 +47,23 @@ from speedgate.render.tables import (
     merged_remarks,
     table_of,
 )
+from speedgate.render.terms import REACH
 
+ALL = slice(None)
 BROKEN = (Verdict.INCORRECT, Verdict.FAILED)
 SPEEDUP_COLUMNS = (
     *(Column(title, numeric=True) for title in ("speedup_old", "RSD", "speedup_new", "RSD")),
-    Column("increased_performance", numeric=True, sort="-increased_performance"),
+    Column("increased_performance", numeric=True, sort="-increased_performance", answer=True),
 )
 
 
-def comparison_document(comparison: Comparison, *, fold: bool = True) -> Document:
-    """With `fold`, unchanged rows get their own tables, which are folded if there are others."""
+def comparison_document(
+    comparison: Comparison, *, fold: bool = True, page: slice = ALL
+) -> Document:
+    """With `fold`, unchanged rows get their own tables, which are folded if there are others.
+
+    The tables hold only the rows of `page`, and their titles count those of every page.
+    """
     shown = len(comparison.rows)
     lead = [
         f"Base: {_describe(comparison.base)}.",
@@ -53,15 +71,15 @@ def comparison_document(comparison: Comparison, *, fold: bool = True) -> Documen
         *overall(comparison),
         f"{shown:,} of {count(comparison.total, 'row')} shown." if shown < comparison.total else "",
     ]
-    bar = f"significant and at least {threshold_text(comparison.threshold)}"
+    bar = f"proven and at least {threshold_text(comparison.threshold)}"
     method = [f"A row is regressed or improved if its change is {bar}."] * bool(comparison.testbeds)
-    method += ["The sides were measured interleaved."] * comparison.paired
+    method += ["The sides were timed side by side."] * comparison.paired
     word, tone = heading(comparison.outcome, comparison.unsettled)
     return Document(
         title=f"{word}: {comparison.summary}",
         tone=tone,
         lead=tuple(filter(None, lead)),
-        tables=_tables(comparison, fold),
+        tables=_tables(comparison, fold, page),
         notes=(*method, *comparison.notes),
     )
 
@@ -86,16 +104,22 @@ def overall(comparison: Comparison) -> list[str]:
     if mean is None:
         return []
     metric = with_direction(mean.metric, mean.direction)
-    text = f"Geomean over {count(mean.cases, 'shared case')}: {metric} {percent(mean.change, '+')}"
+    text = (
+        f"On average over {count(mean.cases, 'shared case')}: {metric} {percent(mean.change, '+')}"
+    )
     if mean.with_baseline:
         some = f" in the {mean.with_baseline:,} with a baseline" * (mean.with_baseline < mean.cases)
         text += f"; speedup {times(mean.speedup_old)} → {times(mean.speedup_new)}{some}"
     return [f"{text}."]
 
 
-def _tables(comparison: Comparison, fold: bool) -> tuple[Table, ...]:
+def _tables(comparison: Comparison, fold: bool, page: slice) -> tuple[Table, ...]:
     rows = comparison.rows
-    names = _Names(suites=len({row.suite for row in rows}) > 1)
+    names = _Names(
+        suites=len({row.suite for row in rows}) > 1,
+        branches=_branches(comparison),
+        page=set(map(id, rows[page])),
+    )
     apart = (*BROKEN, Verdict.NEW, Verdict.MISSING)
     shared = [row for row in rows if row.verdict not in apart]
     quiet = [row for row in shared if row.quiet] if fold else []
@@ -115,12 +139,30 @@ def _tables(comparison: Comparison, fold: bool) -> tuple[Table, ...]:
     return tuple(each for each in parts if each.rows)
 
 
+def _branches(comparison: Comparison) -> str:
+    """The query with which a case's chart shows both sides' branches."""
+    sides = (comparison.base.branch, None if comparison.paired else comparison.head.branch)
+    first, *others = list(dict.fromkeys(filter(None, sides))) or [DEFAULT_BRANCH]
+    query = [("branch", first)] * (first != DEFAULT_BRANCH) + [("with_branch", b) for b in others]
+    return f"?{urlencode(query)}" if query else ""
+
+
 @dataclass(frozen=True)
 class _Names:
-    """How a comparison names its rows."""
+    """Which rows a comparison shows, and how it names them."""
 
     suites: bool
     """There are several suites, so a name includes its own."""
+    branches: str
+    page: set[int]
+
+    def shown(self, rows: Sequence[Contrast]) -> list[Contrast]:
+        return [row for row in rows if id(row) in self.page]
+
+    def here(self, rows: Sequence[Contrast]) -> str:
+        """What follows a count of these rows."""
+        shown = len(self.shown(rows))
+        return f", {shown:,} of them on this page" if shown < len(rows) else ""
 
     def remarks(self, rows: Sequence[Contrast], noisy: str = "") -> tuple[Remark, ...]:
         return merged_remarks(
@@ -130,7 +172,7 @@ class _Names:
         )
 
     def benchmark(self, row: Contrast, *tags: Cell) -> Cell:
-        return _case(row, self._short(row, f"{row.suite}/{row.name}"), *tags)
+        return _case(row, self._short(row, f"{row.suite}/{row.name}"), self.branches, *tags)
 
     def _short(self, row: Contrast, name: str) -> str:
         return name if self.suites else name.removeprefix(f"{row.suite}/")
@@ -150,13 +192,13 @@ def _table(
     return Table("", cases.columns(columns[0], columns[1:]), lines, remarks, caption=cases.caption)
 
 
-def _case(row: Contrast, text: str, *tags: Cell) -> Cell:
+def _case(row: Contrast, text: str, query: str, *tags: Cell) -> Cell:
     old, new = row.base, row.head
     if old and new and old.profiled and new.profiled and row.change is not None:
-        query = {"case": row.case_id} | ({"against": old.run} if old.run != new.run else {})
-        tags = (*tags, Cell("why", Tone.MUTED, f"/runs/{new.run}/why?{urlencode(query)}"))
+        asked = {"case": row.case_id} | ({"against": old.run} if old.run != new.run else {})
+        tags = (*tags, Cell("why", Tone.MUTED, f"/runs/{new.run}/why?{urlencode(asked)}"))
     side = new or old
-    return Cell(text, link=f"/series/{side.series}" if side else None, tags=tags)
+    return Cell(text, link=f"/series/{side.series}{query}" if side else None, tags=tags)
 
 
 def _sides(row: Contrast) -> tuple[Reading, Reading]:
@@ -174,10 +216,10 @@ def _shared(
         groups.setdefault(key, []).append(row)
     for _, group in sorted(groups.items()):
         parts = by_parameters(group)
-        for part in parts:
-            table = (_values if part[0].baseline is None else _speedups)(part, names)
+        for part in filter(names.shown, parts):
+            table = (_values if part[0].baseline is None else _speedups)(names.shown(part), names)
             title = table.title + f" ({benchmark_names(part)})" * (len(parts) > 1)
-            title += f": {len(part):,} unchanged" * unchanged
+            title += f": {len(part):,} unchanged{names.here(part)}" * unchanged
             yield replace(table, title=title, folded=folded)
 
 
@@ -195,37 +237,40 @@ def _speedups(rows: Sequence[Contrast], names: _Names) -> Table:
         baseline = [Cell(row.baseline or "")] * several
         cells.append((names.benchmark(row, *tags), *baseline, *map(Cell, figures), gain))
     columns = (Column("op", sort="case"), *[Column("baseline")] * several, *SPEEDUP_COLUMNS)
-    remarks = names.remarks(rows, noisy="noisy, so the change is not proven")
+    remarks = names.remarks(rows, noisy="too noisy to prove the change")
     title = f"Speedup over {'the same baseline on both sides' if several else rows[0].baseline}"
     return replace(_table(rows, columns, cells, remarks), title=title)
 
 
 def _values(rows: Sequence[Contrast], names: _Names) -> Table:
     first = rows[0]
-    unit = Scale.fitting((side.value for row in rows for side in _sides(row)), first.unit)
+    unit = Scale.for_column((side.value for row in rows for side in _sides(row)), first.unit)
     spread = any(side.rsd is not None for row in rows for side in _sides(row))
-    columns = [Column("case", sort="case"), Column("verdict")]
+    columns = [Column("case", sort="case"), Column("verdict", answer=True)]
     for side in ("base", "head"):
         columns += [
             Column(unit.short_heading(side), numeric=True),
             *[Column("RSD", numeric=True)] * spread,
         ]
-    columns += [Column("detectable", numeric=True), Column("change", numeric=True, sort="-change")]
+    columns += [
+        Column(REACH, numeric=True),
+        Column("change", numeric=True, sort="-change", answer=True),
+    ]
     cells = []
     for row in rows:
         line = [names.benchmark(row), Cell(verdict_text(row), verdict_tone(row))]
         for reading in _sides(row):
             value = unit.show(reading.value, exact=row.exact)
             line += [Cell(value), *[Cell(percent(reading.rsd, fine=unit.fine))] * spread]
-        line.append(Cell(percent(row.detectable, fine=unit.fine)))
+        line.append(Cell(reach(row.detectable, fine=unit.fine)))
         cells.append((*line, Cell(change(row.change, fine=unit.fine), verdict_tone(row))))
     title = "Time" if first.metric == TIME else with_direction(metric_name(first), first.direction)
     return replace(_table(rows, columns, cells, names.remarks(rows)), title=title)
 
 
 def _broken(rows: Sequence[Contrast], names: _Names) -> Iterator[Table]:
-    title = f"Broken in head: {count(len(rows), 'case')}"
-    for number, part in enumerate(by_parameters(rows)):
+    title = f"Broken in head: {count(len(rows), 'case')}{names.here(rows)}"
+    for number, part in enumerate(by_parameters(names.shown(rows))):
         verdicts = [Cell(verdict_text(row), Tone.BAD) for row in part]
         yield replace(
             _list(part, names, Column("verdict"), verdicts), title="" if number else title
@@ -235,10 +280,11 @@ def _broken(rows: Sequence[Contrast], names: _Names) -> Iterator[Table]:
 def _alone(title: str, rows: Sequence[Contrast], names: _Names) -> Iterator[Table]:
     """The cases that only one side has."""
     parts = by_parameters(rows)
-    for part in parts:
-        table = _list(part, names, Column("value", numeric=True), list(map(_only_value, part)))
+    for part in filter(names.shown, parts):
+        shown = names.shown(part)
+        table = _list(shown, names, Column("value", numeric=True), list(map(_only_value, shown)))
         which = f" ({benchmark_names(part)})" * (len(parts) > 1)
-        named = f"{title}{which}: {count(len(part), 'case')}"
+        named = f"{title}{which}: {count(len(part), 'case')}{names.here(part)}"
         yield replace(table, title=named, folded=len(rows) > 10)
 
 
@@ -274,7 +320,7 @@ def _geomeans(comparison: Comparison) -> Table:
         )
         rows.append(tuple(map(Cell, (*names, *figures[: len(titles)]))))
     columns = Column("suite"), Column("metric"), *(Column(each, numeric=True) for each in titles)
-    return Table("Geomeans", columns, tuple(rows), folded=len(rows) > 10)
+    return Table("Averages (geometric means)", columns, tuple(rows), folded=len(rows) > 10)
 
 
 def _environment(comparison: Comparison) -> Table:

@@ -1,28 +1,45 @@
 """Accept a run's regressions, or withdraw an acceptance."""
 
-from speedgate.db import Database, take_turns
+from collections.abc import Sequence
+from typing import TypeVar
+
+from speedgate.db import Connection, Database, take_turns
 from speedgate.gate.queries import acceptances
 from speedgate.gate.schemas import AcceptanceFilter, AcceptancesPage, Decision
-from speedgate.gate.service import gate, last_policy, preview
-from speedgate.model import Acceptance, Conflict, NotFound, Policy, Row, Run, Verdict, now
+from speedgate.gate.service import gate, preview, stored_policy
+from speedgate.model import (
+    Acceptance,
+    Conflict,
+    DecisionKind,
+    LoggedDecision,
+    NotFound,
+    Policy,
+    Row,
+    Run,
+    Verdict,
+    now,
+)
 from speedgate.operation import operation
-from speedgate.runs.service import find, read_run
+from speedgate.render.figures import listed
+from speedgate.runs.queries import decisions
+from speedgate.runs.service import read_run
+
+R = TypeVar("R", Row, Acceptance)
 
 
 @operation("POST", "/runs/{id}/acceptances")
 def accept_regressions(database: Database, run_id: int, decision: Decision) -> list[Acceptance]:
     """Let the run's regressed rows pass, at their size, in this run and on its branch.
 
-    The policy is that of the run's latest stored report. A new report is stored.
+    A row that is already accepted keeps its reason. The policy is that of the run's latest stored
+    report, and a new report is stored.
     """
-    policy = _last_policy(database, run_id)
-    chosen = [
-        row for row in preview(database, run_id, policy).rows if _selects(decision.filter, row)
-    ]
+    policy = stored_policy(database, run_id)
+    chosen = _selected(decision.filter, preview(database, run_id, policy).rows)
     rows = [row for row in chosen if row.verdict is Verdict.REGRESSED]
     if not rows:
         which = f" that matches {decision.filter}" if decision.filter else ""
-        cure = f"`speedgate gate {run_id}` lists the rows, and sets the policy that counts here"
+        cure = "it is judged by the policy of its latest report"
         if any(row.blocks for row in chosen):
             cure = "a case that is wrong or does not run cannot be accepted"
         raise Conflict(f"run {run_id} has no regressed row{which}: {cure}")
@@ -35,7 +52,11 @@ def accept_regressions(database: Database, run_id: int, decision: Decision) -> l
     new = [_acceptance(run, row, decision.reason, policy, speedups) for row in rows]
     with database.write() as connection:
         take_turns(connection, f"acceptances of {run_id}")
-        acceptances.add(connection, new)
+        decisions.check_unchanged(decisions.of_run(connection, run_id), decision.unchanged_since)
+        known = {each.quantity_key for each in acceptances.of_run(connection, run_id)}
+        if new := [each for each in new if each.quantity_key not in known]:
+            acceptances.add(connection, new)
+            _record(connection, DecisionKind.ACCEPT, new, decision.reason)
         stored = {each.quantity_key: each for each in acceptances.of_run(connection, run_id)}
     gate(database, run_id, policy)
     return [stored[row.quantity_key] for row in rows]
@@ -46,20 +67,25 @@ def withdraw_acceptances(
     database: Database, run_id: int, chosen: AcceptanceFilter
 ) -> list[Acceptance]:
     """Let those rows block again. A new report is stored."""
-    policy = _last_policy(database, run_id)
+    policy = stored_policy(database, run_id)
     with database.write() as connection:
-        find(connection, run_id)
-        found = [
-            each for each in acceptances.of_run(connection, run_id) if _selects(chosen.filter, each)
-        ]
+        take_turns(connection, f"acceptances of {run_id}")
+        decisions.check_unchanged(decisions.of_run(connection, run_id), chosen.unchanged_since)
+        found = _selected(chosen.filter, acceptances.of_run(connection, run_id))
         if not found:
             which = f" that matches {chosen.filter}" if chosen.filter else ""
             raise NotFound(
-                f"run {run_id} has no acceptance{which}: `speedgate acceptances` lists them"
+                f"run {run_id} has no acceptance{which}: `speedgate acceptances` lists them all"
             )
         acceptances.remove(connection, [each.id for each in found])
+        _record(connection, DecisionKind.WITHDRAW, found, chosen.reason)
     gate(database, run_id, policy)
     return found
+
+
+def acceptances_of(database: Database, run_id: int) -> list[Acceptance]:
+    with database.read() as connection:
+        return acceptances.of_run(connection, run_id)
 
 
 @operation("GET", "/acceptances")
@@ -69,13 +95,19 @@ def list_acceptances(database: Database, page: AcceptancesPage) -> list[Acceptan
         return acceptances.newest(connection, page)
 
 
-def _last_policy(database: Database, run_id: int) -> Policy:
-    with database.read() as connection:
-        return last_policy(connection, find(connection, run_id).id)
+def _record(
+    connection: Connection, action: DecisionKind, rows: list[Acceptance], reason: str | None
+) -> None:
+    cases = listed([each.title for each in rows])
+    decisions.record(
+        connection, LoggedDecision(action=action, reason=reason, detail=cases, run=rows[0].run)
+    )
 
 
-def _selects(text: str | None, row: Row | Acceptance) -> bool:
-    return not text or text.casefold() in row.title.casefold()
+def _selected(text: str | None, rows: Sequence[R]) -> list[R]:
+    """The row with exactly that title, or else those whose titles contain the text."""
+    exact = [row for row in rows if row.title == text]
+    return exact or [row for row in rows if (text or "").casefold() in row.title.casefold()]
 
 
 def _acceptance(

@@ -79,15 +79,35 @@ def case_options(run: Run, case: Quantity) -> list[str]:
     return words
 
 
-ACCEPT_COMMAND = re.compile(r'speedgate accept \d+( --project \S+)? --reason "WHY"$')
+RUN_COMMAND = re.compile(
+    r"speedgate (accept|gate) \d+(?: --project [\w.-]+)?(?= --(reason|confirm))"
+)
+"""The start of a command in a report's advice. It names a run, so it works in one place only."""
 
 
-def accept_command(run_id: int, project: str) -> str:
+def run_command(verb: str, run_id: int, project: str) -> str:
     where = "" if project == DEFAULT_PROJECT else f" --project {project}"
-    return f'speedgate accept {run_id}{where} --reason "WHY"'
+    return f"speedgate {verb} {run_id}{where}"
 
 
 def with_accept_command(report: Report, project: str = DEFAULT_PROJECT) -> Report:
     """Rewrite a stored report's advice for its new run id and project."""
-    command = accept_command(report.run, project)
-    return replace(report, next_step=ACCEPT_COMMAND.sub(command, report.next_step))
+    advice = RUN_COMMAND.sub(
+        lambda found: run_command(found[1], report.run, project), report.next_step
+    )
+    return replace(report, next_step=advice)
+
+
+def as_served(report: Report, service: str) -> Report:
+    """A report as the service at that address gives it: its commands work on any machine."""
+    server = f" --server {shlex.quote(service)}"
+    advice = RUN_COMMAND.sub(
+        lambda found: f"speedgate {found[1]} {report.run}{server}", report.next_step
+    )
+    rows = tuple(
+        replace(row, reproduce=row.reproduce + server)
+        if row.reproduce and row.reproduce.startswith("speedgate submit ")
+        else row
+        for row in report.rows
+    )
+    return replace(report, next_step=advice, rows=rows, url=f"{service}/runs/{report.run}")

@@ -24,7 +24,7 @@ from speedgate.model import (
     abbreviated,
 )
 from speedgate.render.figures import count, percent
-from speedgate.runs.queries import results, runs
+from speedgate.runs.queries import decisions, results, runs
 
 RECENT_RUNS = 200
 """How many runs to search for an earlier one with the same request, to find missing cases."""
@@ -90,7 +90,7 @@ def paired_evidence(run: Run, policy: Policy) -> RunEvidence:
     base_name = f"commit {abbreviated(run.base)}" if run.base else "the same code"
     other_python = bool(run.base_python) or "--base-python" in run.options
     gathered.compared_with = (
-        f"{base_name}{' in another interpreter' * other_python}, measured interleaved"
+        f"{base_name}{' in another interpreter' * other_python}, measured side by side"
         if run.commit or other_python
         else "nothing"
     )
@@ -108,7 +108,9 @@ def _stored(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
     history = BranchHistory(connection, run, branch)
     commit = _commit_results(connection, run, history.reruns)
     firsts = [next(filter(None, each)) for each in commit]
-    windows = history.windows(firsts)
+    hidden = decisions.hidden_suites(connection)
+    stored = zip(firsts, history.windows(firsts), strict=True)
+    windows = [None if each.suite in hidden else window for each, window in stored]
     rows = [
         _stored_row(each, window, history.reruns)
         for each, window in zip(commit, windows, strict=True)
@@ -153,11 +155,16 @@ def _stored(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
             found = replace(found, reproduce=command)
         evidence.append(found)
     if run.status is RunStatus.FINISHED:
-        evidence += _dropped(run, history, list(references.values()))
+        dropped = _dropped(run, history, list(references.values()))
+        evidence += [each for each in dropped if each.result.suite not in hidden]
 
     reruns = tuple(sorted({each.id for each in history.reruns} - used))
     compared_with = f"{count(len(used), 'earlier run')} of {branch}"
     gathered = RunEvidence(evidence, compared_with, [], judged, len(used), reruns)
+    gathered.notes += [
+        f"The suite {suite} is hidden, so it has nothing to compare with."
+        for suite in sorted(hidden & {each.suite for each in run.results})
+    ]
     if used and history.strangers:
         left_out = count(len(history.strangers), "run")
         gathered.notes.append(
@@ -210,7 +217,7 @@ def _why_new(window: Window | None, other_testbed: str | None) -> str | None:
     if window:
         return "the benchmark's source changed, so its earlier results are not comparable"
     if other_testbed:
-        return f"not compared: its earlier results come from another testbed ({other_testbed})"
+        return f"not compared: its earlier results come from another machine ({other_testbed})"
     return None
 
 

@@ -17,6 +17,7 @@ from speedgate.model import (
 from speedgate.profiles.tables import is_remainder, with_breakdowns
 from speedgate.render.figures import count, listed, percent
 from speedgate.render.tables import Cell, Document, Remark, Table, Tone, merged_remarks, table_of
+from speedgate.render.terms import SURE
 
 QUESTIONS = {
     ProbeKind.WHOLE: "whole range",
@@ -24,7 +25,6 @@ QUESTIONS = {
     ProbeKind.CHECK: "suspect",
     ProbeKind.REST: "other commits",
 }
-INTERVAL = "95% interval"
 
 
 def effect_text(effect: Effect) -> str:
@@ -76,13 +76,13 @@ def culprits_table(culprits: Sequence[Culprit]) -> Table:
         for culprit in culprits
         for effect in culprit.effects
     ]
-    table = table_of(("commit", "case", "change", INTERVAL, "subject"), rows, ("change", INTERVAL))
+    table = table_of(("commit", "case", "change", SURE, "subject"), rows, ("change", SURE))
     return replace(table, title="Each commit against its parent")
 
 
 def steps_table(probes: Sequence[Probe]) -> Table:
-    titles = ("step", "commit", "against", "case", "change", INTERVAL, "pairs")
-    table = table_of(titles, map(_step, probes), numeric=("change", INTERVAL, "pairs"))
+    titles = ("step", "commit", "against", "case", "change", SURE, "pairs")
+    table = table_of(titles, map(_step, probes), numeric=("change", SURE, "pairs"))
     remarks = (
         Remark(abbreviated(each.failed_at or each.commit), each.message, Tone.MUTED)
         for each in probes

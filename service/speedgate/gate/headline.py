@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from speedgate.analysis.verdicts.judging import doubtful, unsettled
-from speedgate.gate.commands import accept_command
+from speedgate.gate.commands import run_command
+from speedgate.gate.tables import verdict_word
 from speedgate.model import (
+    TIME,
     Cause,
     Outcome,
     Policy,
@@ -19,6 +21,7 @@ from speedgate.model import (
 from speedgate.render.figures import amount, count, percent
 
 NAMED = 3
+IF_INTENDED = " If the cost is intended: "
 
 
 def headline(
@@ -42,24 +45,22 @@ def headline(
         found = f"{worst.title} regressed{_extent(worst)}{others}"
         if shift and shift.verdict is Verdict.REGRESSED:
             cases = count(_cases(blocking), "case")
-            found = f"the whole run regressed by {percent(shift.change)} ({cases})"
-        return (
-            found + _other_outputs(rows, ", and "),
-            f"{again} and fix it. If the cost is intended: {accept_command(run.id, project)}",
-        )
+            found = f"all the benchmarks together got {percent(shift.change)} slower ({cases})"
+        accept = f'{run_command("accept", run.id, project)} --reason "WHY"'
+        return found + _other_outputs(rows, ", and "), f"{again} and fix it.{IF_INTENDED}{accept}"
     if run.status is not RunStatus.FINISHED:
         reason = f" ({run.message})" if run.message else ""
         return (
             f"the run is incomplete: {run.status}{reason}",
-            "Mend the cause, and measure it again.",
+            "Fix the cause, and measure it again.",
         )
     compared = sum(row.compared for row in rows)
     if not (compared or any(row.accepted for row in rows)):
         return _nothing_judged(rows, run, policy)
     if suspects := [row for row in rows if row.suspect]:
         found = _suspects(suspects, shift, _thresholds(rows, policy))
-        return found, _how_to_settle(shift, run, was_rerun)
-    return _nothing_blocks(outcome, rows, compared, policy)
+        return found, _how_to_settle(shift, run, project, was_rerun)
+    return _nothing_blocks(outcome, rows, policy)
 
 
 def _cases(rows: Sequence[Row]) -> int:
@@ -82,11 +83,14 @@ def _broken(rows: Sequence[Row]) -> tuple[str, str]:
 
 def _suspects(rows: Sequence[Row], shift: RunShift | None, bar: str) -> str:
     if shift and shift.suspect:
-        return f"the whole run is a suspect{bar}, {percent(shift.change)} slower: {_named(rows)}"
-    return f"{count(len(rows), 'suspect')} may have regressed{bar}: {_named(rows)}"
+        return (
+            f"all the benchmarks together look {percent(shift.change)} slower{bar}, "
+            f"which may be the machine: {_named(rows)}"
+        )
+    return f"{count(len(rows), 'benchmark')} may have got slower{bar}: {_named(rows)}"
 
 
-def _how_to_settle(shift: RunShift | None, run: Run, was_rerun: bool) -> str:
+def _how_to_settle(shift: RunShift | None, run: Run, project: str, was_rerun: bool) -> str:
     if shift and shift.cause is Cause.SAME_MACHINE:
         return "To settle it, rerun the job, so that another machine measures this commit."
     if was_rerun:
@@ -97,7 +101,7 @@ def _how_to_settle(shift: RunShift | None, run: Run, was_rerun: bool) -> str:
     how = (
         "add --rerun 'COMMAND' to `speedgate gate`"
         if run.tool
-        else f"`speedgate gate {run.id} --confirm`"
+        else f"`{run_command('gate', run.id, project)} --confirm`"
     )
     return f"One run cannot tell this from noise. Measure the commit again to settle it: {how}."
 
@@ -146,8 +150,9 @@ def _nothing_judged(rows: Sequence[Row], run: Run, policy: Policy) -> tuple[str,
         )
     return (
         "there is nothing to compare with",
-        f"Run the same suites on the branch {policy.base_branch} on this testbed, then gate again. "
-        "If your base branch has another name, set --base-branch.",
+        f"Run the same suites on the branch {policy.base_branch} on this machine, then judge this "
+        "run again. If your base branch has another name, judge it against that one "
+        "(--base-branch).",
     )
 
 
@@ -156,26 +161,40 @@ def _kind(row: Row) -> str:
         return "accepted"
     if row.warning:
         return "with a warning"
-    return "cleared by a rerun" if row.cause is Cause.CLEARED else row.verdict.value
+    return "cleared by a rerun" if row.cause is Cause.CLEARED else verdict_word(row.verdict)
 
 
-def _nothing_blocks(
-    outcome: Outcome, rows: Sequence[Row], compared: int, policy: Policy
-) -> tuple[str, str]:
+def _none_slower(rows: Sequence[Row], policy: Policy) -> str:
+    compared = [row for row in rows if row.compared or row.accepted]
+    number = _cases(compared)
+    if any(row.verdict is Verdict.REGRESSED for row in rows):
+        among = count(number, "benchmark")
+        return f"every slowdown in the {among} is allowed{_thresholds(rows, policy)}"
+    bars = sorted({policy.threshold_for(row) for row in compared})
+    bar = " to ".join(dict.fromkeys(map(threshold_text, (bars[0], bars[-1]))))
+    worse = "slower" if all(row.metric == TIME for row in compared) else "worse"
+    got = "is proven" if any(row.verdict is Verdict.NOISY for row in compared) else "got"
+    none = "no benchmark" if number == 1 else f"none of the {number:,} benchmarks"
+    return f"{none} {got} {worse} by {bar} or more"
+
+
+def _nothing_blocks(outcome: Outcome, rows: Sequence[Row], policy: Policy) -> tuple[str, str]:
     kinds = Counter(map(_kind, rows))
     del kinds[Verdict.UNCHANGED]
     detail = f" ({', '.join(f'{n} {kind}' for kind, n in kinds.items())})" if kinds else ""
-    summary = f"no regression blocks in {count(compared, 'compared case')}{detail}"
-    summary += exceptions(rows, policy)
+    summary = _none_slower(rows, policy) + detail + _other_outputs(rows, ", but ")
     if any(row.cause is Cause.OUTPUT_DIFFERS for row in rows):
         return (
             summary,
             "Check that the new output is right. To block on this, set same_output = true.",
         )
     if outcome is Outcome.INCONCLUSIVE:
-        return summary, "The policy is strict: settle the noisy, missing and warning rows below."
+        return (
+            summary,
+            "The policy is strict: a row that is too noisy, missing or doubtful stops a pass.",
+        )
     if any(map(doubtful, rows)):
-        return summary, "Nothing blocks, but look at the rows below."
+        return summary, "Nothing fails the check, but look at the rows below."
     if unsettled(rows):
         return (
             summary,

@@ -49,7 +49,7 @@ def _on_shift(shift: Change) -> str:
     verdict = SHIFT_VERDICTS[shift.movement]
     if shift.cause is Cause.SAME_MACHINE:
         verdict = "The reruns were as slow, but they had the same machine, so they prove nothing."
-    return f"The whole run was {moved}. {verdict}"
+    return f"All the benchmarks together were {moved}. {verdict}"
 
 
 def _on_short_history(evidence: Sequence[Evidence], rows: Sequence[Row]) -> list[str]:
@@ -58,7 +58,7 @@ def _on_short_history(evidence: Sequence[Evidence], rows: Sequence[Row]) -> list
         return []
     note = (
         f"Too little history to know the noise of {count(len(short), 'row')} (that takes "
-        f"{ENOUGH_RUNS} runs), so it is taken to be the runs' own intervals plus a floor, "
+        f"{ENOUGH_RUNS} runs), so we assume the noise within each run, plus "
         f"{VALUE_FLOOR:.0%} for a time."
     )
     if reach := [row.detectable for row in rows if row.detectable and row.quantity_key in short]:

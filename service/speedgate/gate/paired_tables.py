@@ -37,8 +37,8 @@ class PairedTables:
         """How to read the table."""
         rules = ", unless a rule sets another threshold" if self._policy.rules else ""
         return (
-            "Old and new were measured interleaved. Above 1× the new code is better. A row is "
-            "improved or regressed if its change is significant and at least "
+            "Old and new were timed side by side. Above 1× the new code is better. A row is "
+            "improved or regressed if its change is proven and at least "
             f"{threshold_text(self._policy.threshold)}{rules}."
         )
 
@@ -83,7 +83,7 @@ class PairedTables:
         speedups = [ratio for each in group if each.metric == TIME if (ratio := self.speedup(each))]
         if len(speedups) < 2:
             return title
-        return f"{title}, geomean speedup {times(statistics.geometric_mean(speedups))}"
+        return f"{title}, average speedup {times(statistics.geometric_mean(speedups))}"
 
     def _remarks(self, results: Iterable[Result]) -> tuple[Remark, ...]:
         remarks = []
@@ -101,7 +101,7 @@ class _OldAndNew:
     def __init__(self, run: PairedTables, results: Sequence[Result], *, with_rsd: bool) -> None:
         first = results[0]
         values = (value for each in results for value in (run.old(each), each.value))
-        self._run, self._unit = run, Scale.fitting(values, first.unit)
+        self._run, self._unit = run, Scale.for_column(values, first.unit)
         self._with_rsd = with_rsd and any(each.rsd is not None for each in results)
         self.columns: Sequence[Column] = (
             Column(self._unit.short_heading("old"), numeric=True),

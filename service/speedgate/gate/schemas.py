@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from speedgate.model.validation import Name, Strict
+from speedgate.model.validation import Name, Strict, UnchangedSince
 
 Reason = Annotated[
     str,
@@ -16,12 +16,14 @@ class AcceptanceFilter(Strict):
     filter: Name | None = Field(
         default=None, description="Only rows whose case id or metric contains this text"
     )
+    reason: Reason | None = Field(default=None, description="Why, for the record")
+    unchanged_since: UnchangedSince = None
 
 
 class Decision(AcceptanceFilter):
     """Which of a run's regressions are intended, and why."""
 
-    reason: Reason
+    reason: Reason = Field(description="Why the cost is intended")
 
 
 class AcceptancesPage(Strict):

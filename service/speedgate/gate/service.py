@@ -10,7 +10,8 @@ from speedgate.db import Connection, Database
 from speedgate.gate.evidence import RunEvidence, gather
 from speedgate.gate.headline import headline
 from speedgate.gate.notes import doubts, on_past_runs
-from speedgate.gate.queries import reports
+from speedgate.gate.queries import acceptances, reports
+from speedgate.gate.tables import heading
 from speedgate.model import (
     TIME,
     Conflict,
@@ -21,11 +22,13 @@ from speedgate.model import (
     Run,
     RunStatus,
     Verdict,
+    now,
 )
+from speedgate.model.gate import LIFETIME
 from speedgate.operation import operation
 from speedgate.profiles.service import of_regressions
 from speedgate.render.figures import count
-from speedgate.runs.serialization import from_json, to_json
+from speedgate.render.tables import Tone
 from speedgate.runs.service import find, read_run
 
 GRAVEST_FIRST = (Outcome.BROKEN, Outcome.REGRESSION, Outcome.INCONCLUSIVE, Outcome.PASS)
@@ -36,14 +39,14 @@ def gate(database: Database, run_id: int, policy: Policy) -> Report:
     """Judge a run that is over, and store the report."""
     report = preview(database, run_id, policy)
     with database.write() as connection:
-        return replace(report, id=reports.add(connection, run_id, to_json(report)))
+        return reports.add(connection, report)
 
 
 def preview(database: Database, run_id: int, policy: Policy) -> Report:
     """Judge a run that is over, and store nothing."""
     run = read_run(database, run_id)
     if not run.status.over:
-        raise Conflict(f"run {run_id} is still {run.status}: wait for it (`gate --wait` does)")
+        raise Conflict(f"run {run_id} is still {run.status}: wait until it has ended")
     return judge(database, run, policy)
 
 
@@ -53,17 +56,45 @@ def judge(database: Database, run: Run, policy: Policy) -> Report:
         return replace(report, breakdowns=of_regressions(connection, run, report.rows))
 
 
-def last_policy(connection: Connection, run_id: int) -> Policy:
-    """The policy of the run's latest stored report, or else the default one."""
-    stored = reports.of_run(connection, run_id, 1)
-    return from_json(Policy, stored[0]["policy"]) if stored else Policy()
-
-
 @operation("GET", "/runs/{id}/gates")
 def stored_reports(database: Database, run_id: int, limit: int) -> list[Report]:
     with database.read() as connection:
-        find(connection, run_id)
-        return [from_json(Report, each) for each in reports.of_run(connection, run_id, limit)]
+        run = find(connection, run_id)
+        return [
+            replace(each, outdated=_outdated(connection, run, each))
+            for each in reports.of_run(connection, run_id, limit)
+        ]
+
+
+def stored_policy(database: Database, run_id: int) -> Policy:
+    with database.read() as connection:
+        return reports.last_policy(connection, find(connection, run_id).id)
+
+
+def outcome_words(database: Database, of: Sequence[Run]) -> dict[int, tuple[str, Tone]]:
+    """How each run's latest report is headed, for the runs that have one."""
+    with database.read() as connection:
+        stored = reports.outcomes(connection, [run.id for run in of])
+        words = {run_id: heading(each.outcome, each.unsettled) for run_id, each in stored.items()}
+        for run in (run for run in of if run.id in stored and stored[run.id].lenient):
+            if _outdated(connection, run, reports.of_run(connection, run.id, 1)[0]):
+                words[run.id] = "Out of date", Tone.WARN
+        return words
+
+
+def _outdated(connection: Connection, run: Run, report: Report) -> str | None:
+    if not (counted_on := [row.accepted for row in report.rows if row.accepted]):
+        return None
+    in_force = {
+        (a.quantity_key, a.created) for a in acceptances.in_force(connection, run.id, run.branch)
+    }
+    gone = next((a for a in counted_on if (a.quantity_key, a.created) not in in_force), None)
+    if gone is None:
+        return None
+    how = (
+        "has expired" if gone.run != run.id and now() - gone.created > LIFETIME else "was withdrawn"
+    )
+    return f"it let {gone.title} pass because of an acceptance that {how}"
 
 
 def report_on(run: Run, gathered: RunEvidence, policy: Policy, project: str) -> Report:
@@ -141,6 +172,7 @@ def combined(reports: Sequence[Report]) -> Report:
         rows=tuple(rows),
         notes=tuple(notes),
         id=None,
+        created=None,
     )
 
 

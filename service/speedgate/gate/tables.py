@@ -24,8 +24,9 @@ from speedgate.render.cases import (
     metric_order,
     with_direction,
 )
-from speedgate.render.figures import Scale, amount, count, percent, times
+from speedgate.render.figures import Scale, amount, count, percent, reach, times
 from speedgate.render.tables import Cell, Column, Document, Remark, Table, Tone, list_document
+from speedgate.render.terms import NOISY, RANGE, REACH
 
 OUTCOME_TONES = {
     Outcome.PASS: Tone.GOOD,
@@ -60,7 +61,7 @@ def gate_document(report: Report, most: int | None = None) -> Document:
             tables += _tables(kind, most, testbeds, folded=folded)
             left_out += sum(map(len, kind[most:])) if most else 0
     rates = any(row.direction is Direction.HIGHER for row in report.rows)
-    overall = f" Geomean change {percent(report.change, '+')}{', where + is worse' * rates}."
+    overall = f" Average change {percent(report.change, '+')}{', where + is worse' * rates}."
     if report.change is None:
         overall = ""
     word, tone = heading(report.outcome, report.unsettled)
@@ -74,7 +75,11 @@ def gate_document(report: Report, most: int | None = None) -> Document:
             f"Run {report.run}{together} against {report.compared_with}.{overall}",
         ),
         tables=tuple(tables),
-        notes=(*report.notes, *[f"Its JSON has {count(left_out, 'more row')}."] * bool(left_out)),
+        url=report.url,
+        notes=(
+            *report.notes,
+            *[f"The full report has {count(left_out, 'more row')}."] * bool(left_out),
+        ),
     )
     return with_breakdowns(document, report.breakdowns)
 
@@ -98,7 +103,11 @@ def verdict_text(row: Row | Contrast) -> str:
         "output not checked": row.checked is False and row.verdict is Verdict.IMPROVED,
     }
     aside = ", ".join(name for name, applies in asides.items() if applies)
-    return f"{row.verdict or 'not judged'}{f' ({aside})' if aside else ''}"
+    return verdict_word(row.verdict) + (f" ({aside})" if aside else "")
+
+
+def verdict_word(verdict: Verdict | None) -> str:
+    return NOISY if verdict is Verdict.NOISY else verdict or "not judged"
 
 
 def verdict_tone(row: Row | Contrast) -> Tone:
@@ -183,20 +192,20 @@ def _table(title: str, lines: Sequence[_Line], testbeds: dict[str, str], *, fold
     abreast = len(lines[0]) > 1
     blocks = list(zip(*map(_in_columns, lines), strict=True))
     units = [
-        Scale.fitting((value for row in rows for value in (row.base, row.head)), rows[0].unit)
+        Scale.for_column((value for row in rows for value in (row.base, row.head)), rows[0].unit)
         for rows in blocks
     ]
     mixed = len({row.metric for row in blocks[0]}) > 1
-    columns = [*[Column("metric")] * mixed, *[Column("testbed")] * bool(testbeds)]
+    columns = [*[Column("metric")] * mixed, *[Column("machine")] * bool(testbeds)]
     for (first, *_), unit in zip(blocks, units, strict=True):
         group = with_direction(metric_name(first), first.direction) if abreast else ""
-        figures = (*map(unit.short_heading, ("base", "head")), "change", "interval")
+        figures = (*map(unit.short_heading, ("base", "head")), "change", RANGE)
         columns += [
-            Column("verdict", group=group),
-            *(Column(name, numeric=True, group=group) for name in figures),
+            Column("verdict", group=group, answer=True),
+            *(Column(name, numeric=True, group=group, answer=name == "change") for name in figures),
         ]
     # Side by side there is no room for these. A remark names the rule of a row that needs action.
-    columns += [] if abreast else [Column("detectable", numeric=True), Column("rule")]
+    columns += [] if abreast else [Column(REACH, numeric=True), Column("rule")]
     cases = CaseColumns([line[0] for line in lines])
     rows = []
     for line in lines:
@@ -207,7 +216,7 @@ def _table(title: str, lines: Sequence[_Line], testbeds: dict[str, str], *, fold
         for row, unit in zip(_in_columns(line), units, strict=True):
             cells += _figures(row, unit)
         if not abreast:
-            detectable = percent(first.detectable, fine=units[0].fine)
+            detectable = reach(first.detectable, fine=units[0].fine)
             cells += [Cell(detectable), Cell(first.rule, Tone.MUTED)]
         rows.append(tuple(cells))
     remarks = () if folded else tuple(each for line in lines for each in _remarks(line))

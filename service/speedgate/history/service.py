@@ -113,5 +113,5 @@ def _bounds(connection: Connection, window: HistoryRange) -> Bounds:
 def _find(connection: Connection, series_id: int) -> Series:
     found = series.get(connection, series_id)
     if found is None:
-        raise NotFound(f"there is no series {series_id}: search for it by name at /series", "id")
+        raise NotFound(f"there is no series {series_id}", "id")
     return found

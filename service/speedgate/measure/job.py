@@ -19,7 +19,6 @@ from speedgate.measure.processes.load import load_average
 from speedgate.measure.processes.lock import machine_lock
 from speedgate.model import Refused, Report, Request, Result, Run, RunStatus, Unavailable
 from speedgate.runs.queries import claims, pending, results, runs
-from speedgate.runs.serialization import to_json
 from speedgate.runs.service import find, read_run
 from speedgate.settings import Settings
 
@@ -159,7 +158,7 @@ class Job:
         def finish(connection: Connection) -> None:
             also(connection)
             if report:
-                reports.add(connection, self.run_id, to_json(report))
+                reports.add(connection, report)
             runs.end(connection, self.run_id, status, message)
             pending.mark(connection, [self.run_id])
 

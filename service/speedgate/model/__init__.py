@@ -12,7 +12,15 @@ from speedgate.model.alerts import (
     Shift,
 )
 from speedgate.model.bisection import Culprit, Effect, Findings, Probe, ProbeKind, SuspectRange
-from speedgate.model.breakdowns import Breakdown, Contender, Explanation, Line, Usage, View
+from speedgate.model.breakdowns import (
+    Breakdown,
+    Contender,
+    Explanation,
+    FrameChange,
+    Line,
+    Usage,
+    View,
+)
 from speedgate.model.commits import abbreviated, is_commit_id, same_commit
 from speedgate.model.comparisons import (
     Comparison,
@@ -23,6 +31,7 @@ from speedgate.model.comparisons import (
     Side,
     SideKind,
 )
+from speedgate.model.decisions import DecisionKind, LoggedDecision
 from speedgate.model.errors import (
     Conflict,
     Forbidden,
@@ -48,7 +57,7 @@ from speedgate.model.gate import (
     threshold_text,
 )
 from speedgate.model.metrics import BYTES, SECONDS, TIME
-from speedgate.model.profiles import Entry, Profile, Profiler
+from speedgate.model.profiles import Entry, Frame, Profile, Profiler
 from speedgate.model.results import (
     BASE,
     HEAD,

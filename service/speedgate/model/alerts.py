@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from speedgate.model.bisection import Findings
 from speedgate.model.commits import is_commit_id, same_commit
+from speedgate.model.decisions import LoggedDecision
 from speedgate.model.results import Direction, Quantity
 from speedgate.model.runs import now
 
@@ -29,6 +30,7 @@ class Action(StrEnum):
     ACKNOWLEDGE = "acknowledge"
     DISMISS = "dismiss"
     MUTE = "mute"
+    UNMUTE = "unmute"
     REOPEN = "reopen"
 
 
@@ -117,6 +119,8 @@ class Alert:
     shifts: tuple[Shift, ...]
     """Ongoing shifts come first, worst first. A list of alerts has only the first few."""
     series_count: int
+    decisions: tuple[LoggedDecision, ...] = ()
+    """Everything that people have done with it, oldest first."""
     created: datetime = field(default_factory=now)
     updated: datetime = field(default_factory=now)
 

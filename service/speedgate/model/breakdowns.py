@@ -31,9 +31,19 @@ class View:
     profiler: Profiler
     before: float | None
     after: float | None
-    """The seconds of a whole call under the profiler; None for a side without this profile."""
+    """The timed seconds of a whole call; None for a side without this profile."""
     lines: tuple[Line, ...]
     """Largest difference first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrameChange:
+    """One box of a flame graph on both sides. Its seconds include the frames that it calls."""
+
+    depth: int
+    name: str
+    before: float
+    after: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +62,8 @@ class Breakdown(Case):
     after: Contender
     views: tuple[View, ...] = ()
     """The most informative comes first."""
+    frames: tuple[FrameChange, ...] = ()
+    """Both sides' sampled stacks as one tree, callers first. Empty for older profiles."""
     baselines: tuple[str, ...] = ()
     """The variants of this run that could be chosen as `before`."""
     notes: tuple[str, ...] = ()

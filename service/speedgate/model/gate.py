@@ -4,7 +4,7 @@ import contextlib
 import fnmatch
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -270,6 +270,12 @@ class Report:
     policy: Policy
     id: int | None = None
     """Set once the report is stored."""
+    created: datetime | None = field(default=None, compare=False)
+    """When it was stored."""
+    outdated: str | None = field(default=None, compare=False)
+    """Why a stored report no longer holds. Judging the run again replaces it."""
+    url: str | None = None
+    """The address of the run's page, in the answer of a service."""
 
     @property
     def suspects(self) -> list[Row]:

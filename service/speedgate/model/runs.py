@@ -163,6 +163,10 @@ class Run(Request, Revision):
     """It is waiting, and no live worker can take it. This is worked out on reading."""
     watched: bool = False
     """A watched repository caused it, not a person, so it gives way to people's runs."""
+    hidden: bool = False
+    """An admin has taken it out of the histories, the overview and the alerts."""
+    url: str | None = None
+    """The address of its page, in the answer that creates it on a service."""
     tool: str | None = None
     """The tool whose file it was read from; None if speedgate measured it."""
     testbed: str | None = None

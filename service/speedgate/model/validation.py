@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AwareDatetime,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -82,6 +83,12 @@ Speedup = Annotated[
 ]
 
 Name = Annotated[str, Field(min_length=1, max_length=250, pattern=r"^[^\x00-\x1f]*$")]
+
+
+UnchangedSince = Annotated[
+    AwareDatetime | None,
+    Field(description="Answer 409, and change nothing, if somebody has decided on it since then"),
+]
 
 
 def blank_is_unset(*fields: str) -> Any:

@@ -73,6 +73,17 @@ class SuiteStanding(Summary):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SuiteSoFar:
+    """One suite in a run that is still being measured."""
+
+    suite: str
+    run: int
+    cases: int
+    broken: int
+    speedup: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class WorkerStatus:
     id: str
     pool: str

@@ -12,6 +12,7 @@ from speedgate.db import Connection, project_of
 from speedgate.db.schema import run, summary, track
 from speedgate.model import Direction, Preset
 from speedgate.overview.model import Summary
+from speedgate.runs.queries import decisions
 
 ENTRY = np.dtype([("key", "<u8"), ("value", "<f4"), ("speedup", "<f4")])
 RECENT_RUNS = 200
@@ -57,7 +58,8 @@ def on_branch(connection: Connection, branch: str) -> list[SuiteOnTestbed]:
     )
     rows = connection.execute(query.order_by(track.c.dirty.desc()))
     found = {(row.suite, row.testbed): SuiteOnTestbed(*row) for row in rows}
-    return [found[place] for place in sorted(found)]
+    hidden = decisions.hidden_suites(connection)
+    return [found[suite, testbed] for suite, testbed in sorted(found) if suite not in hidden]
 
 
 def latest(

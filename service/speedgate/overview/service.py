@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from speedgate.alerts.queries import alerts
 from speedgate.alerts.schemas import AlertFilter
 from speedgate.db import Database
-from speedgate.model import Alert, AlertState, Run, RunStatus, Watch
-from speedgate.overview.model import PoolStatus, WorkerStatus
+from speedgate.model import Alert, AlertState, Result, Run, RunStatus, Watch
+from speedgate.overview.model import PoolStatus, SuiteSoFar, WorkerStatus
 from speedgate.overview.schemas import OverviewQuery
 from speedgate.overview.standings import Standings, read_standings
 from speedgate.overview.workers import known_workers, pools
-from speedgate.runs.queries import runs
+from speedgate.runs.queries import results, runs
 from speedgate.runs.schemas import RunFilter
 from speedgate.runs.service import with_unserved
+from speedgate.runs.speedups import geomean_text
 from speedgate.watching.service import known_watches
 
 ALERTS = 10
@@ -57,6 +58,28 @@ def read_activity(database: Database) -> Activity:
             workers=tuple(workers),
             watches=tuple(known_watches(connection)),
         )
+
+
+def suites_under_way(database: Database, shown: Sequence[Run]) -> list[SuiteSoFar]:
+    """What the runs that are being measured have of each suite."""
+    running = (run for run in shown if run.status is RunStatus.RUNNING and not run.paired)
+    found = []
+    with database.read() as connection:
+        for run in running:
+            suites: dict[str, list[Result]] = {}
+            for result in results.of_run(connection, run.id):
+                suites.setdefault(result.suite, []).append(result)
+            found += [
+                SuiteSoFar(
+                    suite=suite,
+                    run=run.id,
+                    cases=len({each.key for each in own}),
+                    broken=len({each.key for each in own if each.status.broken}),
+                    speedup=geomean_text(own),
+                )
+                for suite, own in suites.items()
+            ]
+    return found
 
 
 def read_overview(database: Database, asked: OverviewQuery, usual: Sequence[str]) -> Overview:

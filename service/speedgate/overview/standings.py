@@ -14,7 +14,7 @@ from speedgate.overview import queries
 from speedgate.overview.model import SPEEDUP, Level, SuiteStanding, SuiteTrend, Summary
 from speedgate.overview.queries import StoredSummary
 from speedgate.overview.schemas import OverviewQuery
-from speedgate.runs.queries import results
+from speedgate.runs.queries import decisions, results
 
 WINDOW = 30
 PAGE_SIZE = 25
@@ -32,6 +32,7 @@ class Standings:
     """One page of them, by name and then by testbed."""
     suite_count: int
     """The number of suites on all the pages."""
+    hidden_suites: tuple[str, ...]
 
 
 def read_standings(database: Database, asked: OverviewQuery, usual: Sequence[str]) -> Standings:
@@ -43,6 +44,7 @@ def read_standings(database: Database, asked: OverviewQuery, usual: Sequence[str
         chosen = [each for each in every if asked.testbed in (None, each.testbed)]
         start = (asked.page - 1) * PAGE_SIZE
         windows = _windows(connection, chosen[start : start + PAGE_SIZE])
+        hidden = decisions.hidden_suites(connection)
     return Standings(
         base_branch=branch,
         branches=tuple(branches),
@@ -51,6 +53,7 @@ def read_standings(database: Database, asked: OverviewQuery, usual: Sequence[str
             SuiteStanding(**vars(window[-1].summary), trend=_trend(window)) for window in windows
         ),
         suite_count=len(chosen),
+        hidden_suites=tuple(sorted(hidden)),
     )
 
 
@@ -78,7 +81,11 @@ def read_case(database: Database, summaries: Sequence[Summary], case: str) -> li
         for summary in firsts.values():
             for run_id in (summary.run, *summary.shards[::-1]):
                 held = results.of_run(connection, run_id)
-                if own := [r for r in held if r.suite == summary.suite and r.label == case]:
+                if own := [
+                    r
+                    for r in held
+                    if r.suite == summary.suite and case in (r.label, r.case_id, r.title)
+                ]:
                     return own
     return []
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from speedgate._benchmark import CANDIDATE
 from speedgate.analysis.timing.estimates import bounded_exp, estimate
-from speedgate.analysis.timing.profiles import views
+from speedgate.analysis.timing.profiles import frame_changes, scaled, views
 from speedgate.db import Connection, Database
 from speedgate.model import (
     BASE,
@@ -70,8 +70,8 @@ def explain(
         notes = [] if ids else _why_none(connection, run, case)
     if len(ids) > limit:
         notes.append(
-            f"These are the first {limit} of {count(len(ids), 'profiled case')}: "
-            f"`speedgate why {run.id} -k CASE` shows any other."
+            f"These are the first {limit} of {count(len(ids), 'profiled case')}. "
+            "Name another to see it."
         )
     return Explanation(
         run=run.id,
@@ -105,7 +105,7 @@ def _selected(cases: dict[int, Case], text: str | None) -> list[int]:
 
 def _why_none(connection: Connection, run: Run, text: str | None) -> list[str]:
     if not run.profile:
-        return [f"Run {run.id} recorded no profiles: measure again with --profile."]
+        return [f"Run {run.id} recorded no profiles: measure it again, and ask for a profile."]
     meant = [each for each in results.of_run(connection, run.id) if each.matches(text)]
     if text and not meant and run.status.over:
         raise NotFound(f"run {run.id} has no case whose id contains {text!r}", "case")
@@ -171,7 +171,7 @@ def _between_runs(
             continue
         notes = []
         if other.testbed != run.testbed:
-            notes.append(f"The testbeds differ: {other.testbed} → {run.testbed}.")
+            notes.append(f"The machines differ: {other.testbed} → {run.testbed}.")
         if old.source != result.source:
             notes.append("The benchmark's source changed, so the two may do different work.")
         before = Contender(name=f"run {other.id}", seconds=old.value)
@@ -187,12 +187,14 @@ def _breakdown(
     notes: Sequence[str],
 ) -> Breakdown:
     assert result.value is not None
-    ours = result.profiles.get(CANDIDATE, ())
+    ours = scaled(result.profiles.get(CANDIDATE, ()), result.value)
+    theirs = scaled(theirs, before.seconds) if before else ()
     return Breakdown(
         **result.case_fields,
         before=before,
         after=Contender(name=after, seconds=result.value),
         views=views(theirs, ours),
+        frames=frame_changes(theirs, ours),
         baselines=tuple(_contenders(result)),
         notes=(*notes, *_failures(before.name if before else "", theirs), *_failures(after, ours)),
     )

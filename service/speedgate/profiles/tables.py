@@ -6,13 +6,14 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from speedgate._benchmark import CANDIDATE
 from speedgate.analysis.timing.profiles import REST
 from speedgate.model import Breakdown, Contender, Explanation, Line, Profiler, Usage, View
 from speedgate.render.figures import Scale, amount, digits, percent
 from speedgate.render.tables import Cell, Column, Document, Remark, Table, Tone
 
 NOUNS = {Profiler.OPERATORS: "operator", Profiler.PYTHON: "Python function"}
-CAVEAT = "A profile is of one call, slowed by the profiler: judge speed by the timed medians."
+CAVEAT = "A profile shows where one call spends its time. Judge speed by the timed medians."
 BRIEF_LINES = 8
 LINES = 15
 FINEST = 0.001
@@ -48,8 +49,12 @@ def contest(breakdown: Breakdown) -> str:
     return " → ".join(map(_timed, sides))
 
 
+def variant_name(name: str) -> str:
+    return "your code" if name == CANDIDATE else name
+
+
 def _timed(side: Contender) -> str:
-    return f"{side.name} ({amount(side.seconds)})"
+    return f"{variant_name(side.name)} ({amount(side.seconds)})"
 
 
 def _tables(breakdown: Breakdown) -> list[Table]:
@@ -136,7 +141,8 @@ def _coarse(seconds: float, scale: Scale) -> str:
 
 def shortened(breakdown: Breakdown, lines: int, *, kinds: int = len(Profiler)) -> Breakdown:
     """Keep the first `kinds` views. In each, sum all lines after the first `lines` into one."""
-    return replace(breakdown, views=tuple(_cut(view, lines) for view in breakdown.views[:kinds]))
+    views = tuple(_cut(view, lines) for view in breakdown.views[:kinds])
+    return replace(breakdown, views=views, frames=())
 
 
 def is_remainder(line: Line) -> bool:

@@ -13,6 +13,8 @@ MULTIPLES = {
     f"{BYTES}/s": (("GB/s", 1e9), ("MB/s", 1e6), ("kB/s", 1e3), ("bytes/s", 1.0)),
 }
 NAMED = 3
+WIDEST = 100_000
+"""A column has one unit as long as its figures stay under this."""
 
 
 def counts_instructions(unit: str) -> bool:
@@ -49,6 +51,11 @@ def change(fraction: float | None, *, fine: bool = False) -> str:
     return "from 0" if fraction is None else percent(fraction, "+", fine=fine)
 
 
+def reach(detectable: float | None, *, fine: bool = False) -> str:
+    """Beyond a doubling, the figure itself says nothing."""
+    return "over 100%" if detectable and detectable > 1 else percent(detectable, fine=fine)
+
+
 def span(low: str, high: str) -> str:
     """An interval. It uses "to" when a dash could be misread as a minus sign."""
     return f"{low} to {high}" if low.startswith("-") else f"{low}–{high}"
@@ -70,6 +77,15 @@ class Scale:
 
     name: str
     size: float
+    mixed: bool = False
+    """No one multiple suits the column. `name` is the plain unit, and each value names its own."""
+
+    @classmethod
+    def for_column(cls, values: Iterable[float | None], unit: str = SECONDS) -> "Scale":
+        known = [abs(value) for value in values if value]
+        scale = cls.fitting(known, unit)
+        too_wide = unit in MULTIPLES and max(known, default=0) >= WIDEST * scale.size
+        return cls(unit, 1.0, mixed=True) if too_wide else scale
 
     @classmethod
     def fitting(cls, values: Iterable[float | None], unit: str = SECONDS) -> "Scale":
@@ -86,13 +102,17 @@ class Scale:
         """An `exact` count keeps all its digits, unless it is written in a multiple."""
         if value is None:
             return ""
+        if self.mixed and not exact:
+            return amount(value, self.name)
         whole = exact and self.size == 1 and value == round(value) and abs(value) < 1e15
         if whole or (self.fine and 100 <= abs(value) < 1e15):
             return f"{value:,.0f}"
         return digits(value / self.size)
 
     def heading(self, title: str) -> str:
-        return f"{title} ({self.name})" if self.name not in ("", title) else title
+        return (
+            f"{title} ({self.name})" if self.name not in ("", title) and not self.mixed else title
+        )
 
     def short_heading(self, title: str) -> str:
         """For a table that names its metric, which for instructions is the unit too."""

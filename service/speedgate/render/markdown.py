@@ -1,17 +1,21 @@
 """Render for GitHub and GitLab."""
 
+import html
 import math
 import re
 from dataclasses import replace
+from urllib.parse import quote
 
 from speedgate.render.figures import count
 from speedgate.render.tables import Cell, Document, Remark, Table, Tone
+from speedgate.render.terms import legend
 from speedgate.render.text import printable
 
-MARKUP = re.compile(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])|^[#+=/-](?!\d)")
+MARKUP = re.compile(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])|^[#+=/-](?!\d)|#$")
 # GitHub turns these into mentions, references, links or emoji even when escaped. A word joiner
 # stops it.
-MAGIC = re.compile(r"[@#!](?=\w)|:(?=//|[\w+-]+:)|(?<=www)\.")
+MAGIC = re.compile(r"[@#!](?=\w)|:(?=//|[\w+-]+:)|www(?=\.)")
+NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 PLAIN = re.compile(r"([+-]?[0-9][0-9.,%×–]*( to [+-][0-9.,%]+)?|[a-z]+)?")
 """A figure, an interval or a word. Most cells are, and need no escaping."""
 
@@ -45,9 +49,12 @@ def _shortened(document: Document, kept: int) -> Document:
 
 
 def _whole(document: Document) -> str:
-    blocks = [f"## {escape(document.title)}", *map(escape, document.lead)]
+    blocks = [f"## {escape(document.title)}", *map(_block, document.lead)]
     blocks += map(_section, document.tables)
-    blocks.append("\n".join(f"- {escape(note)}" for note in document.notes))
+    notes = (*document.notes, *legend(document, unfolded=True))
+    blocks.append("\n".join(f"- {_block(note)}" for note in notes))
+    if document.url:
+        blocks.append(f"[Open it in speedgate](<{quote(document.url, safe='/:%[]')}>)")
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -55,8 +62,20 @@ def escape(text: str) -> str:
     """Escape a user's text, so that it shows exactly as written."""
     if PLAIN.fullmatch(text):
         return text
-    escaped = MARKUP.sub(lambda found: f"\\{found[0]}", " ".join(printable(text).split()))
-    return MAGIC.sub(lambda found: f"{found[0]}\N{WORD JOINER}", escaped)
+    return _disarmed(MARKUP.sub(lambda found: f"\\{found[0]}", _one_line(text)))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def _disarmed(text: str) -> str:
+    return MAGIC.sub(lambda found: f"{found[0]}\N{WORD JOINER}", text)
+
+
+def _block(text: str) -> str:
+    """Escape a text that begins a line, where "1. " would begin a list."""
+    return NUMBERED.sub(r"\1\\\2", escape(text))
 
 
 def _section(table: Table) -> str:
@@ -66,10 +85,15 @@ def _section(table: Table) -> str:
         *([_cell(cell) for cell in row] for row in table.rows),
     ]
     grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    body = "\n\n".join(filter(None, [escape(table.caption), grid, *map(_remark, table.remarks)]))
+    body = "\n\n".join(filter(None, [_block(table.caption), grid, *map(_remark, table.remarks)]))
     if table.folded:
-        return f"<details><summary>{escape(table.title)}</summary>\n\n{body}\n\n</details>"
+        return f"<details><summary>{_in_html(table.title)}</summary>\n\n{body}\n\n</details>"
     return f"### {escape(table.title)}\n\n{body}" if table.title else body
+
+
+def _in_html(text: str) -> str:
+    """Inside an HTML block, Markdown's backslashes would show."""
+    return _disarmed(html.escape(_one_line(text), quote=False))
 
 
 def _cell(cell: Cell) -> str:

@@ -28,7 +28,7 @@ class Column:
     parameter: bool = False
     """It holds one of the cases' parameters."""
     answer: bool = False
-    """What a reader looks for first. A page puts it where a phone shows it without scrolling."""
+    """What a reader looks for first. On a phone it comes right after the row's name."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,8 @@ class Document:
     lead: tuple[str, ...]
     tables: tuple[Table, ...]
     notes: tuple[str, ...] = ()
+    url: str | None = None
+    """The address of a page that shows the same."""
 
 
 def merged_remarks(remarks: Iterable[Remark]) -> tuple[Remark, ...]:

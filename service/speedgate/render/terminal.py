@@ -11,6 +11,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from speedgate.render.tables import Document, Table, Tone
+from speedgate.render.terms import legend
 from speedgate.render.text import printable
 
 STYLES = {
@@ -37,9 +38,10 @@ def terminal(
             console.print(_text(f"{table.title} (--all lists them)", Tone.MUTED))
         else:
             _print_table(console, table)
-    if document.notes:
+    notes = [*document.notes, *legend(document, unfolded=unfold), *filter(None, [document.url])]
+    if notes:
         console.print()
-    for note in document.notes:
+    for note in notes:
         console.print(_text(note))
     return "".join(f"{line.rstrip()}\n" for line in output.getvalue().splitlines())
 

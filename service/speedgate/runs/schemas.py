@@ -201,7 +201,7 @@ class Submission(Strict):
                     "it is for a comparison: name a repository or `base_python` too", name
                 )
         if not self.suites:
-            raise Refused("name at least 1 suite; GET /api/v1/suites lists them", "suites")
+            raise Refused("name at least 1 suite: `speedgate suites` lists them", "suites")
         return replace(plain, paired=self.base_python is not None)
 
 
@@ -258,6 +258,7 @@ class RunFilter(Strict):
     branch: Name | None = None
     commit: Name | None = Field(default=None, description="The whole id")
     status: RunStatus | None = None
+    hidden: bool = Field(default=False, description="List the hidden runs, and not the others")
 
 
 PAGE_SIZE = 100

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import json
 import math
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from typing import Any, Literal, TypeGuard, TypeVar
 import pydantic_core
 from pydantic import TypeAdapter, ValidationError
 
-from speedgate.model import SECONDS, TIME, Refused, Result, Run, RunStatus, Status
+from speedgate.model import SECONDS, TIME, Frame, Refused, Result, Run, RunStatus, Status
 from speedgate.model.metrics import PEAK_MEMORY
 from speedgate.model.names import one_line
 from speedgate.model.runs import MAX_THREADS
@@ -27,6 +28,7 @@ UPLOAD_VALUES = 1_000_000
 """The size of one upload: about 20,000 results, which a service stores in a few seconds."""
 NEW_RUNS_HEADER = "Speedgate-New-Runs"
 MAX_ENTRIES = 200
+MAX_FRAMES = 1_000
 UNZONED = "its dates need a time zone, as in 2030-01-31T12:00:00Z"
 UNSTORABLE = "it holds NaN, an infinity, a NUL character or broken Unicode"
 LATER_FIELDS: dict[str, Any] = {
@@ -49,6 +51,8 @@ LATER_FIELDS: dict[str, Any] = {
     "progress": None,
     "waiting": None,
     "watched": False,
+    "hidden": False,
+    "url": None,
 }
 """Fields that are newer than some stored digests. A digest omits them at these defaults."""
 
@@ -91,7 +95,7 @@ def upload_groups(runs: Sequence[Run]) -> list[list[Run]]:
         samples = (turns for each in run.results for own in each.samples.values() for turns in own)
         size = 50 * (1 + len(run.results)) + sum(len(turns) + 1 for turns in samples)
         profiles = (one for each in run.results for own in each.profiles.values() for one in own)
-        size += sum(4 * len(profile.entries) for profile in profiles)
+        size += sum(4 * (len(profile.entries) + len(profile.frames)) for profile in profiles)
         size += len(run.ancestry.commits) if run.ancestry else 0
         if size > room and groups[-1]:
             groups.append([])
@@ -102,10 +106,10 @@ def upload_groups(runs: Sequence[Run]) -> list[list[Run]]:
 
 
 def digest(run: Run) -> str:
-    """A digest that recognises a repeated upload. It ignores the run's id and its samples."""
+    """A digest that recognises a repeated upload. It ignores the id, the samples and hiding."""
     if run.tool:
         return _digest_of_import(run)
-    document = to_json(replace(run.without_samples(), id=0))
+    document = to_json(replace(run.without_samples(), id=0, hidden=False))
     if set(run.metrics) <= {PEAK_MEMORY.name}:  # Older digests have only `memory`.
         del document["metrics"]
     for base in filter(None, (each["base"] for each in document["results"])):
@@ -175,7 +179,7 @@ def read_runs(document: Any) -> list[Run]:
 def arrived(run: Run) -> Run:
     """The run without what is particular to one database, such as its id."""
     cases = sum(each.extra_metric not in run.extra_metrics for each in run.results)
-    return replace(_with_plain_labels(run), id=0, done=cases, unserved=False)
+    return replace(_with_plain_labels(run), id=0, done=cases, unserved=False, url=None)
 
 
 def _with_plain_labels(run: Run) -> Run:
@@ -259,8 +263,16 @@ def _profile_faults(result: Result) -> Iterator[str]:
         if len({(profiler, entry.name) for profiler, entry in entries}) < len(entries):
             yield "has a profile that names an entry twice"
         figures = [figure for _, entry in entries for figure in (entry.seconds, entry.calls)]
+        figures += [frame.seconds for each in profiles for frame in each.frames]
+        if not all(_is_tree(each.frames) for each in profiles):
+            yield f"has a profile whose frames are no tree of at most {MAX_FRAMES:,}"
         if any(figure and not 1e-60 < figure < 1e60 for figure in figures):
             yield "has a profile with a time or a count that is negative or out of range"
+
+
+def _is_tree(frames: Sequence[Frame]) -> bool:
+    depths = itertools.pairwise([-1, *(each.depth for each in frames)])
+    return len(frames) <= MAX_FRAMES and all(0 <= depth <= above + 1 for above, depth in depths)
 
 
 def is_zoned(moment: datetime) -> bool:

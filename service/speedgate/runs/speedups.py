@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from speedgate.model.results import waiting_text
 from speedgate.render.cases import metric_name, with_direction
 from speedgate.render.figures import Scale, digits, percent, span, times
 from speedgate.render.tables import Cell, Column, Remark, Tone
+from speedgate.render.terms import SURE
 from speedgate.runs.arrangement import Arrangement, Block, ResultTable, result_tables
 
 R = TypeVar("R", bound=Result)
@@ -22,6 +24,12 @@ TONES = {
     Status.SKIPPED: Tone.MUTED,
 }
 STANDING_TONES = {Standing.FASTER: Tone.GOOD, Standing.TIE: Tone.PLAIN, Standing.SLOWER: Tone.BAD}
+
+VISIBLE = 0.02
+QUOTIENT = (
+    "A speedup compares timings that were taken next to each other, which cancels changes in the "
+    "machine's speed. So it can differ from the quotient of the two times."
+)
 
 TRAFFIC = "bytes"
 """The counter that is shown as GB/s."""
@@ -40,7 +48,17 @@ def speedup_tables(
         if shown := _detailed(group) if follows else group:
             remarks = (lambda _: ()) if follows else _remarks
             tables += result_tables(_title(shown, paired), shown, _block, remarks, view)
-    return tables
+    return list(map(_with_quotient_note, tables))
+
+
+def _with_quotient_note(table: ResultTable) -> ResultTable:
+    results = (each for row in table.results for each in row if each.value and each.metric == TIME)
+    errors = (
+        b.speedup * (each.value or 0) / b.value - 1 for each in results for b in each.baselines
+    )
+    if all(abs(each) < VISIBLE for each in errors):
+        return table
+    return replace(table, caption=f"{table.caption} {QUOTIENT}".lstrip())
 
 
 def _detailed(results: Iterable[Result]) -> list[Result]:
@@ -98,7 +116,7 @@ def group_title(first: Result) -> str:
 def _title(group: Sequence[Result], paired: bool) -> str:
     title = group_title(group[0]) + ", the new code" * paired
     if sum(each.speedup is not None for each in group) >= 2:
-        return f"{title}: geomean {geomean_text(group)} over the fastest baseline"
+        return f"{title}: on average {geomean_text(group)} over the fastest baseline"
     return title + " against its baselines" * (paired and any(each.baselines for each in group))
 
 
@@ -119,7 +137,7 @@ class _Brief:
     """One of several blocks side by side: the value, and the speedup over the fastest baseline."""
 
     def __init__(self, results: Sequence[Result]) -> None:
-        self._unit = Scale.fitting((each.value for each in results), results[0].unit)
+        self._unit = Scale.for_column((each.value for each in results), results[0].unit)
         value, speedup = _headings(results[0], self._unit)
         against = {each.headline.name for each in results if each.headline}
         self._name_baselines = len(against) > 1
@@ -129,7 +147,7 @@ class _Brief:
             Column(value, numeric=True),
             Column("RSD", numeric=True),
             *[Column(speedup, numeric=True)] * bool(against),
-            *[Column("over")] * self._name_baselines,
+            *[Column("against")] * self._name_baselines,
         )
 
     def rows(self, result: Result) -> list[list[Cell]]:
@@ -151,7 +169,7 @@ class _Whole:
         baselines = [baseline for each in group for baseline in each.baselines]
         values = [*(each.value for each in group), *(each.value for each in baselines)]
         counted = dict.fromkeys(name for each in group for name in each.counters)
-        self._unit = Scale.fitting(values, first.unit)
+        self._unit = Scale.for_column(values, first.unit)
         self._counters = [name for name in counted if name != TRAFFIC]
         self._with_rates = TRAFFIC in counted
         self._with_baselines = bool(baselines)
@@ -162,9 +180,9 @@ class _Whole:
         rates = [Column("GB/s", numeric=True)] * self._with_rates
         theirs = [
             Column("baseline"),
-            Column(value, numeric=True),
+            Column(f"its {value}", numeric=True),
             Column("RSD", numeric=True),
-            *rates,
+            *[Column("its GB/s", numeric=True)] * self._with_rates,
             Column(speedup, numeric=True, sort="-speedup", answer=True),
         ]
         return (
@@ -172,7 +190,7 @@ class _Whole:
             Column("RSD", numeric=True, sort="-rsd"),
             *rates,
             *(theirs if self._with_baselines else ()),
-            Column("95% interval", numeric=True, answer=self._with_baselines),
+            Column(SURE, numeric=True, answer=self._with_baselines),
             *(Column(name, numeric=True) for name in self._counters),
         )
 

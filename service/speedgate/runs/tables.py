@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def run_heading(run: Run, shown: "ResultFilter | None", matches: int) -> Document:
     """A document without its tables. The tally covers the whole run, whatever the filter."""
     broken = run.status is RunStatus.FAILED or any(each.status.broken for each in run.results)
-    lead = [run.message, tally(run.results), _extent(run), where(run)]
+    lead = ["It is hidden." * run.hidden, run.message, tally(run.results), _extent(run), where(run)]
     if shown and (shown.q or shown.filters):
         named = {"search": shown.q} | shown.filters
         terms = ", ".join(f"{name} = {value}" for name, value in named.items() if value)
@@ -37,7 +37,7 @@ def _extent(run: Run) -> str:
     if run.filter:
         parts.append(f'It measured only the cases whose id contains "{run.filter}".')
     if run.cases:
-        parts.append("It measured only the suspects of an earlier run.")
+        parts.append("It measured only the cases that looked slower earlier.")
     return " ".join(parts)
 
 
@@ -47,8 +47,8 @@ def where(run: Run) -> str:
         return ""
     commit = f" at {abbreviated(run.commit)}" if run.commit else ""
     changes = " with uncommitted changes" if run.dirty else ""
-    base = f", paired with {abbreviated(run.base)}" if run.paired and run.base else ""
-    how = f"from {run.tool}" if run.tool else f"{run.preset} preset"
+    base = f", side by side with {abbreviated(run.base)}" if run.paired and run.base else ""
+    how = f"from {run.tool}" if run.tool else f"a {run.preset} run"
     facts = [f"{name} {value}" for name, value in conditions(run).items()]
     return "; ".join([f"{run.branch}{commit}{changes}{base}", how, run.testbed, *facts])
 
@@ -100,7 +100,7 @@ def progress_line(result: Result) -> str:
 def runs_document(runs: Sequence[Run]) -> Document:
     testbeds = differences(run.testbed for run in runs)
     several = len(testbeds) > 1
-    place = ("branch", "commit", *["testbed"] * several)
+    place = ("branch", "commit", *["machine"] * several)
     titles = ("run", "status", "suites", "cases", *place, "created (UTC)")
     rows = [
         (
@@ -120,4 +120,4 @@ def runs_document(runs: Sequence[Run]) -> Document:
 
 def suites_document(suites: Sequence[Suite]) -> Document:
     rows = [(each.name, ", ".join(each.pools) or "no worker", each.description) for each in suites]
-    return list_document(count(len(suites), "suite"), ("suite", "pools", "description"), rows)
+    return list_document(count(len(suites), "suite"), ("suite", "queues", "description"), rows)

@@ -7,10 +7,9 @@ from speedgate.alerts.paired import apply_comparison
 from speedgate.db import Connection
 from speedgate.gate.queries import reports
 from speedgate.jobs import Queue
-from speedgate.model import Report, Run, RunStatus, Verdict, Watch, WatchedBranch, abbreviated, now
+from speedgate.model import Run, RunStatus, Verdict, Watch, WatchedBranch, abbreviated, now
 from speedgate.render.figures import listed
 from speedgate.runs.queries import ancestry, runs
-from speedgate.runs.serialization import from_json
 from speedgate.runs.service import find, load
 from speedgate.watching.service import python_for
 
@@ -64,7 +63,7 @@ class BranchSteps:
             # A dropped commit may be impossible to fetch, and would fail every comparison.
             kept = head if self._was_dropped(base, head) else base
             return replace(branch, base=kept.id, problem=_problem(comparison, "compared"))
-        report = from_json(Report, reports.of_run(self.connection, comparison.id, 1)[0])
+        (report,) = reports.of_run(self.connection, comparison.id, 1)
         apply_comparison(self.connection, report, base, head, self.threshold)
         if broken := [row.title for row in report.rows if row.verdict in BROKEN]:
             what = f"{listed(broken)} failed or gave a wrong result"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from speedgate.db import Connection, Database, take_turns
-from speedgate.gate.service import last_policy, preview, to_confirm
+from speedgate.gate.service import preview, stored_policy, to_confirm
 from speedgate.jobs import Queue
 from speedgate.model import (
     BUILTIN_NAMES,
@@ -102,9 +102,7 @@ def rerun(database: Database, queue: Queue, run_id: int, key: str | None = None)
 def confirm(database: Database, queue: Queue, run_id: int, key: str | None = None) -> Run:
     """Queue a run of the suspects that the run has under the policy that last judged it."""
     run = read_summary(database, run_id)
-    with database.read() as connection:
-        policy = last_policy(connection, run_id)
-    report = preview(database, run_id, policy)
+    report = preview(database, run_id, stored_policy(database, run_id))
     if not report.suspects:
         raise Conflict(f"run {run_id} has no suspect, so there is nothing to confirm")
     request = run.request if run.repository and run.pool else repeated(database, run)
@@ -129,6 +127,8 @@ def _submission(run: Run) -> Submission:
         raise Refused(f"it was imported from {run.tool}. Run that tool again, and import its file.")
     if run.paired and not (run.repository or run.base_python):
         raise Refused("it compared two revisions of a checkout. Repeat `speedgate compare` there.")
+    if run.watched or (run.repository and run.cases and run.paired):
+        raise Refused("it belongs to a watched repository or to an alert's investigation.")
     if run.repository and not run.paired:
         raise Refused("it measured one commit of a range. Submit the range again.")
     names = (

@@ -90,7 +90,7 @@ def levels(history: SeriesHistory, panel: ChartPanel, timeline: Timeline) -> Tra
                 start = step.run
             pieces.append([(start, own[-1].after), (stretch[-1].run, own[-1].after)])
     return _path(pieces, panel, timeline) | {
-        "name": "level",
+        "name": "usual value",
         "meta": "muted",
         "line": {"width": 3},
         "opacity": 0.55,

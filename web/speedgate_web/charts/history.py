@@ -1,5 +1,6 @@
 """A series' history: its value, and under that its speedup over one baseline."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from speedgate.model import Direction, Landmark, Point, SeriesHistory
 from speedgate.render.figures import scale_of, times
 from speedgate_web.charts import Chart, events, literal
 from speedgate_web.charts.curves import (
+    LONGEST_NAME,
     STYLES,
     ChartLine,
     ChartPanel,
@@ -72,13 +74,24 @@ def history_chart(
 def named_lines(history: SeriesHistory, overlays: Sequence[SeriesHistory]) -> list[ChartLine]:
     """Name each line by what distinguishes it from the others."""
     every = [history, *overlays]
-    differing = [
-        name for name in ("branch", "testbed") if len({getattr(each, name) for each in every}) > 1
-    ]
+    branches = len({each.branch for each in every}) > 1
+    machines = _distinguishing_words({each.testbed for each in every})
+    names = ([each.branch] * branches + machines.get(each.testbed, []) for each in every)
     return [
-        ChartLine(each, ", ".join(getattr(each, name) for name in differing), style)
-        for each, style in zip(every, STYLES, strict=False)
+        ChartLine(each, ", ".join(name), style)
+        for each, name, style in zip(every, names, STYLES, strict=False)
     ]
+
+
+def _distinguishing_words(testbeds: set[str]) -> dict[str, list[str]]:
+    """A legend cuts a long name short, so leave out the words that all the machines share."""
+    words = {name: re.findall(r"[^\s,]+", name) for name in testbeds}
+    shared = set.intersection(*map(set, words.values()))
+    short = {
+        name: " ".join(w for w in own if w not in shared) or name for name, own in words.items()
+    }
+    distinct = len(set(short.values())) == len(testbeds) and max(map(len, testbeds)) > LONGEST_NAME
+    return {name: [short[name] if distinct else name] for name in testbeds if len(testbeds) > 1}
 
 
 def _panels(lines: Sequence[ChartLine], baseline: str | None, log: bool) -> list[ChartPanel]:
@@ -157,7 +170,11 @@ def _parity(panels: Sequence[ChartPanel]) -> list[dict[str, Any]]:
 def _caption(
     lines: Sequence[ChartLine], data: Sequence[dict[str, Any]], *, shaded: bool, linear: bool
 ) -> str:
-    notes = ["The band is each run's interval."] if any("fill" in trace for trace in data) else []
+    notes = (
+        ["We are 95% sure that each run's true value lies in the band."]
+        if any("fill" in trace for trace in data)
+        else []
+    )
     if shaded:
         notes.append("The shaded commits raised an alert.")
     if linear:

@@ -44,7 +44,7 @@ def _chart(
     show: Callable[[float], str],
     reference: float | None = None,
 ) -> Chart:
-    caption = "Bars are 95% intervals; the axis is logarithmic."
+    caption = "We are 95% sure that each true value lies on its bar. The axis is logarithmic."
     if reference is not None:
         caption += f" Right of the {reference:g}× line is faster; a hollow mark may be a tie."
     if len(points) > MAX_ROWS:

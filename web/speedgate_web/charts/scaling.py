@@ -10,6 +10,7 @@ from typing import Any
 
 from speedgate._benchmark import CANDIDATE
 from speedgate.model import Result
+from speedgate.profiles.tables import variant_name
 from speedgate.render.figures import Scale, amount, digits
 from speedgate.render.tables import Tone
 from speedgate_web.charts import Chart, axis_title, literal
@@ -109,7 +110,7 @@ def _trace(
     return {
         "type": "scatter",
         "mode": "lines+markers",
-        "name": literal(name if slope is None else f"{name}, slope {slope:z.2f}"),
+        "name": literal(variant_name(name) + ("" if slope is None else f", slope {slope:z.2f}")),
         "meta": Tone.PLAIN if name == CANDIDATE else Tone.MUTED,
         "x": list(line),
         "y": [value / scale.size for value in line.values()],
@@ -117,7 +118,7 @@ def _trace(
         "marker": {"symbol": symbol, "size": 7},
         "hoverinfo": "text",
         "hovertext": [
-            literal(f"{name}: {amount(value, unit)} at {parameter}={size:.12g}")
+            literal(f"{variant_name(name)}: {amount(value, unit)} at {parameter}={size:.12g}")
             for size, value in line.items()
         ],
     }

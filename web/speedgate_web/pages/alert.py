@@ -10,7 +10,7 @@ from starlette.datastructures import QueryParams
 
 from speedgate.alerts.service import read_alert
 from speedgate.db import Database
-from speedgate.history.schemas import Id
+from speedgate.history.schemas import MOST_POINTS, Id
 from speedgate.history.service import history_around
 from speedgate.model import Alert, Conflict, Refused, abbreviated
 from speedgate.model.validation import Name
@@ -44,7 +44,7 @@ ViewIn = Annotated[AlertView, Query()]
 @router.get("/alerts/{id}")
 def alert_page(id: PathId, view: ViewIn, request: Request, database: DatabaseIn) -> Response:
     alert = read_alert(database, id)
-    context = partial(_context, database, alert, view)
+    context = partial(_context, database, alert, view, request.query_params)
     if alert.investigation and not alert.investigation.state.over:
         return render_live(request, "alert.html", alert, context)
     return render("alert.html", **context())
@@ -55,8 +55,8 @@ def triage_one(id: PathId, view: ViewIn, form: FormIn, database: DatabaseIn) -> 
     try:
         triage(database, [id], form)
     except Refused as error:
-        context = _context(database, read_alert(database, id), view)
-        return render("alert.html", form_status(error), **context | {"form": form, "error": error})
+        context = _context(database, read_alert(database, id), view, form)
+        return render("alert.html", form_status(error), **context | {"error": error})
     return lead_to(view.url(f"/alerts/{id}"))
 
 
@@ -71,7 +71,9 @@ def investigate(id: PathId, form: FormIn, database: DatabaseIn, queue: QueueIn) 
     return lead_to(link(f"/alerts/{id}"))
 
 
-def _context(database: Database, alert: Alert, view: AlertView) -> dict[str, object]:
+def _context(
+    database: Database, alert: Alert, view: AlertView, form: QueryParams
+) -> dict[str, object]:
     matches = search(view.q)
     matching = [each for each in alert.shifts if matches(f"{each.title} {each.testbed}")]
     shown = matching[(view.page - 1) * PAGE_SIZE : view.page * PAGE_SIZE]
@@ -94,8 +96,9 @@ def _context(database: Database, alert: Alert, view: AlertView) -> dict[str, obj
         "shifts": shown,
         "total": len(matching),
         "page_size": PAGE_SIZE,
-        "scale": Scale.fitting(figures, *units) if len(units) == 1 else None,
-        "form": QueryParams(),
+        "scale": Scale.for_column(figures, *units) if len(units) == 1 else None,
+        "form": form,
+        "every_run": MOST_POINTS,
         "error": None,
     }
 

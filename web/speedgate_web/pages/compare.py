@@ -1,6 +1,5 @@
 """Two runs, commits or branches, side by side."""
 
-from dataclasses import replace
 from http import HTTPStatus
 
 from fastapi import Request, Response
@@ -10,7 +9,6 @@ from speedgate.diff.schemas import ComparisonQuery
 from speedgate.diff.service import compare, narrowed
 from speedgate.diff.tables import comparison_document, overall
 from speedgate.model import DEFAULT_BRANCH, NotFound, Refused, RunStatus, Verdict
-from speedgate.render.markdown import markdown
 from speedgate.runs.schemas import PageNumber, RunFilter
 from speedgate.runs.service import list_runs
 from speedgate_web.links import link
@@ -40,6 +38,8 @@ def compare_page(request: Request, database: DatabaseIn) -> Response:
 
     if not {"base", "head"} <= given.keys():
         return render("compare_form.html", given=given, url=url, error=None, **_choices(database))
+    # A fault in a filter is raised here, so that the comparison is shown without that filter.
+    CompareView.read(given | {"base": DEFAULT_BRANCH, "head": DEFAULT_BRANCH})
     try:
         view = CompareView.read(given)
         whole = compare(database, view)
@@ -48,8 +48,8 @@ def compare_page(request: Request, database: DatabaseIn) -> Response:
         choices = _choices(database)
         return render("compare_form.html", status, given=given, url=url, error=error, **choices)
     chosen = narrowed(whole, view)
-    shown = replace(chosen, rows=chosen.rows[(view.page - 1) * PAGE_SIZE : view.page * PAGE_SIZE])
-    document = comparison_document(shown, fold=view.folds)
+    page = slice((view.page - 1) * PAGE_SIZE, view.page * PAGE_SIZE)
+    document = comparison_document(chosen, fold=view.folds, page=page)
     present = {row.verdict for row in whole.rows}
     return render(
         "compare.html",
@@ -59,7 +59,6 @@ def compare_page(request: Request, database: DatabaseIn) -> Response:
         comparison=chosen,
         document=document,
         overall=overall(whole),
-        markdown=markdown(document),
         page_size=PAGE_SIZE,
         suites=sorted({row.suite for row in whole.rows}),
         metrics=sorted({row.metric for row in whole.rows}),

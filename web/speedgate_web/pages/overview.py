@@ -7,9 +7,13 @@ from urllib.parse import quote
 
 from fastapi import Request, Response
 
+from speedgate.alerts.service import is_examining
+from speedgate.decisions.schemas import DecisionsPage
+from speedgate.decisions.service import list_decisions
+from speedgate.gate.service import outcome_words
 from speedgate.overview.model import SuiteStanding
 from speedgate.overview.schemas import OverviewQuery
-from speedgate.overview.service import read_activity
+from speedgate.overview.service import read_activity, suites_under_way
 from speedgate.overview.standings import PAGE_SIZE, Standings, read_standings
 from speedgate.runs.service import tally_results
 from speedgate_web.links import address, link
@@ -33,12 +37,23 @@ def overview_page(request: Request, database: DatabaseIn) -> Response:
     view = OverviewView.read(dict(request.query_params))
     activity = read_activity(database)
 
+    branches = request.app.state.settings.branches
+    examining, judged = is_examining(database, branches), outcome_words(database, activity.runs)
+
     def context() -> dict[str, object]:
+        standings = read_standings(database, view, branches)
+        known = {*standings.hidden_suites, *(each.suite for each in standings.suites)}
+        so_far = (
+            suites_under_way(database, activity.runs) if standings.suite_count < PAGE_SIZE else []
+        )
         return {
+            "examining": examining,
+            "so_far": [each for each in so_far if each.suite not in known],
+            "outcomes": judged,
             "view": view,
             "url": partial(view.url, "/"),
             "activity": activity,
-            "standings": read_standings(database, view, request.app.state.settings.branches),
+            "standings": standings,
             "tallies": tally_results(database, activity.runs),
             "page_size": PAGE_SIZE,
             "share": _share,
@@ -49,7 +64,9 @@ def overview_page(request: Request, database: DatabaseIn) -> Response:
 
     # Always poll, since an import or an alert may come at any time. Ignore mere heartbeats.
     workers = [(each.id, each.alive, each.suites) for each in activity.workers]
-    state = replace(activity, workers=()), workers, [each.attended for each in activity.watches]
+    attended = [each.attended for each in activity.watches]
+    decided = list_decisions(database, DecisionsPage(limit=1))
+    state = replace(activity, workers=()), workers, attended, examining, decided, judged
     return render_live(request, "overview.html", state, context)
 
 

@@ -7,10 +7,14 @@ from dataclasses import replace
 from fastapi import Response
 
 from speedgate._benchmark import CANDIDATE
+from speedgate.db import Database
 from speedgate.model import Result, Samples
+from speedgate.profiles.service import explain
+from speedgate.profiles.tables import variant_name
 from speedgate.render.figures import Scale
 from speedgate.render.tables import Cell, Column, Table
 from speedgate.runs.results import read_benchmark, read_result
+from speedgate_web.charts.flame import FlameGraph, flame_graphs
 from speedgate_web.charts.samples import process_charts, spread_chart
 from speedgate_web.charts.scaling import curves, scaling_chart
 from speedgate_web.rendering import render
@@ -42,15 +46,23 @@ def result_page(id: PathId, series: PathId, database: DatabaseIn) -> Response:
         spread=spread_chart(result, variants),
         processes=process_charts(result, variants),
         process_table=_process_table(result, variants),
+        flames=_flames(database, id, result),
         scaling=list(map(scaling_chart, through)),
     )
+
+
+def _flames(database: Database, run_id: int, result: Result) -> list[FlameGraph]:
+    if not result.profiles:
+        return []
+    breakdown, *_ = explain(database, run_id, among={result.key}, limit=1).breakdowns
+    return flame_graphs(replace(breakdown, before=None))
 
 
 def _variants(result: Result) -> dict[str, Samples]:
     """The variants that have samples, in the table's order."""
     order = [CANDIDATE, *(each.name for each in result.baselines), *sorted(result.samples)]
     found = {name: tuple(filter(None, result.samples.get(name, ()))) for name in order}
-    return {name: processes for name, processes in found.items() if processes}
+    return {variant_name(name): processes for name, processes in found.items() if processes}
 
 
 def _process_table(result: Result, variants: Mapping[str, Samples]) -> Table:
@@ -70,7 +82,7 @@ def _process_table(result: Result, variants: Mapping[str, Samples]) -> Table:
         title=f"The first {MAX_PROCESSES} processes in figures"
         if cut
         else "The processes in figures",
-        columns=(Column("variant"), *(Column(title, numeric=True) for title in titles)),
+        columns=(Column("code"), *(Column(title, numeric=True) for title in titles)),
         rows=tuple(tuple(map(Cell, row)) for row in rows),
         folded=True,
     )

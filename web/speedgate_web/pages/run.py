@@ -1,17 +1,24 @@
 """One run: its progress, failures, the gate's report, tables, charts and environment."""
 
+import re
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request, Response
+from starlette.datastructures import QueryParams
 
 from speedgate.db import Database
+from speedgate.decisions.service import decisions_on_run
 from speedgate.diff.sides import neighbours
+from speedgate.gate.acceptances import acceptances_of
+from speedgate.gate.commands import as_served
+from speedgate.gate.headline import IF_INTENDED
 from speedgate.gate.paired_tables import PairedTables
-from speedgate.gate.service import gate, stored_reports
+from speedgate.gate.service import stored_reports
 from speedgate.gate.tables import gate_document
-from speedgate.model import Conflict, Policy, Report, Run, Standing, Status
+from speedgate.model import Conflict, Policy, Report, Run, Standing, Status, Verdict, threshold_text
 from speedgate.profiles.service import profiled_cases
 from speedgate.profiles.tables import with_breakdowns
 from speedgate.render.cases import parameter_names
@@ -23,14 +30,14 @@ from speedgate.runs.schemas import PAGE_SIZE, PageNumber, ResultFilter
 from speedgate.runs.service import read_run, read_summary
 from speedgate.runs.speedups import STANDING_TONES, TONES, geomean_text, has_unchecked_speedups
 from speedgate.runs.tables import conditions, output_doubts
-from speedgate.workers.service import repeated, rerun
+from speedgate.workers.service import repeated
 from speedgate_web.charts.results import result_charts
 from speedgate_web.charts.scaling import curves, scaling_chart
-from speedgate_web.forms import FormIn, lead_to, new_key
-from speedgate_web.links import link
+from speedgate_web.forms import new_key
+from speedgate_web.links import address, link
 from speedgate_web.rendering import render, render_live
 from speedgate_web.result_tables import page_tables
-from speedgate_web.routing import DatabaseIn, PathId, QueueIn, page_router
+from speedgate_web.routing import DatabaseIn, PathId, page_router
 from speedgate_web.views import PageQuery
 
 router = page_router()
@@ -38,6 +45,7 @@ router = page_router()
 MAX_FAILURES = 10
 MAX_GATE_ROWS = 20
 MAX_CURVES = 6
+CONFIRM_COMMAND = re.compile(r": `speedgate gate [^`]* --confirm`\.$")
 
 
 class RunView(ResultFilter, PageQuery):
@@ -49,23 +57,15 @@ def run_page(
     id: PathId, view: Annotated[RunView, Query()], request: Request, database: DatabaseIn
 ) -> Response:
     run = read_summary(database, id)  # A poll costs the same however many results there are.
+    context = partial(run_context, request, database, id, view, request.query_params)
     if not run.status.over:
-        return render_live(request, "run.html", run, lambda: _context(database, id, view))
-    return render("run.html", **_context(database, id, view))
+        return render_live(request, "run.html", run, context)
+    return render("run.html", **context())
 
 
-@router.post("/runs/{id}/rerun")
-def run_again(id: PathId, form: FormIn, database: DatabaseIn, queue: QueueIn) -> Response:
-    return lead_to(link(f"/runs/{rerun(database, queue, id, form.get('key')).id}"))
-
-
-@router.post("/runs/{id}/gate")
-def judge(id: PathId, database: DatabaseIn) -> Response:
-    gate(database, id, Policy())
-    return lead_to(link(f"/runs/{id}"))
-
-
-def _context(database: Database, run_id: int, view: RunView) -> dict[str, object]:
+def run_context(
+    request: Request, database: Database, run_id: int, view: RunView, form: QueryParams
+) -> dict[str, object]:
     run = read_run(database, run_id)
     check_across(run, view.across)
     report = next(iter(stored_reports(database, run_id, limit=1)), None)
@@ -95,8 +95,17 @@ def _context(database: Database, run_id: int, view: RunView) -> dict[str, object
         "obstacle": _obstacle(database, run) if run.status.over else None,
         "key": new_key(),
         "failures": failures,
-        "gate": report and _gate(report, fold=run.paired),
-        "policy": Policy(),
+        "report": report,
+        "gate": report and _gate(as_served(report, address(request, link(""))), run),
+        "policy": report.policy if report else Policy(),
+        "threshold": threshold_text((report.policy if report else Policy()).threshold),
+        "to_accept": [row for row in report.rows if row.blocks and row.verdict is Verdict.REGRESSED]
+        if report
+        else [],
+        "accepted": acceptances_of(database, run_id),
+        "decisions": decisions_on_run(database, run_id),
+        "form": form,
+        "error": None,
         "menus": _menus(run),
         "parameters": parameter_names(run.results),
         "total": len(chosen),
@@ -125,17 +134,22 @@ def _obstacle(database: Database, run: Run) -> str | None:
     try:
         repeated(database, run)
     except Conflict as error:
-        return str(error)
+        return str(error).partition(": ")[2]
     return None
 
 
-def _gate(report: Report, *, fold: bool) -> Document:
+def _gate(report: Report, run: Run) -> Document:
     """The report, shortened so that the results stay in view.
 
     A paired run's own table has the verdicts too, so there the report's rows are folded.
     """
-    document = gate_document(replace(report, breakdowns=()), MAX_GATE_ROWS)
-    if fold:
+    # The page has forms for what these commands do.
+    advice = report.next_step.partition(IF_INTENDED)[0]
+    advice = CONFIRM_COMMAND.sub(".", advice) if run.pool else advice
+    document = gate_document(replace(report, breakdowns=(), next_step=advice), MAX_GATE_ROWS)
+    if report.outdated:
+        document = replace(document, title=f"Out of date. {document.title}", tone=Tone.WARN)
+    if run.paired:
         document = replace(document, tables=tuple(map(_folded, document.tables)))
     return with_breakdowns(document, report.breakdowns)
 
@@ -143,5 +157,5 @@ def _gate(report: Report, *, fold: bool) -> Document:
 def _folded(table: Table) -> Table:
     if table.folded:
         return table
-    title = f"{count(len(table.rows), 'case')} to look at, with intervals and commands"
+    title = f"{count(len(table.rows), 'case')} to look at, in detail"
     return replace(table, title=": ".join(filter(None, (title, table.title))), folded=True)

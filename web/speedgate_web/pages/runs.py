@@ -3,6 +3,7 @@
 from fastapi import Request, Response
 from pydantic import Field
 
+from speedgate.gate.service import outcome_words
 from speedgate.model import RunStatus
 from speedgate.model.validation import Name, Strict
 from speedgate.runs.schemas import RunFilter
@@ -21,6 +22,7 @@ class ListView(PageQuery, Strict):
 
     branch: Name | None = None
     status: RunStatus | None = None
+    hidden: bool = False
     before: int | None = Field(default=None, ge=1)
 
 
@@ -38,6 +40,7 @@ def runs_page(request: Request, database: DatabaseIn) -> Response:
             "view": view,
             "runs": runs,
             "tallies": tally_results(database, runs),
+            "outcomes": outcome_words(database, runs),
             "older": view.url("/runs", before=runs[-1].id) if len(found) > PAGE_SIZE else None,
             "statuses": list(RunStatus),
             "section": lambda: "/runs",  # The front page also serves this list, at its old address.

@@ -66,6 +66,8 @@ class HistoryRow:
 def series_page(
     id: PathId, view: Annotated[HistoryView, Query()], database: DatabaseIn
 ) -> Response:
+    if view.since:  # A date says how far back to go, however many runs that takes.
+        view = view.model_copy(update={"limit": MOST_POINTS})
     history = read_history(database, id, view)
     neighbours = read_neighbours(database, history)
     overlays = read_overlays(database, history, view, _overlaid(view, history, neighbours))
@@ -123,7 +125,7 @@ def _overlaid(
     testbeds = {each.testbed: each.id for each in (history, *neighbours.siblings)}
     for name in view.with_testbed:
         if name not in testbeds:
-            raise NotFound(f"no testbed {name} has this case. {suggestion(name, testbeds)}")
+            raise NotFound(f"no machine {name} has this case. {suggestion(name, testbeds)}")
         lines.append((testbeds[name], history.branch))
     others = [line for line in dict.fromkeys(lines) if line != (history.id, history.branch)]
     if len(others) > MOST_OVERLAYS:

@@ -1,5 +1,7 @@
 """Queue a run from a form."""
 
+import shlex
+
 from fastapi import Request, Response
 from pydantic import ValidationError
 from starlette.datastructures import QueryParams
@@ -13,7 +15,7 @@ from speedgate.runs.schemas import Submission
 from speedgate.workers.service import submit
 from speedgate.workers.suites import list_pythons, list_repositories, list_suites
 from speedgate_web.forms import FormIn, form_status, lead_to, new_key
-from speedgate_web.links import link
+from speedgate_web.links import address, link
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, QueueIn, page_router
 
@@ -23,24 +25,24 @@ router = page_router()
 @router.get("/submit")
 def submit_page(request: Request, database: DatabaseIn) -> Response:
     """The address may fill in the fields, as in /submit?suites=cse&preset=full."""
-    return _form(database, request.query_params, None)
+    return _form(request, database, request.query_params, None)
 
 
 @router.post("/submit")
-def submit_form(form: FormIn, database: DatabaseIn, queue: QueueIn) -> Response:
+def submit_form(form: FormIn, request: Request, database: DatabaseIn, queue: QueueIn) -> Response:
     typed = {name: text for name in Submission.model_fields if (text := form.get(name, "").strip())}
     lists = {name: form.getlist(name) for name in ("suites", "metrics")}
     try:
         overrides = {"set": parse_overrides(typed.get("set", "").split())}
-        request = Submission.model_validate(typed | lists | overrides).request()
-        run = submit(database, queue, request, form.get("key"))
+        wanted = Submission.model_validate(typed | lists | overrides).request()
+        run = submit(database, queue, wanted, form.get("key"))
     except (ValidationError, Refused) as error:
-        return _form(database, form, error)
+        return _form(request, database, form, error)
     return lead_to(link(f"/runs/{run.id}"))
 
 
 def _form(
-    database: Database, form: QueryParams, error: ValidationError | Refused | None
+    request: Request, database: Database, form: QueryParams, error: ValidationError | Refused | None
 ) -> Response:
     suites = list_suites(database)
     return render(
@@ -49,6 +51,7 @@ def _form(
         form=form,
         errors=_by_field(error) if error else {},
         key=new_key(),
+        server=shlex.quote(address(request, link(""))),
         suites=suites,
         metrics=METRIC_NAMES,
         chosen_metrics=form.getlist("metrics")

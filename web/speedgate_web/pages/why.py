@@ -12,6 +12,7 @@ from speedgate.profiles.schemas import ProfileQuery
 from speedgate.profiles.service import explain
 from speedgate.profiles.tables import BRIEF_LINES, CAVEAT, contest, shortened, view_table
 from speedgate.render.tables import Table
+from speedgate_web.charts.flame import flame_graphs
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, PathId, page_router
 from speedgate_web.views import PageQuery
@@ -32,8 +33,11 @@ class ProfilePanel:
 
 @router.get("/runs/{id}/why")
 def why_page(id: PathId, view: Annotated[WhyView, Query()], database: DatabaseIn) -> Response:
+    if view.against:  # The form keeps the baseline, which another run replaces.
+        view = view.model_copy(update={"baseline": None})
     explanation = explain(database, id, **view.model_dump(), limit=1)
     shown = explanation.breakdowns
+    flames = flame_graphs(shown[0]) if shown else []
     if brief := len(shown) > 1:
         shown = tuple(shortened(each, BRIEF_LINES, kinds=1) for each in shown)
     case = shown[0].case_id if shown else view.case
@@ -47,6 +51,7 @@ def why_page(id: PathId, view: Annotated[WhyView, Query()], database: DatabaseIn
         sections=[(each, contest(each), list(map(_panel, each.views))) for each in shown],
         befores=_befores(shown[0]) if shown else (),
         brief=brief,
+        flames=flames,
         caveat=CAVEAT,
     )
 

@@ -1,4 +1,5 @@
-// A button with data-copy="ID" copies the text of that hidden <textarea>.
+// A button with data-copy="ID" copies the text of that hidden <textarea>. If the area has a
+// data-source, its text is fetched from that address first.
 
 const FEEDBACK_MS = 2500;
 
@@ -16,20 +17,25 @@ async function copy(area) {
   }
 }
 
-for (const button of document.querySelectorAll("[data-copy]")) {
-  const label = button.textContent;
-  let timer;
-  button.hidden = false;
-  button.setAttribute("aria-live", "polite");
-  button.addEventListener("click", async () => {
-    clearTimeout(timer);
-    button.style.minWidth = `${button.offsetWidth}px`;
-    if (await copy(document.getElementById(button.dataset.copy))) {
-      button.textContent = "Copied";
-      button.focus();
-      timer = setTimeout(() => (button.textContent = label), FEEDBACK_MS);
-    } else {
-      button.textContent = "Copy the text below";
-    }
-  });
+async function fill(area) {
+  if (!area.dataset.source) return true;
+  const response = await fetch(new URL(area.dataset.source, location.origin)).catch(() => null);
+  if (response?.ok) area.value = await response.text();
+  return response?.ok;
 }
+
+document.addEventListener("click", async ({ target: button }) => {
+  if (!button.dataset?.copy) return;
+  const area = document.getElementById(button.dataset.copy);
+  button.dataset.label ??= button.textContent;
+  button.style.minWidth = `${button.offsetWidth}px`;
+  if (!(await fill(area))) {
+    button.textContent = "It failed: try again";
+  } else if (await copy(area)) {
+    button.textContent = "Copied";
+    button.focus();
+    setTimeout(() => (button.textContent = button.dataset.label), FEEDBACK_MS);
+  } else {
+    button.textContent = "Copy the text below";
+  }
+});

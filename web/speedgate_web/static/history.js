@@ -5,11 +5,15 @@ const TICK_PIXELS = 90;
 const LABEL_PIXELS = 56;
 const LEAST_SPAN = 0.02; // of the values, so that a flat series does not look rough
 const FEW = 40;
+const DOUBLE_MS = 400;
 const DAY_MS = 86400000;
 
 const picker = document.querySelector("#picker");
 const views = new WeakMap();
 const attached = new WeakSet();
+
+let touched = false;
+addEventListener("pointerdown", ({ pointerType }) => (touched = pointerType !== "mouse"), true);
 
 const parameter = (name) => new URLSearchParams(location.search).get(name);
 const iso = (date) => (date.length > 10 ? `${date.replace(" ", "T")}Z` : date);
@@ -114,6 +118,10 @@ function remember(changes) {
   for (const link of document.querySelectorAll("#looks a, #points .pager a")) {
     link.href = changed(link.href);
   }
+  for (const [name, value] of Object.entries(changes)) {
+    const field = document.querySelector(`#overlays [type=hidden][name=${name}]`);
+    if (field) field.value = value ?? "";
+  }
 }
 
 function refit(plot) {
@@ -122,7 +130,9 @@ function refit(plot) {
   const status = document.querySelector("#picked");
   status.hidden = !base;
   document.querySelector("#hint").hidden = Boolean(base);
-  document.querySelector("#unzoom").hidden = !parameter("zoom");
+  for (const button of document.querySelectorAll("#zooming button")) {
+    button.hidden = button.id !== "zoom-in" && !parameter("zoom");
+  }
   if (base) {
     const [run, commit] = status.querySelectorAll("a");
     run.href = status.dataset.run + base.id;
@@ -148,6 +158,19 @@ function zoom(plot, from, to) {
   refit(plot);
 }
 
+// Make the view `scale` times as wide, and move it by `shift` times its width.
+function adjust(plot, scale, shift) {
+  const view = views.get(plot);
+  const { runs } = view;
+  const [first, last] = view.ends().map((run) => runs.indexOf(run));
+  const span = Math.min(Math.max(Math.round((last - first) * scale), 1), runs.length - 1);
+  const base = runs.indexOf(view.byId.get(parameter("base")));
+  const middle = scale < 1 && first <= base && base <= last ? base : (first + last) / 2;
+  const start = Math.round(middle - span / 2 + Math.sign(shift) * Math.ceil(Math.abs(shift) * span));
+  const from = Math.min(Math.max(start, 0), runs.length - 1 - span);
+  zoom(plot, runs[from].at, runs[from + span].at);
+}
+
 function pick(plot, id) {
   const { byId } = views.get(plot);
   const [base, head] = [byId.get(parameter("base")), byId.get(String(id))];
@@ -157,7 +180,7 @@ function pick(plot, id) {
       yaxis === "y" && ids?.includes(base.id) && ids.includes(head.id);
     const swap = head.at < base.at && plot.data.some(together);
     const [first, second] = swap ? [head, base] : [base, head];
-    location.assign(`${picker.action}?base=${first.id}&head=${second.id}`);
+    location.assign(`${picker.action}?${new URLSearchParams({ base: first.id, head: second.id, q: picker.q.value })}`);
     return;
   }
   const chosen = head && base !== head ? String(head.id) : null;
@@ -200,13 +223,22 @@ export function attach(plot) {
   const unzoom = () => zoom(plot, -Infinity, Infinity);
   // Plotly first goes back to the range that it began with, which may be a zoomed one.
   plot.on("plotly_doubleclick", () => setTimeout(unzoom));
-  plot.on("plotly_click", ({ points }) => pick(plot, points[0].customdata));
+  // A tap is reported twice: as a touch, and as the click that the browser makes of it.
+  let latest = {};
+  plot.on("plotly_click", ({ points: [{ customdata: id }] }) => {
+    const repeated = touched && id === latest.id && performance.now() - latest.at < DOUBLE_MS;
+    latest = { id, at: performance.now() };
+    if (!repeated) pick(plot, id);
+  });
+  for (const [id, scale, shift] of [["zoom-in", 0.5, 0], ["earlier", 1, -0.5], ["later", 1, 0.5]]) {
+    document.getElementById(id).addEventListener("click", () => adjust(plot, scale, shift));
+  }
   document.querySelector("#unzoom").addEventListener("click", unzoom);
   document.querySelector("#picked button").addEventListener("click", () => pick(plot, null));
   picker.addEventListener("change", ({ target }) => {
     remember({ [target.name]: target.value });
     refit(plot);
   });
-  document.querySelector("#hint").hidden = false;
+  document.querySelector("#hint").hidden = document.querySelector("#zoom-in").hidden = false;
   if (parameter("base") || parameter("zoom")) refit(plot);
 }

@@ -66,11 +66,20 @@ function request(url, options) {
   return fetch(address, { cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS), ...options });
 }
 
+function askToSignIn() {
+  delete main.dataset.version;
+  const next = new URLSearchParams({ next: location.pathname + location.search });
+  const link = Object.assign(document.createElement("a"), { href: `${notice.dataset.signIn}?${next}` });
+  link.textContent = "Sign in again";
+  notice.replaceChildren("You are signed out: your token has expired or was revoked. ", link);
+}
+
 async function refresh() {
   if (!main.dataset.version) return;
   try {
     const headers = { "If-None-Match": main.dataset.version };
     const response = await request(location.href, { headers });
+    if (response.status === 401 || response.status === 403) return askToSignIn();
     if (response.status !== 304) {
       // A proxy's error page must not take the place of ours.
       if (!response.ok && response.status !== 404) throw new Error(response.statusText);
@@ -103,6 +112,7 @@ async function submitInPlace(event) {
   notice.textContent = "";
   try {
     const response = await request(event.target.action, { method: "POST" });
+    if (response.status === 401) return askToSignIn();
     if (!response.ok) notice.textContent = (await response.json()).detail;
   } catch {
     notice.textContent = "The service did not answer. Try again.";

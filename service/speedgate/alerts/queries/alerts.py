@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -13,6 +14,7 @@ from speedgate.db import Connection, database, project_of
 from speedgate.db.schema import alert as table
 from speedgate.db.schema import run, series, shift
 from speedgate.model import Alert, AlertKind, AlertState, Direction, Ending, Landmark, Shift
+from speedgate.runs.queries import decisions
 from speedgate.runs.queries.runs import LARGEST_ID
 from speedgate.runs.queries.series import COLUMNS as QUANTITY
 
@@ -28,6 +30,8 @@ def add(connection: Connection, alert: Alert, *, notify: bool = False) -> int:
     }
     alert_id: int = connection.execute(table.insert().returning(table.c.id), values).scalar_one()
     _add_shifts(connection, alert_id, alert)
+    for each in alert.decisions:
+        decisions.add(connection, replace(each, alert=alert_id))
     return alert_id
 
 
@@ -112,6 +116,7 @@ def _where(
         return []
     ids = [row["id"] for row in rows]
     searches = investigations.latest(connection, ids, probes=probes)
+    decided = decisions.of_alerts(connection, ids)
     theirs = database.among(shift.c.alert_id, ids)
     query = sa.select(shift, *series.c[(*QUANTITY, "testbed")]).join(series).where(theirs, shifts)
     parts = connection.execute(query.order_by(shift.c.alert_id, shift.c.rank)).mappings().all()
@@ -133,6 +138,7 @@ def _where(
     return [
         Alert(
             id=row["id"],
+            decisions=tuple(decided[row["id"]]),
             investigation=searches.get(row["id"]),
             shifts=tuple(found[row["id"]]),
             **fields(

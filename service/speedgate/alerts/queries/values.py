@@ -111,6 +111,13 @@ def watched_branches(connection: Connection, series_ids: Collection[int]) -> set
     return set(connection.scalars(query.distinct()))
 
 
+def latest_runs(connection: Connection, series_ids: Collection[int]) -> set[int]:
+    """For each series and branch, the usable run that was stored last."""
+    query = sa.select(sa.func.max(run.c.id)).select_from(result.join(run))
+    query = query.where(database.among(result.c.series_id, series_ids), USABLE)
+    return set(connection.scalars(query.group_by(result.c.series_id, result.c.branch)))
+
+
 def pins(connection: Connection, series_ids: Collection[int]) -> dict[int, list[int]]:
     """The runs to which each series is pinned."""
     found: dict[int, list[int]] = defaultdict(list)

@@ -28,10 +28,8 @@ _IN_FORCE = sa.union(
 
 
 def add(connection: Connection, new: Sequence[Acceptance]) -> None:
-    """Add acceptances of one run, replacing any that it has for the same series."""
+    """Add acceptances of one run."""
     owners = series.ids(connection, new, new[0].testbed)
-    same = sa.and_(table.c.run_id == new[0].run, database.among(table.c.series_id, owners))
-    connection.execute(table.delete().where(same))
     place = {"run_id": new[0].run, "project": project_of(connection)}
     rows = [
         {name: getattr(each, name) for name in COLUMNS} | place | {"series_id": owner}

@@ -295,9 +295,8 @@ def _reruns(connection: Connection, head: Run, at_commit: Sequence[Any]) -> list
     )
     if head.tool and not head.commit:  # The runs of one file differ only in their dates.
         alike = (each for each in alike if each.date == head.date)
-    return [each for each in alike if each.status is RunStatus.FINISHED and not each.paired][
-        :MOST_RERUNS
-    ]
+    finished = (each for each in alike if each.status is RunStatus.FINISHED)
+    return [each for each in finished if not (each.paired or each.hidden)][:MOST_RERUNS]
 
 
 def _lacks_speedups(window: Window | None) -> bool:

@@ -11,7 +11,7 @@ from speedgate.db import Connection, database, project_of
 from speedgate.db.schema import result, run
 from speedgate.db.schema import series as table
 from speedgate.model import DEFAULT_BRANCH, Direction, Series, Status, Trend
-from speedgate.runs.queries import runs, series
+from speedgate.runs.queries import decisions, runs, series
 
 RECENT_RUNS = 1_000
 """Branches are looked for among this many runs, since no table lists them."""
@@ -39,6 +39,7 @@ def search(
     """In the order in which they were first measured."""
     query = table.select().where(table.c.id > (after or 0)).order_by(table.c.id).limit(limit)
     query = query.filter_by(**{name: value for name, value in equal.items() if value is not None})
+    query = query.where(_shown(connection))
     for word in set((q or "").casefold().split()):
         query = query.where(table.c.words.contains(word, autoescape=True))
     if branch is not None:
@@ -52,7 +53,9 @@ def search(
 
 def facets(connection: Connection) -> Facets:
     query = sa.select(*table.c["suite", "metric", "testbed"]).distinct()
-    rows = connection.execute(query.where(table.c.project == project_of(connection))).all()
+    rows = connection.execute(
+        query.where(table.c.project == project_of(connection), _shown(connection))
+    ).all()
     return Facets(*(sorted({row[column] for row in rows}) for column in range(3)))
 
 
@@ -95,6 +98,11 @@ def trends(
         for row in connection.execute(_latest(connection, chosen, branch, length)):
             rows[row[0]].append(row)
     return [_trend(each, on[each.id], rows[each.id]) for each in of]
+
+
+def of_suite(connection: Connection, suite: str) -> list[int]:
+    query = sa.select(table.c.id).filter_by(project=project_of(connection), suite=suite)
+    return list(connection.scalars(query))
 
 
 def _trend(of: Series, branch: str | None, latest_first: Sequence[sa.Row[Any]]) -> Trend:
@@ -143,6 +151,10 @@ def _latest(
         .where(database.among(table.c.id, series_ids))
         .order_by(result.c.date.desc(), result.c.run_id.desc())
     )
+
+
+def _shown(connection: Connection) -> sa.ColumnElement[bool]:
+    return ~database.among(table.c.suite, decisions.hidden_suites(connection))
 
 
 def _recent_runs(connection: Connection) -> sa.Subquery:

@@ -80,5 +80,4 @@ def _interleave(subjects: Subjects, profiler: Profiler) -> dict[str, Profile]:
         if number >= FEWEST_ROUNDS and time.monotonic() - start > BUDGET:
             break
     # Drop the first turn, which includes imports and cold caches.
-    whole = {name: condensed(taken[1:]) for name, taken in turns.items()}
-    return failed | {name: Profile(profiler=profiler, entries=each) for name, each in whole.items()}
+    return failed | {name: condensed(profiler, taken[1:]) for name, taken in turns.items()}

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from speedgate.db import Connection
 from speedgate.db.schema import profile as table
 from speedgate.db.schema import result, series
-from speedgate.model import Case, Entry, Profile, Profiler
+from speedgate.model import Case, Entry, Frame, Profile, Profiler
 
 ByVariant = dict[str, tuple[Profile, ...]]
 
@@ -39,7 +39,12 @@ def where(connection: Connection, chosen: sa.ColumnElement[bool]) -> dict[int, B
 def packed(profiles: Mapping[str, Sequence[Profile]]) -> dict[str, Any]:
     return {
         variant: [
-            [each.profiler, each.message, [[e.name, e.seconds, e.calls] for e in each.entries]]
+            [
+                each.profiler,
+                each.message,
+                [[e.name, e.seconds, e.calls] for e in each.entries],
+                [[f.depth, f.name, f.seconds] for f in each.frames],
+            ]
             for each in theirs
         ]
         for variant, theirs in profiles.items()
@@ -47,6 +52,7 @@ def packed(profiles: Mapping[str, Sequence[Profile]]) -> dict[str, Any]:
 
 
 def _profile(stored: list[Any]) -> Profile:
-    profiler, message, rows = stored
+    profiler, message, rows, *later = stored  # Older profiles have no frames.
+    frames = tuple(Frame(depth=d, name=n, seconds=s) for tree in later for d, n, s in tree)
     entries = tuple(Entry(name=name, seconds=seconds, calls=calls) for name, seconds, calls in rows)
-    return Profile(profiler=Profiler(profiler), entries=entries, message=message)
+    return Profile(profiler=Profiler(profiler), entries=entries, frames=frames, message=message)

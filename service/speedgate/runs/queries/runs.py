@@ -14,12 +14,12 @@ from speedgate.model.commits import TYPED_ID, abbreviations
 from speedgate.runs.queries import ancestry, summaries
 from speedgate.runs.schemas import RunFilter
 
-NOT_COLUMNS = ("id", "results", "memory", "unserved", "ancestry")
+NOT_COLUMNS = ("id", "results", "memory", "unserved", "ancestry", "url")
 COLUMNS = [field.name for field in fields(Run) if field.name not in NOT_COLUMNS]
 LARGEST_ID = 2**63 - 1
 UNDER_WAY = table.c.status.in_([RunStatus.QUEUED, RunStatus.RUNNING])
-FINISHED = (table.c.status == RunStatus.FINISHED).is_(True)
-"""The condition that a run finished.
+FINISHED = sa.and_(table.c.status == RunStatus.FINISHED, ~table.c.hidden).is_(True)
+"""The condition that a run finished and is not hidden, so that it counts in histories.
 
 Nearly every run has, so the index of statuses is useless here. IS TRUE keeps a planner without
 statistics from choosing it.
@@ -84,6 +84,7 @@ def newest(connection: Connection, wanted: RunFilter) -> list[Run]:
     if branch is not None:  # A queued run has no branch yet.
         query = query.where(table.c.status != RunStatus.QUEUED)
         chosen.insert(0 if status is RunStatus.FINISHED else 1, table.c.branch == branch)
+    query = query.where(table.c.hidden.is_(wanted.hidden))
     # The rarer condition comes first. IS TRUE keeps the planner off the other one's index.
     return where(connection, query.where(*chosen[:1], *(each.is_(True) for each in chosen[1:])))
 
@@ -130,6 +131,12 @@ def end(connection: Connection, run_id: int, status: RunStatus, message: str | N
     if ended:
         summaries.add(connection, [run_id])
     return ended
+
+
+def set_hidden(connection: Connection, run_id: int, *, hidden: bool) -> None:
+    """The run must be over."""
+    connection.execute(table.update().where(table.c.id == run_id).values(hidden=hidden))
+    summaries.redo(connection, run_id)
 
 
 def backlog(connection: Connection) -> list[tuple[int, str | None, RunStatus]]:

@@ -45,7 +45,7 @@ def add(connection: Connection, run_ids: Sequence[int]) -> None:
             | {"run_id": owner.id, "date": owner.date}
         )
         partial = owner.paired or owner.filter or owner.cases or owner.overrides
-        if owner.status == RunStatus.FINISHED and not partial and row["cases"]:
+        if owner.status == RunStatus.FINISHED and not (partial or owner.hidden):
             place = {name: getattr(owner, name) for name in ("project", "branch", "testbed")}
             place |= {"suite": suite, "dirty": owner.dirty}
             key = hashlib.sha256(json.dumps(list(place.values())).encode()).hexdigest()[:32]
@@ -57,6 +57,16 @@ def add(connection: Connection, run_ids: Sequence[int]) -> None:
         new = [tracks[key] for key in sorted(tracks)]
         connection.execute(database.insert(connection, track).on_conflict_do_nothing(), new)
     bulk.insert(connection, summary, rows)
+
+
+def redo(connection: Connection, run_id: int) -> None:
+    """Summarise a run again, and forget the suites that now have no run on their branch."""
+    own = summary.c.run_id == run_id
+    keys = set(connection.scalars(sa.select(summary.c.track).where(own))) - {None}
+    connection.execute(summary.delete().where(own))
+    add(connection, [run_id])
+    used = sa.exists().where(summary.c.track == track.c.key)
+    connection.execute(track.delete().where(database.among(track.c.key, keys), ~used))
 
 
 def tally(connection: Connection, run_ids: Collection[int]) -> dict[int, Counter[Status]]:
@@ -73,7 +83,7 @@ def _suites(
 ) -> Iterator[tuple[Any, str, list[_Result]]]:
     """Each run's row with each of its suites, and that suite's results."""
     places = run.c["id", "project", "branch", "testbed", "dirty", "date", "tool"]
-    runs = sa.select(*places, *run.c["status", "paired", "filter", "cases", "overrides"])
+    runs = sa.select(*places, *run.c["status", "paired", "filter", "cases", "overrides", "hidden"])
     # Only a time has a speedup, and there the fastest baseline has the lowest value.
     theirs = sa.select(baseline.c.speedup).where(baseline.c.result_id == result.c.id)
     results = sa.select(
