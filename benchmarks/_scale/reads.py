@@ -29,7 +29,7 @@ class Read:
 
 # Each has an answer of about the same size in both databases, or its ratio would mean nothing.
 API = """
-    overview  overview?base_branch=release-1.0  workers  suites  tokens  pins
+    overview  overview?base_branch=release-1.0  workers  suites  tokens  pins  decisions
     runs  runs?before={old}  runs?branch=main  runs?branch=release-1.0  runs?branch=none
     runs?status=finished  runs?status=cancelled  runs?branch=main&status=cancelled
     runs/{run}  runs/{old}  runs/{run}?samples=true
@@ -53,7 +53,7 @@ PAGES = """
     /runs/{profiled}  /runs/{run}/results/{series}  /runs/{profiled}/why
     /compare  /compare?base={commit}&head=feature
     /series  /series?q=none  /series/{series}  /series/{series}?with_testbed=arm&with_branch=feature
-    /alerts  /alerts/{alert}  /submit  /projects  /signin
+    /alerts  /alerts/{alert}  /decisions  /submit  /projects  /signin
     /badge/sort.svg  /badge/sort.svg?testbed=lab&case=work0[n=100,dtype=int64]
     /projects/other/  /projects/other/series
     /static/style.css  /favicon.ico  /healthz  /metrics

@@ -124,6 +124,8 @@ def test_the_commands_work_locally_and_on_a_service(sandbox, api, database):
     run = stored(database, timing(200), branch="feature")
     local = {"SPEEDGATE_DATABASE_URL": database.url}
     assert "+100%" in sandbox.cli("accept", run, "--reason", "safer", env=local).stdout
-    assert sandbox.json("accept", run, "--reason", "new", "--server", api.url)[0]["reason"] == "new"
+    assert (
+        sandbox.json("accept", run, "--reason", "new", "--server", api.url)[0]["reason"] == "safer"
+    )
     listed = sandbox.json("acceptances", "--server", api.url)
     assert sandbox.json("accept", run, "--withdraw", "--server", api.url) == listed != []

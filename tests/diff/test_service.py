@@ -143,7 +143,7 @@ def test_the_sides_meet_on_a_testbed_that_both_have(database):
     behind = diff(database, "main", "pr")
     assert behind.base.commit == A
     assert behind.outcome == "regression"
-    assert "main has later runs, but only on other testbeds." in behind.notes
+    assert "main has later runs, but only on other machines." in behind.notes
 
 
 @only_sqlite

@@ -62,7 +62,7 @@ def test_a_submitted_run_fills_in_place_until_it_is_over(sandbox, browse):
     top = table.bounding_box()["y"]
     sandbox.write("go-on", "")
     expect(page.locator("#chart-times .point")).to_have_count(1)
-    expect(row(page, "wrong")).to_have_text("wrongincorrectnohistory")
+    expect(row(page, "wrong")).to_have_text("wrongincorrectnochart")
     expect(page.locator("#chart-speedups .point")).to_have_count(1)
     expect(table).to_be_focused()
     assert table.bounding_box()["y"] == pytest.approx(top, abs=2)
@@ -159,7 +159,7 @@ def test_users_text_stays_text_in_curves_and_samples(page, service):
     page.goto(f"{run}/results/{first['series']}")
     expect(page.locator("#scaling .legendtext").last).to_have_text(f"{HOSTILE}, slope 1.00")
     expect(page.locator("#scaling .xtitle")).to_have_text(HOSTILE)
-    expect(page.locator("#chart-spread .ytick")).to_have_text(["candidate", HOSTILE])
+    expect(page.locator("#chart-spread .ytick")).to_have_text(["your code", HOSTILE])
 
 
 def test_the_filters_live_in_the_address(page, service):

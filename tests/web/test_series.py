@@ -173,7 +173,7 @@ def test_zooming_and_picking_live_in_the_address(database, browse):
         page.mouse.move(*centre(page, 1))
         expect(page.locator(".hovertext")).to_contain_text("run 2")
         page.mouse.click(*centre(page, 1))
-        expect(page).to_have_url("/compare?base=2&head=5")
+        expect(page).to_have_url(re.compile(r"/compare\?base=2&head=5&q=suite"))
 
         page = browse(service, java_script_enabled=False)
         page.route("**/compare?*", lambda route: route.fulfill(body="compared"))

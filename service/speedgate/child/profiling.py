@@ -24,6 +24,7 @@ TURN = 0.02
 SAMPLED_TURN = 0.06
 MAX_NAME = 200
 MAX_DEPTH = 80
+UNSEEN_DEPTH = 2
 
 NATIVE = "(native code)"
 
@@ -102,20 +103,42 @@ def _by_stack(prepare: Callable[[], Call], suite: str) -> Turn:
 def _with_unseen_callees(
     sampled: dict[tuple[CodeType, ...], float], stats: dict[Any, Any]
 ) -> Iterator[tuple[tuple[Any, ...], float]]:
-    """Divide a stack's time with those of its callees that a sample cannot land in.
+    """Divide a stack's time with the functions below it that a sample cannot land in.
 
-    Python handles a signal only after a call or at the end of a loop. So the time of a built-in, or
-    of a function that has neither, is charged to its caller. cProfile tells their shares.
+    Python handles a signal only after a built-in's call, or as a loop or a function begins. So the
+    time of a built-in, or of a function without loops and calls, is charged to a caller further up.
+    cProfile tells their shares.
     """
     seen = {code for stack in sampled for code in stack}
+
+    def calls(code: Any) -> list[Any]:
+        return (code in stats and stats[code].calls) or []
+
+    @cache
+    def last_calls(code: Any, depth: int) -> dict[tuple[Any, ...], float]:
+        """The unseen functions in which a call of `code` may end, with the time of one call."""
+        found = {}
+        for each in calls(code) if depth else ():
+            if isinstance(each.code, CodeType):
+                found |= below(each, 1, depth - 1)
+        return found
+
+    def below(callee: Any, times: int, depth: int) -> dict[tuple[Any, ...], float]:
+        found = dict(last_calls(callee.code, depth))
+        if callee.code not in seen:
+            found[()] = callee.inlinetime / callee.callcount
+        return {(callee.code, *path): seconds * times for path, seconds in found.items()}
+
     for stack, seconds in sampled.items():
-        caller = stats.get(stack[-1] if stack else _repeat.__code__)
-        callees = [each for each in (caller and caller.calls) or () if each.code not in seen]
-        shares = {(*stack, each.code): each.inlinetime for each in callees}
+        code = stack[-1] if stack else _repeat.__code__
+        shares: dict[tuple[Any, ...], float] = {}
+        for each in calls(code):
+            shares |= below(each, each.callcount, UNSEEN_DEPTH)
         if stack or not shares:
-            shares[stack] = caller.inlinetime if caller and caller.inlinetime else 1e-12
+            shares[()] = (code in stats and stats[code].inlinetime) or 1e-12
         whole = sum(shares.values()) or 1
-        yield from ((each, seconds * share / whole) for each, share in shares.items())
+        for path, share in shares.items():
+            yield (*stack, *path), seconds * share / whole
 
 
 def _tidy(name: str) -> str:

@@ -29,6 +29,7 @@ document.addEventListener("click", async ({ target: button }) => {
   const area = document.getElementById(button.dataset.copy);
   button.dataset.label ??= button.textContent;
   button.style.minWidth = `${button.offsetWidth}px`;
+  button.textContent = button.dataset.label;
   if (!(await fill(area))) {
     button.textContent = "It failed: try again";
   } else if (await copy(area)) {
