@@ -63,6 +63,10 @@ READS = [
     Read("/api/v1/compare?base={few_base}&head={few}", 30),  # 50 rows
     *(Read(f"/api/v1/{address}") for address in API.split()),
     Read("/api/v1/compare?base=0000dead&head=main", status=404),
+    *(
+        Read(f"/runs/{{run}}/{form}", status=303)
+        for form in ("rerun", "confirm", "gate", "acceptances", "hide")
+    ),
     *map(Read, PAGES.split()),
 ]
 

@@ -92,7 +92,7 @@ def test_runs_are_paged_newest_first(service):
 def test_run_uploads_to_a_server(service, sandbox):
     suite = sandbox.suite("local.py", "@benchmark\ndef work(): return int")
     run = sandbox.json("run", suite, env={"SPEEDGATE_SERVER": service.url})
-    assert service.run(run["id"]) == run
+    assert service.run(run["id"]) | {"url": f"{service.url}/runs/{run['id']}"} == run
     raw = service.http.get(f"/api/v1/runs/{run['id']}?samples=true").json()
     assert len(raw["results"][0]["samples"]["candidate"]) == 4
     assert sandbox.json("runs") == []

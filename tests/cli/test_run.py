@@ -296,7 +296,7 @@ def test_only_a_result_that_was_checked_is_called_correct_anywhere(sandbox):
     assert checked == {"into_buffer": False, "alone": False, "own_check": True, "compared": True}
     assert "4 ok (2 not checked)" in sandbox.cli("show", run["id"], "--server", service.url).stdout
     page = text(service.http.get(f"/runs/{run['id']}"))
-    assert page.count("yeshistory") == 2
+    assert page.count("yeschart") == 2
     assert "2 not checked" in page
     assert page.count("× (not all checked)") == 2
     assert "50% 2 of 4, 2 unchecked" in text(service.http.get("/"))

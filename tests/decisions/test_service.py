@@ -1,6 +1,7 @@
 """The record of decisions, and hiding runs and suites."""
 
 import contextlib
+import re
 from datetime import timedelta
 
 import pytest
@@ -24,7 +25,7 @@ from speedgate.gate.schemas import AcceptanceFilter, Decision
 from speedgate.gate.service import gate, outcome_words, preview, stored_reports
 from speedgate.history.schemas import HistoryRange, SeriesSearch
 from speedgate.history.service import find_series, read_history
-from speedgate.model import Conflict, Policy, now
+from speedgate.model import Conflict, NotFound, Policy, now
 from speedgate.overview.schemas import OverviewQuery
 from speedgate.overview.standings import read_standings
 from speedgate.runs.schemas import RunFilter
@@ -180,3 +181,42 @@ def test_the_commands_hide_restore_and_list(sandbox, database):
     assert sandbox.json("hide", 1, "--reason", "a mistake")["hidden"] is True
     assert "Did you mean suite?" in sandbox.cli("hide", "--suite", "suit", expect=2).stderr
     assert "operator  hid run 1  a mistake" in sandbox.cli("decisions").stdout
+
+
+def test_a_whole_title_selects_one_row_and_an_outgrown_acceptance_is_replaced(database):
+    def both(at, value, **fields):
+        return run_at(at, timing(value, "a"), timing(value, "ab"), **fields)
+
+    fast = [both(at, 0.5, branch="fast") for at in range(6, 12)]
+    examined(database, [*(both(at, 1) for at in range(6)), *fast, both(20, 2, branch="slow")])
+    accept_regressions(database, 13, Decision(reason="first", case="suite/ab"))
+    with pytest.raises(NotFound):
+        withdraw_acceptances(database, 13, AcceptanceFilter(case="suite/a"))
+    gate(database, 13, Policy(base_branch="fast"))
+    found = accept_regressions(database, 13, Decision(reason="larger", filter="suite/a"))
+    assert [each.reason for each in found] == ["larger", "larger"]
+    assert stored_reports(database, 13, 1)[0].outcome == "pass"
+    assert [reason for *_, reason in record(database)] == ["first", "larger"]
+
+
+@only_sqlite
+def test_an_import_hides_a_run_that_was_already_there(database, new_sqlite):
+    examined(database, runs_of(work=STEP))
+    with contextlib.closing(Database(new_sqlite())) as copy:
+        take(into(copy), text_of(database))
+        hide_run(database, 2, Hiding())
+        take(into(copy), text_of(database))
+        assert [run.id for run in list_runs(copy, RunFilter(hidden=True))] == [2]
+
+
+@only_sqlite
+def test_an_export_without_a_record_keeps_its_reason_through_a_mute(database, new_sqlite):
+    examined(database, runs_of(work=STEP))
+    triage_alert(database, 1, Triage(action="acknowledge", reason="worth it"))
+    older = re.sub(r',"decisions":\[.*?\]', "", text_of(database))
+    with contextlib.closing(Database(new_sqlite())) as copy:
+        take(into(copy), older)
+        triage_alert(copy, 1, Triage(action="mute"))
+        alert = triage_alert(copy, 1, Triage(action="unmute"))
+    assert '"acknowledge"' not in older
+    assert (alert.state, alert.reason) == ("acknowledged", "worth it")

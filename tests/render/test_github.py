@@ -1,5 +1,6 @@
 """Our Markdown, through GitHub's own renderer."""
 
+import html
 import re
 from html.parser import HTMLParser
 
@@ -47,3 +48,9 @@ def test_a_users_text_stays_text_everywhere(text):
     plain, rendered = Rendered("plain"), Rendered(text)
     assert rendered.tags == plain.tags
     assert rendered.texts == [text.strip()] * len(plain.texts)
+
+
+def test_a_reports_command_can_be_copied():
+    command = 'speedgate accept 7 --server https://www.example.com/projects/a_b --reason "WHY"'
+    text = markdown(Document("Regression", Tone.BAD, (f"If it is intended: {command}",), ()))
+    assert f"<code>{command}\n" in html.unescape(cmarkgfm.github_flavored_markdown_to_html(text))

@@ -53,7 +53,7 @@ def test_the_page_and_its_twin_give_each_suite_its_figures(api, database):
     assert "suite 4.00× 300 cases 99% 300 of 301" in text(page)
     assert "+100% speedup over 2 runs" in text(page)
     assert "+100% time over 2 runs" in text(page)
-    assert "bare none unchecked 1" in text(page)
+    assert "bare none unchecked 0 of 1" in text(page)
     assert listed(page) == [2, 1]
     twin = api.http.get(re.search(r'href="(/api/[^"]+)"', page.text)[1]).json()
     found = [(each["suite"], each["speedup"], each["incorrect"]) for each in twin["suites"]]
@@ -68,7 +68,7 @@ def test_nothing_of_another_tool_is_called_correct_or_said_to_have_taken_time(ap
     stored(database, timing(1, baseline=2, suite="whole"), tool="asv")
     said = text(api.http.get("/"))
     assert "suite 2.00× 1 case 1 broken of 2" in said
-    assert "whole 2.00× 1 case unchecked 1" in said
+    assert "whole 2.00× 1 case unchecked 0 of 1" in said
     assert not re.search(r"\d s\b", said)
     assert not re.search(">(correct|took)<", api.http.get(f"/runs/{run_id}").text)
 

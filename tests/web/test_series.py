@@ -180,4 +180,4 @@ def test_zooming_and_picking_live_in_the_address(database, browse):
         page.goto("/series/1?base=5")
         page.get_by_label("Run 9 as head").press("Space")
         page.keyboard.press("Enter")
-        expect(page).to_have_url(re.compile(r"/compare\?head=9&base=5"))
+        expect(page).to_have_url(re.compile(r"/compare\?q=suite.*&head=9&base=5"))

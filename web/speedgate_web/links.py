@@ -1,5 +1,6 @@
 """Addresses within the project that a page belongs to."""
 
+import shlex
 from contextvars import ContextVar
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
@@ -29,6 +30,7 @@ class Reader:
 _reader: ContextVar[Reader] = ContextVar("reader")
 _root = ContextVar("root", default="")
 _commit_url: ContextVar[str | None] = ContextVar("commit_url", default=None)
+_server = ContextVar("server", default="")
 _path = ContextVar("path", default="/")
 _query = ContextVar("query", default="")
 _problem: ContextVar[str | None] = ContextVar("problem", default=None)
@@ -39,6 +41,7 @@ def enter(request: Request, problem: str | None = None) -> None:
     _query.set(request.url.query)
     root = request.scope["root_path"]
     _root.set(root)
+    _server.set(address(request, root))
     _path.set(request.scope["path"].removeprefix(root))
     settings, project = request.app.state.settings, request.state.visit.project
     _commit_url.set((project and project.commit_url) or settings.commit_url)
@@ -54,6 +57,11 @@ def reader() -> Reader:
 def page_problem() -> str | None:
     """What was wrong with the parameter that the page has left out."""
     return _problem.get()
+
+
+def server() -> str:
+    """The value of --server that leads a command to this project."""
+    return shlex.quote(_server.get())
 
 
 def here() -> str:

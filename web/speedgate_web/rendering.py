@@ -22,7 +22,16 @@ from speedgate.runs.speedups import TONES
 from speedgate_web import terms
 from speedgate_web.assets import asset_url
 from speedgate_web.charts.sparkline import sparkline
-from speedgate_web.links import commit_link, here, link, page_problem, reader, search_for, section
+from speedgate_web.links import (
+    commit_link,
+    here,
+    link,
+    page_problem,
+    reader,
+    search_for,
+    section,
+    server,
+)
 from speedgate_web.prose import prose, sentence
 
 POLICY = (
@@ -84,6 +93,7 @@ templates.globals.update(
     now=now,
     page_problem=page_problem,
     here=here,
+    server=server,
     term=terms.term,
     term_of=terms.term_of,
     question_mark=terms.question_mark,

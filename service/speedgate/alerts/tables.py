@@ -29,7 +29,7 @@ TONES = {
 PRESENT_STATES = {
     None: "still worse",
     Ending.RECOVERED: "recovered",
-    Ending.VANISHED: "a false alarm",
+    Ending.VANISHED: "no longer seen",
 }
 SEARCH_STATES = {
     InvestigationState.QUEUED: "waiting for a worker",

@@ -19,11 +19,21 @@ from speedgate.archive.records import (
     RunReference,
 )
 from speedgate.db import Connection, Database, project_of, take_turns
+from speedgate.decisions.service import follow_record
 from speedgate.gate.commands import with_accept_command
 from speedgate.gate.queries import acceptances, reports
 from speedgate.importing import queries as imports
 from speedgate.importing.service import add_runs
-from speedgate.model import Acceptance, Alert, AlertState, Imported, Refused, Shift
+from speedgate.model import (
+    Acceptance,
+    Alert,
+    AlertState,
+    DecisionKind,
+    Imported,
+    LoggedDecision,
+    Refused,
+    Shift,
+)
 from speedgate.runs.queries import decisions, pending, runs, series
 from speedgate.runs.service import load
 
@@ -39,6 +49,9 @@ def store_archive(database: Database, archive: Archive) -> Imported:
             )
             for record in archive.records:
                 _store(connection, record, [ids[reference] for reference in record.runs])
+            decided = (each for each in archive.records if isinstance(each, DecisionRecord))
+            for reference in {reference for each in decided for reference in each.runs}:
+                follow_record(connection, ids[reference])
         return imported
 
 
@@ -84,7 +97,8 @@ def _store(connection: Connection, record: ExportRecord, run_ids: list[int]) -> 
             _accept(connection, acceptance, owners[0])
         case AlertRecord(alert=alert):
             pairs = zip(alert.shifts, owners, strict=True)
-            _raise(connection, alert, [replace(shift, series=owner) for shift, owner in pairs])
+            shifts = [replace(shift, series=owner) for shift, owner in pairs]
+            _raise(connection, _with_decisions(alert), shifts)
         case OriginRecord(branch=branch):
             new = set(owners) - values.origins(connection, owners, branch).keys()
             values.save_origins(connection, branch, dict.fromkeys(new, run_ids))
@@ -121,6 +135,15 @@ def _series(connection: Connection, record: ExportRecord) -> list[int]:
 def _accept(connection: Connection, acceptance: Acceptance, series_id: int) -> None:
     if not acceptances.holds(connection, acceptance.run, series_id):
         acceptances.add(connection, [acceptance])
+
+
+def _with_decisions(alert: Alert) -> Alert:
+    """An export without a record of decisions has only the one that still stands."""
+    if alert.decisions or alert.triage is AlertState.OPEN:
+        return alert
+    action = next(kind for kind in DecisionKind if kind.past == alert.triage)
+    made = LoggedDecision(created=alert.updated, action=action, reason=alert.reason)
+    return replace(alert, decisions=(made,))
 
 
 def _raise(connection: Connection, alert: Alert, shifts: Sequence[Shift]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cProfile
 import gc
+import inspect
 import itertools
 import re
 import sys
@@ -84,30 +85,31 @@ def _by_stack(prepare: Callable[[], Call], suite: str) -> Turn:
     for call, loops in _batches(prepare, TURN):
         tracer.runcall(_repeat, call, loops)
         traced += loops
+    native = not inspect.isroutine(call.function)
     with StackSampler(_repeat.__code__) as sampler:
         for call, loops in _batches(prepare, SAMPLED_TURN):
             _repeat(call, loops)
             sampled += loops
     stats = {each.code: each for each in tracer.getstats() if "_lsprof." not in str(each.code)}
     turn: Turn = defaultdict(lambda: [0.0, 0])
-    for stack, seconds in _with_unseen_callees(sampler.seconds, stats):
+    for stack, seconds in _with_unseen_callees(sampler.seconds, stats, native=native):
         names = [_name(code, suite) for code in stack[:MAX_DEPTH][:-1] + stack[-1:]]
         turn["\n".join(names) or NATIVE][0] += seconds / sampled
     for code in stats.keys() - {_repeat.__code__}:
         turn[_name(code, suite)][1] += stats[code].callcount / traced
-    if NATIVE in turn:
+    if native:
         turn[NATIVE][1] = 1
     return turn
 
 
 def _with_unseen_callees(
-    sampled: dict[tuple[CodeType, ...], float], stats: dict[Any, Any]
+    sampled: dict[tuple[CodeType, ...], float], stats: dict[Any, Any], *, native: bool
 ) -> Iterator[tuple[tuple[Any, ...], float]]:
     """Divide a stack's time with the functions below it that a sample cannot land in.
 
     Python handles a signal only after a built-in's call, or as a loop or a function begins. So the
     time of a built-in, or of a function without loops and calls, is charged to a caller further up.
-    cProfile tells their shares.
+    cProfile tells their shares. It sees no call of a `native` callable, such as a partial.
     """
     seen = {code for stack in sampled for code in stack}
 
@@ -117,7 +119,7 @@ def _with_unseen_callees(
     @cache
     def last_calls(code: Any, depth: int) -> dict[tuple[Any, ...], float]:
         """The unseen functions in which a call of `code` may end, with the time of one call."""
-        found = {}
+        found: dict[tuple[Any, ...], float] = {}
         for each in calls(code) if depth else ():
             if isinstance(each.code, CodeType):
                 found |= below(each, 1, depth - 1)
@@ -134,8 +136,10 @@ def _with_unseen_callees(
         shares: dict[tuple[Any, ...], float] = {}
         for each in calls(code):
             shares |= below(each, each.callcount, UNSEEN_DEPTH)
-        if stack or not shares:
+        if stack or native:
             shares[()] = (code in stats and stats[code].inlinetime) or 1e-12
+        else:  # Between two calls: the time was spent as the first one ended.
+            shares |= {(each.code,): each.inlinetime for each in calls(code)}
         whole = sum(shares.values()) or 1
         for path, share in shares.items():
             yield (*stack, *path), seconds * share / whole

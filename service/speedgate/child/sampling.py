@@ -32,7 +32,7 @@ class StackSampler:
         signal.signal(signal.SIGALRM, self._theirs)
 
     def _wait(self) -> None:
-        """The timer is set anew each time, so that a sample never interrupts another."""
+        """The timer is set anew each time, so that samples cannot pile up."""
         self._last = perf_counter()
         if self._running:
             signal.setitimer(signal.ITIMER_REAL, INTERVAL)
@@ -46,6 +46,6 @@ class StackSampler:
         while frame and frame.f_code is not self._root:
             stack.append(frame.f_code)
             frame = frame.f_back
-        if frame:
+        if frame and self._sample.__code__ not in stack:
             self.seconds[tuple(reversed(stack))] += seconds
         self._wait()

@@ -25,7 +25,8 @@ def hide(
 
     if (run_id is None) == (suite is None):
         raise Refused("name either a run, or a suite with --suite")
-    backend, answer = connect(server), object()
+    backend = connect(server)
+    answer: object
     if run_id is None:
         given = SuiteHiding.read({"suite": suite, "reason": reason})
         answer = backend.call(service.restore_suite if restore else service.hide_suite, given)

@@ -59,13 +59,23 @@ def _set_run(database: Database, run_id: int, action: DecisionKind, reason: str 
         if not run.status.over:
             raise Conflict(f"run {run_id} is still {run.status}: cancel it first")
         if run.hidden is not hidden:
-            runs.set_hidden(connection, run_id, hidden=hidden)
             decisions.record(connection, LoggedDecision(action=action, reason=reason, run=run_id))
-            pending.mark(connection, [run_id])
-            if hidden:
-                moved = functools.partial(_without_run, connection, run)
-                _revise(connection, pending.series_of(connection, [run_id]), moved)
+            follow_record(connection, run_id)
         return replace(run, hidden=hidden)
+
+
+def follow_record(connection: Connection, run_id: int) -> None:
+    """Hide or restore a run, as the latest such decision about it says."""
+    kinds = {DecisionKind.HIDE: True, DecisionKind.RESTORE: False}
+    said = [kinds[d.action] for d in decisions.of_run(connection, run_id) if d.action in kinds]
+    run = find(connection, run_id)
+    if not said or said[-1] is run.hidden:
+        return
+    runs.set_hidden(connection, run_id, hidden=said[-1])
+    pending.mark(connection, [run_id])
+    if said[-1]:
+        moved = functools.partial(_without_run, connection, run)
+        _revise(connection, pending.series_of(connection, [run_id]), moved)
 
 
 @operation("POST", "/suites/hide", repeatable=True)

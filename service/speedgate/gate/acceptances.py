@@ -35,7 +35,7 @@ def accept_regressions(database: Database, run_id: int, decision: Decision) -> l
     report, and a new report is stored.
     """
     policy = stored_policy(database, run_id)
-    chosen = _selected(decision.filter, preview(database, run_id, policy).rows)
+    chosen = _selected(decision, preview(database, run_id, policy).rows)
     rows = [row for row in chosen if row.verdict is Verdict.REGRESSED]
     if not rows:
         which = f" that matches {decision.filter}" if decision.filter else ""
@@ -49,17 +49,23 @@ def accept_regressions(database: Database, run_id: int, decision: Decision) -> l
         for each in run.results
         if each.baselines
     }
-    new = [_acceptance(run, row, decision.reason, policy, speedups) for row in rows]
+    new = [
+        _acceptance(run, row, decision.reason, policy, speedups)
+        for row in rows
+        if not (row.accepted and row.accepted.run == run_id)
+    ]
     with database.write() as connection:
         take_turns(connection, f"acceptances of {run_id}")
         decisions.check_unchanged(decisions.of_run(connection, run_id), decision.unchanged_since)
-        known = {each.quantity_key for each in acceptances.of_run(connection, run_id)}
-        if new := [each for each in new if each.quantity_key not in known]:
+        if new:
+            keys = {each.quantity_key for each in new}
+            outgrown = [a for a in acceptances.of_run(connection, run_id) if a.quantity_key in keys]
+            acceptances.remove(connection, [each.id for each in outgrown])
             acceptances.add(connection, new)
             _record(connection, DecisionKind.ACCEPT, new, decision.reason)
         stored = {each.quantity_key: each for each in acceptances.of_run(connection, run_id)}
     gate(database, run_id, policy)
-    return [stored[row.quantity_key] for row in rows]
+    return [stored[row.quantity_key] for row in rows if row.quantity_key in stored]
 
 
 @operation("DELETE", "/runs/{id}/acceptances")
@@ -71,7 +77,7 @@ def withdraw_acceptances(
     with database.write() as connection:
         take_turns(connection, f"acceptances of {run_id}")
         decisions.check_unchanged(decisions.of_run(connection, run_id), chosen.unchanged_since)
-        found = _selected(chosen.filter, acceptances.of_run(connection, run_id))
+        found = _selected(chosen, acceptances.of_run(connection, run_id))
         if not found:
             which = f" that matches {chosen.filter}" if chosen.filter else ""
             raise NotFound(
@@ -104,10 +110,9 @@ def _record(
     )
 
 
-def _selected(text: str | None, rows: Sequence[R]) -> list[R]:
-    """The row with exactly that title, or else those whose titles contain the text."""
-    exact = [row for row in rows if row.title == text]
-    return exact or [row for row in rows if (text or "").casefold() in row.title.casefold()]
+def _selected(wanted: AcceptanceFilter, rows: Sequence[R]) -> list[R]:
+    text = (wanted.filter or "").casefold()
+    return [r for r in rows if text in r.title.casefold() and wanted.case in (None, r.title)]
 
 
 def _acceptance(

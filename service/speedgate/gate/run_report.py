@@ -16,8 +16,8 @@ from speedgate.runs.tables import run_heading
 if TYPE_CHECKING:
     from speedgate.runs.schemas import ResultFilter
 
-FOLDERS = re.compile(r"(?<=File \")/[^\"\n]*/|(?<![^\s'\"(=])/(?:[^\s/'\"]+/)+")
-"""An absolute path up to its last part. In a traceback it may hold spaces."""
+FOLDERS = re.compile(r"(?<=['\"`])/[^'\"`\n]*/|(?:file://|(?<![\w.~/)\]]))/(?:[^\s/'\"]+/)+")
+"""An absolute path up to its last part. Between quotes it may hold spaces."""
 
 
 def run_document(

@@ -12,10 +12,14 @@ Reason = Annotated[
 ]
 
 
+Title = Annotated[str, Field(max_length=10_000)]
+
+
 class AcceptanceFilter(Strict):
     filter: Name | None = Field(
         default=None, description="Only rows whose case id or metric contains this text"
     )
+    case: Title | None = Field(default=None, description="Only the row with exactly this title")
     reason: Reason | None = Field(default=None, description="Why, for the record")
     unchanged_since: UnchangedSince = None
 

@@ -15,6 +15,8 @@ MARKUP = re.compile(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])|^[#+=/-](?!\d)|#
 # GitHub turns these into mentions, references, links or emoji even when escaped. A word joiner
 # stops it.
 MAGIC = re.compile(r"[@#!](?=\w)|:(?=//|[\w+-]+:)|www(?=\.)")
+COMMAND = re.compile(r'`?(speedgate \w+ \d+ [^`\n]*?--(?:reason "WHY"|confirm))`?')
+"""A report's advice. As code it can be copied: escaping would alter the service's address."""
 NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 PLAIN = re.compile(r"([+-]?[0-9][0-9.,%×–]*( to [+-][0-9.,%]+)?|[a-z]+)?")
 """A figure, an interval or a word. Most cells are, and need no escaping."""
@@ -49,7 +51,7 @@ def _shortened(document: Document, kept: int) -> Document:
 
 
 def _whole(document: Document) -> str:
-    blocks = [f"## {escape(document.title)}", *map(_block, document.lead)]
+    blocks = [f"## {escape(document.title)}", *map(_paragraph, document.lead)]
     blocks += map(_section, document.tables)
     notes = (*document.notes, *legend(document, unfolded=True))
     blocks.append("\n".join(f"- {_block(note)}" for note in notes))
@@ -76,6 +78,13 @@ def _disarmed(text: str) -> str:
 def _block(text: str) -> str:
     """Escape a text that begins a line, where "1. " would begin a list."""
     return NUMBERED.sub(r"\1\\\2", escape(text))
+
+
+def _paragraph(text: str) -> str:
+    if not (found := COMMAND.search(text)):
+        return _block(text)
+    before, after = text[: found.start()], text[found.end() :].removeprefix(".")
+    return "\n\n".join(filter(None, (_block(before), _code(found[1]), _block(after))))
 
 
 def _section(table: Table) -> str:

@@ -11,15 +11,15 @@ TERMS = {
     "RSD": "How much the single timings vary: their standard deviation over their mean.",
     RANGE: "The true change almost certainly lies in this range, given the noise.",
     REACH: "The smallest slowdown that would be caught 4 times in 5, given this case's noise.",
-    NOISY: "The timings vary too much to say whether it changed. That does not fail the check.",
-    SURE: "We are 95% sure that the true value of the figure before it lies in this range.",
-    "accepted": "An admin has allowed this slowdown, at this size, so it does not fail the check.",
+    NOISY: "The timings vary too much to say whether it changed. CI fails on that only if strict.",
+    SURE: "We are 95% sure that the true speedup or value lies in this range.",
+    "accepted": "An admin has allowed this slowdown, at this size, so it does not fail CI.",
     "against baselines": "How many cases beat their fastest baseline, tie with it, or lose to it.",
     "average": "A geometric mean, in which twice as fast and twice as slow cancel out.",
     "base": "The older code, which the other side is compared with.",
     "baseline": "Another way to get the same result, such as a library's own. It is timed too.",
     "case": "One benchmark with one value for each of its parameters.",
-    "change": "After over before, less one. For a time, + is slower; for a speedup, + is better.",
+    "change": "How much it moved, in percent. For a time, + is slower; for a speedup, + is better.",
     "check": "The pass or fail that CI gets. It fails on a proven slowdown or a wrong result.",
     "correct": "Whether a baseline, a check or a test's assert has confirmed the output.",
     "head": "The newer code, which is being judged.",
@@ -30,12 +30,15 @@ TERMS = {
     "rule": "The line of the repository's configuration that sets this case's threshold.",
     "side by side": "Two commits were timed in alternating turns, so a busy machine slowed both.",
     "size": "A quick run has the smaller cases. A full one adds larger cases and more timings.",
-    "speedup": "The other side's time over ours. Above 1× is faster.",
+    "speedup": "How many times as fast your code is as the baseline, or as the old code.",
     "suite": "A file or a folder of benchmarks.",
     "suspect": "It looks slower, but one run cannot prove that. Measuring it again will tell.",
     "threshold": "A smaller change than this is ignored.",
     "trend": "How it moved over the latest runs, oldest on the left.",
-    "verdict": "Regressed or improved means proven, and at least as large as the threshold.",
+    "verdict": (
+        "Regressed or improved: a proven change of at least the threshold. Unchanged: no change "
+        "that large. New or missing: only one side has the case."
+    ),
 }
 IN_REPORTS = ("RSD", RANGE, REACH, NOISY)
 """Text has no pop-ups, so these are explained at the end of a report that uses them."""

@@ -1,15 +1,15 @@
-"""The record of decisions, and the forms that hide and restore a run or a suite."""
+"""The record of decisions, and the form that hides and restores a suite."""
 
 from typing import Annotated
 
 from fastapi import Query, Response
 
 from speedgate.decisions import service
-from speedgate.decisions.schemas import DecisionsPage, Hiding, SuiteHiding
+from speedgate.decisions.schemas import DecisionsPage, SuiteHiding
 from speedgate_web.forms import FormIn, lead_to
 from speedgate_web.links import link
 from speedgate_web.rendering import render
-from speedgate_web.routing import DatabaseIn, PathId, page_router
+from speedgate_web.routing import DatabaseIn, page_router
 from speedgate_web.views import PageQuery
 
 router = page_router()
@@ -24,13 +24,6 @@ def decisions_page(view: Annotated[DecisionsView, Query()], database: DatabaseIn
     found = service.list_decisions(database, view)
     older = view.url("/decisions", before=found[-1].id) if len(found) == view.limit else None
     return render("decisions.html", view=view, decisions=found, older=older)
-
-
-@router.post("/runs/{id}/hide")
-def hide_run(id: PathId, form: FormIn, database: DatabaseIn) -> Response:
-    change = service.restore_run if form.get("action") == "restore" else service.hide_run
-    change(database, id, Hiding.read({"reason": form.get("why")}))
-    return lead_to(link(f"/runs/{id}"))
 
 
 @router.post("/suites/hide")

@@ -1,6 +1,5 @@
 """The front page: open alerts, how the suites stand, recent runs and the workers."""
 
-import shlex
 from dataclasses import replace
 from functools import partial
 from urllib.parse import quote
@@ -59,7 +58,7 @@ def overview_page(request: Request, database: DatabaseIn) -> Response:
             "share": _share,
             "badge": partial(_badge, view),
             "address": partial(address, request),
-            "server": shlex.quote(address(request, link(""))),
+            "form": request.query_params,
         }
 
     # Always poll, since an import or an alert may come at any time. Ignore mere heartbeats.

@@ -1,7 +1,5 @@
 """Queue a run from a form."""
 
-import shlex
-
 from fastapi import Request, Response
 from pydantic import ValidationError
 from starlette.datastructures import QueryParams
@@ -15,7 +13,7 @@ from speedgate.runs.schemas import Submission
 from speedgate.workers.service import submit
 from speedgate.workers.suites import list_pythons, list_repositories, list_suites
 from speedgate_web.forms import FormIn, form_status, lead_to, new_key
-from speedgate_web.links import address, link
+from speedgate_web.links import link
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, QueueIn, page_router
 
@@ -51,7 +49,6 @@ def _form(
         form=form,
         errors=_by_field(error) if error else {},
         key=new_key(),
-        server=shlex.quote(address(request, link(""))),
         suites=suites,
         metrics=METRIC_NAMES,
         chosen_metrics=form.getlist("metrics")

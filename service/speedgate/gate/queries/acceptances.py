@@ -56,10 +56,11 @@ def of_run(connection: Connection, run_id: int) -> list[Acceptance]:
 
 
 def in_force(connection: Connection, run_id: int, branch: str) -> list[Acceptance]:
-    """The run's own acceptances, and then its branch's recent ones."""
+    """The run's own acceptances, and then the recent ones of its branch's visible runs."""
     place = {"run": run_id, "project": project_of(connection), "branch": branch}
     ids = connection.scalars(_IN_FORCE, place | {"since": now() - LIFETIME}).all()
-    found = _where(connection, database.among(table.c.id, ids)) if ids else []
+    visible = ~run.c.hidden | (run.c.id == run_id)
+    found = _where(connection, database.among(table.c.id, ids), visible) if ids else []
     return sorted(found, key=lambda each: each.run != run_id)
 
 
