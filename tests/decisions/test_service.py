@@ -87,7 +87,7 @@ def slower(database):
 
 
 def test_a_second_acceptance_leaves_the_first_rows_reason(database, slower):
-    accept_regressions(database, 7, Decision(reason="first", filter="suite/a"))
+    accept_regressions(database, 7, Decision(reason="first", case="suite/a"))
     found = accept_regressions(database, 7, Decision(reason="second"))
     assert {each.name: each.reason for each in found} == {"a": "first", "ab": "second"}
     withdraw_acceptances(database, 7, AcceptanceFilter(filter="suite/ab", reason="no"))

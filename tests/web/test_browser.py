@@ -1,5 +1,7 @@
 """The pages in Chromium. The `page` fixture also checks the console and every request."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -58,7 +60,7 @@ def test_a_submitted_run_fills_in_place_until_it_is_over(sandbox, browse):
     page.get_by_label("Search").fill("half typed")
     table = page.locator("#results .scroller")
     table.focus()
-    table.evaluate("table => { table.scrollLeft = 40; table.scrollIntoView() }")
+    table.evaluate("table => table.scrollIntoView()")
     top = table.bounding_box()["y"]
     sandbox.write("go-on", "")
     expect(page.locator("#chart-times .point")).to_have_count(1)
@@ -66,7 +68,7 @@ def test_a_submitted_run_fills_in_place_until_it_is_over(sandbox, browse):
     expect(page.locator("#chart-speedups .point")).to_have_count(1)
     expect(table).to_be_focused()
     assert table.bounding_box()["y"] == pytest.approx(top, abs=2)
-    assert table.evaluate("table => table.scrollLeft") == 40
+    expect(table.locator("table")).to_have_class(re.compile("stacked"))
 
     sandbox.write("finish", "")
     expect(page).to_have_title("Run 1: finished · speedgate")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from http import HTTPStatus
 
 from fastapi import Request, Response
 from starlette.datastructures import QueryParams
@@ -13,7 +14,7 @@ from speedgate.gate.acceptances import accept_regressions, withdraw_acceptances
 from speedgate.gate.policy import PolicyDocument
 from speedgate.gate.schemas import AcceptanceFilter, Decision
 from speedgate.gate.service import gate, stored_policy
-from speedgate.model import Refused, Run
+from speedgate.model import Conflict, Refused, Run
 from speedgate.workers.service import confirm, rerun
 from speedgate_web.forms import FormIn, form_status, lead_to
 from speedgate_web.links import link
@@ -98,6 +99,7 @@ def _done(
     try:
         made = work()
     except Refused as error:
+        status = HTTPStatus.CONFLICT if isinstance(error, Conflict) else form_status(error)
         context = run_context(request, database, run_id, RunView(), form) | {"error": error}
-        return render("run.html", form_status(error), **context)
+        return render("run.html", status, **context)
     return lead_to(link(f"/runs/{made.id if made else run_id}"))
