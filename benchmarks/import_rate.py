@@ -72,8 +72,8 @@ WORKLOADS: list[tuple[str, Callable[[int], list[str]], int]] = [
 
 
 @contextlib.contextmanager
-def service(env: dict[str, str]) -> Iterator[str]:
-    command = [*COMMAND, "serve", "--no-worker", "--port", "0"]
+def service(env: dict[str, str], python: str = sys.executable) -> Iterator[str]:
+    command = [python, *COMMAND[1:], "serve", "--no-worker", "--port", "0"]
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = re.search(r"http://[\d.:]+", process.stdout.readline() if process.stdout else "")

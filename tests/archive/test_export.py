@@ -3,6 +3,7 @@ import gzip
 import json
 import re
 import tempfile
+import time
 from dataclasses import replace
 from datetime import timedelta, timezone
 from types import SimpleNamespace
@@ -278,7 +279,8 @@ def test_reading_needs_a_read_token_and_decisions_an_admin(database, sample, mon
 def test_readers_who_leave_do_not_use_up_the_service(database, api, monkeypatch):
     projects.create_project(database, Project(name="big"))
     monkeypatch.setattr(
-        "speedgate.api.archive.export_lines", lambda _: ("x" * 999 for _ in iter(int, 1))
+        "speedgate.api.archive.export_lines",
+        lambda _: (time.sleep(0.01) or "x" for _ in iter(int, 1)),
     )
     with contextlib.ExitStack() as stack:
         answers = [stack.enter_context(api.http.stream("GET", "/api/v1/export")) for _ in range(3)]

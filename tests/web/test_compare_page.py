@@ -131,3 +131,19 @@ def test_markdown_is_copied_with_or_without_the_clipboard_api(api, sides, browse
         expect(page.locator("[data-copy]")).to_have_text("Copied")
         assert page.evaluate("board.readText()") == expected
         expect(page.locator("#markdown")).to_be_hidden()
+
+
+@only_sqlite
+def test_later_pages_continue_the_comparison_that_the_first_began(api, database):
+    def cases(value):
+        return [timing(value, f"case{n}") for n in range(compare.PAGE_SIZE + 1)]
+
+    def head_on(page):
+        shown = get(api, "/compare", base="main", head="pr", page=page).text
+        return re.search(r"head=([^&]+)", href(shown, "Permanent link"))[1]
+
+    stored(database, *cases(1))
+    stored(database, *cases(1), branch="pr")
+    first = head_on(1)
+    stored(database, *cases(2), branch="pr")
+    assert head_on(2) == first != head_on(1) == head_on(2)

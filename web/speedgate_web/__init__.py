@@ -3,6 +3,7 @@
 from fastapi import FastAPI
 
 from speedgate_web import assets, errors
+from speedgate_web.comparisons import RecentComparisons
 from speedgate_web.pages import (
     alert,
     alerts,
@@ -46,4 +47,5 @@ def mount(app: FastAPI) -> None:
     """Add the pages to the service."""
     for router in (*PAGES, assets.router):
         app.include_router(router, include_in_schema=False)
+    app.state.comparisons = RecentComparisons()
     errors.install(app)

@@ -13,6 +13,7 @@ def upgrade() -> None:
     _add_watches()
     _add_decisions()
     _add_outcomes()
+    _add_uploads()
 
 
 def _add_watches() -> None:
@@ -81,6 +82,18 @@ def _add_decisions() -> None:
         FROM acceptance GROUP BY project, run_id, reason
         ORDER BY created
     """)
+
+
+def _add_uploads() -> None:
+    op.create_table(
+        "upload_part",
+        sa.Column("project", sa.Text, nullable=False, server_default="default"),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("number", sa.Integer, nullable=False),
+        sa.Column("created", sa.DateTime, nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+        sa.PrimaryKeyConstraint("project", "name", "number", name="pk_upload_part"),
+    )
 
 
 def _add_outcomes() -> None:

@@ -16,6 +16,7 @@ from speedgate.api import (
     errors,
     gate,
     history,
+    imports,
     overview,
     runs,
     tokens,
@@ -29,7 +30,7 @@ from speedgate.db import Database
 from speedgate.jobs import Queue
 from speedgate.settings import Settings
 
-ROUTES = (overview, runs, gate, archive, diff, history, alerts, decisions, tokens)
+ROUTES = (overview, runs, gate, imports, archive, diff, history, alerts, decisions, tokens)
 BEARER = Depends(HTTPBearer(auto_error=False, description="Where the service asks for one"))
 """This only documents the header. `Access` does the checking."""
 
@@ -43,6 +44,7 @@ def create_api(database: Database, queue: Queue, settings: Settings) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     api.state.queue, api.state.settings, api.state.meters = queue, settings, Meters(database)
+    api.state.imports = imports.ImportQueues()
     for module in ROUTES:
         api.include_router(
             module.router, prefix="/api/v1", dependencies=[BEARER], responses=errors.RESPONSES

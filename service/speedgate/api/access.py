@@ -23,7 +23,7 @@ UNGUARDED = re.compile(r"/healthz|/favicon\.ico|/static/[^/]+")
 FOR_ANYONE = re.compile(r"/signin|/signout|/projects")
 SUBMITTING = re.compile(
     r"/submit|(/api/v1)?/(imports|runs|runs/\d+/(cancel|confirm|gate|rerun))"
-    r"|/api/v1/repositories/[^/]+/pushes"
+    r"|/api/v1/repositories/[^/]+/pushes|/api/v1/uploads/.+"
 )
 FOR_ADMINS = re.compile(r"/api/v1/tokens.*", re.S)
 NEVER_PUBLIC = re.compile(r"/metrics/?")

@@ -1,30 +1,30 @@
-"""Uploads of result files, and the export of a project."""
+"""The export of a project."""
 
-import itertools
+import contextlib
+import os
+import tempfile
 import threading
-from collections.abc import Generator, Iterator
-from dataclasses import replace
-from typing import Annotated
+from collections.abc import AsyncIterator, Generator
+from concurrent.futures import ThreadPoolExecutor
 
-from fastapi import APIRouter, Query, Request, Response
+import anyio
+from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 from starlette import types
+from starlette.requests import ClientDisconnect
 
-from speedgate.access.model import Scope
-from speedgate.api.routing import AddressIn, BodyIn, DatabaseIn
-from speedgate.archive import storing
+from speedgate.api.routing import DatabaseIn
 from speedgate.archive.export import export as export_lines
-from speedgate.archive.reading import ExportFile, read_upload
-from speedgate.archive.records import Archive
-from speedgate.model import Forbidden, Overloaded, Run
-from speedgate.runs import serialization
-from speedgate.runs.schemas import Labels
+from speedgate.model import Overloaded
 
 router = APIRouter(tags=["runs"])
 
 AT_ONCE = 2
-"""Limited, because an export holds a database connection for as long as its client reads."""
+"""How many exports may be reading the database."""
+STALL_SECONDS = 60
+"""A client that takes nothing for this long is dropped."""
 CHUNK = 2**18
+POLL_SECONDS = 0.02
 _slots = threading.BoundedSemaphore(AT_ONCE)
 
 
@@ -32,73 +32,60 @@ _slots = threading.BoundedSemaphore(AT_ONCE)
 def export(database: DatabaseIn) -> Response:
     """All that the project holds, except runs under way and tokens. /imports takes it back."""
     download = {"Content-Disposition": f'attachment; filename="speedgate-{database.project}.json"'}
-    return _Stream(_chunks(export_lines(database)), download)
+    return _Download(_in_slot(export_lines(database)), download)
 
 
-class _Stream(StreamingResponse):
-    def __init__(self, chunks: Generator[str, None, None], headers: dict[str, str]) -> None:
-        self._chunks = chunks
-        # Read this before the headers go out, so that an error gets its status.
-        first = next(chunks)
-        super().__init__(itertools.chain([first], chunks), 200, headers, "application/json")
-
-    async def __call__(self, scope: types.Scope, receive: types.Receive, send: types.Send) -> None:
-        try:
-            await super().__call__(scope, receive, send)
-        finally:
-            self._chunks.close()  # The client may have disconnected.
-
-
-def _chunks(lines: Generator[str, None, None]) -> Generator[str, None, None]:
+def _in_slot(lines: Generator[str, None, None]) -> Generator[str, None, None]:
     if not _slots.acquire(blocking=False):
         raise Overloaded(f"{AT_ONCE} exports are under way: try again when one has ended")
     try:
-        while chunk := "".join(_some(lines)):
-            yield chunk
+        yield from lines
     finally:
         _slots.release()
-        lines.close()
 
 
-def _some(lines: Iterator[str]) -> Iterator[str]:
-    size = 0
-    while size < CHUNK and (line := next(lines, "")):
-        size += len(line)
-        yield line
+class _Download(StreamingResponse):
+    """A thread writes the lines to a temporary file, and the client reads behind it.
 
-
-FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-
-
-@router.post("/imports", openapi_extra={"requestBody": {"required": True, "content": FILE}})
-def import_runs(
-    labels: Annotated[Labels, Query()],
-    file: BodyIn,
-    database: DatabaseIn,
-    address: AddressIn,
-    request: Request,
-    response: Response,
-) -> list[Run]:
-    """Store the runs of a result file, in any format that `speedgate import` reads.
-
-    The parameters override what the file says. The header Speedgate-New-Runs counts the runs
-    that were not stored before. An export with acceptances, pins or alerts needs an admin.
+    So a slow client holds no snapshot of the database, and keeps nobody else from exporting.
     """
-    read = read_upload(file, labels)
-    (archive,) = read.parts if isinstance(read, ExportFile) else [Archive(tuple(read.plain_runs()))]
-    if archive.needs_admin:
-        _demand_admin(request)
-    imported = storing.store_archive(database, archive)
-    response.headers[serialization.NEW_RUNS_HEADER] = str(imported.new)
-    return [replace(run, url=f"{address}/runs/{run.id}") for run in imported.runs]
 
+    def __init__(self, lines: Generator[str, None, None], headers: dict[str, str]) -> None:
+        first = next(lines)  # Before the headers go out, so that an error gets its status.
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._wanted = True
+        thread = ThreadPoolExecutor(1)
+        self._writing = thread.submit(self._write, first, lines)
+        thread.shutdown(wait=False)
+        super().__init__(self._chunks(), 200, headers, "application/json")
 
-def _demand_admin(request: Request) -> None:
-    token = request.state.visit.token
-    if request.app.state.settings.guarded and not token.scope.allows(Scope.ADMIN):
-        raise Forbidden(
-            "this export holds acceptances, pins, alerts or decisions, which overrule the gate "
-            "and the alerts here, so it needs a token with the scope admin, "
-            f"and yours has {token.scope}",
-            "Authorization",
-        )
+    def _write(self, line: str, lines: Generator[str, None, None]) -> None:
+        with contextlib.closing(lines):
+            while line and self._wanted:
+                self._file.write(line.encode())
+                self._file.flush()
+                line = next(lines, "")
+
+    async def _chunks(self) -> AsyncIterator[bytes]:
+        offset = 0
+        while True:
+            complete = self._writing.done()
+            if chunk := os.pread(self._file.fileno(), CHUNK, offset):
+                offset += len(chunk)
+                yield chunk
+            elif complete:
+                self._writing.result()  # An error breaks the answer off, so it cannot look whole.
+                return
+            await anyio.sleep(0 if chunk else POLL_SECONDS)
+
+    async def __call__(self, scope: types.Scope, receive: types.Receive, send: types.Send) -> None:
+        async def send_in_time(message: types.Message) -> None:
+            with anyio.fail_after(STALL_SECONDS):
+                await send(message)
+
+        try:
+            with contextlib.suppress(TimeoutError, ClientDisconnect):
+                await super().__call__(scope, receive, send_in_time)
+        finally:
+            self._wanted = False
+            self._writing.add_done_callback(lambda _: self._file.close())

@@ -1,6 +1,7 @@
 """Limits on the size of a request and on how often one caller may ask."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Hashable
 
@@ -12,6 +13,7 @@ from speedgate.api.errors import error_response
 
 SMALL_BODY = 2 * 2**20
 """The limit for everything but imports. The largest such body, a policy, may be 1 MiB."""
+UPLOAD = re.compile(r"/imports$|/api/v1/uploads/")
 MINUTE = 60.0
 
 
@@ -22,7 +24,7 @@ class BodyLimit:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        upload = scope["path"].endswith("/imports")
+        upload = bool(UPLOAD.search(scope["path"]))
         limit = self._largest if upload else min(self._largest, SMALL_BODY)
         # The server has already refused an invalid length. A body without one is counted as it
         # arrives.

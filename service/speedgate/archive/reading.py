@@ -20,12 +20,12 @@ from speedgate.archive.checking import archive_of, read_archive, read_record
 from speedgate.archive.records import Archive, ExportRecord, RunReference
 from speedgate.importing.context import CommitContext, complete
 from speedgate.importing.files import read_all
-from speedgate.importing.parsing.source import MAX_VALUES, Beside, parse_json
+from speedgate.importing.parsing.source import MAX_VALUES, Beside, parse_any_size
 from speedgate.importing.result_file import ResultFile, read_bytes
 from speedgate.model import Refused, Run
 from speedgate.runs import serialization
 from speedgate.runs.schemas import Labels
-from speedgate.runs.serialization import MAX_BYTES
+from speedgate.runs.serialization import MAX_BYTES, MAX_RECORD_BYTES
 
 PART_BYTES = 8 * 2**20
 """About 20,000 results, which a service stores in a few seconds."""
@@ -75,9 +75,9 @@ def _read_any_size(
     return ExportFile(parts=_parts(kept, labels, needs_admin=_check(kept, labels)))
 
 
-def fits(text: str) -> bool:
-    """Whether one line of an export is within the limits of an import."""
-    return len(text) < MAX_BYTES - START_BYTES and sum(map(text.count, ",[{")) < MAX_VALUES
+def fits(upload: bytes) -> bool:
+    """Whether JSON is within the limits of one import."""
+    return len(upload) <= MAX_BYTES and sum(map(upload.count, b",[{")) <= MAX_VALUES
 
 
 def _is_in_lines(start: bytes) -> bool:
@@ -130,7 +130,7 @@ def _items(file: IO[bytes]) -> Iterator[tuple[int, Run | ExportRecord, str]]:
     for number, section, text in lines.read_lines(_lines(file)):
         where = f"line {number}"
         try:
-            value = parse_json(text)
+            value = parse_any_size(text)
             if section == "runs":
                 (value,) = serialization.read_runs(serialization.ENVELOPE | {"runs": [value]})
         except Refused as error:
@@ -145,9 +145,9 @@ def _lines(file: IO[bytes]) -> Iterator[str]:
         encoding = encoding_of(unzipped(file).read(64))
         text = io.TextIOWrapper(unzipped(file), encoding)
         try:
-            while line := text.readline(MAX_BYTES):
-                if len(line) == MAX_BYTES:
-                    raise Refused(f"a line exceeds the limit of {MAX_BYTES >> 20} MiB")
+            while line := text.readline(MAX_RECORD_BYTES):
+                if len(line) == MAX_RECORD_BYTES:
+                    raise Refused(f"a line exceeds the limit of {MAX_RECORD_BYTES >> 20:,} MiB")
                 yield line
         finally:
             if not text.closed:

@@ -6,7 +6,7 @@ to a run by its position in that list.
 
 import contextlib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
@@ -149,6 +149,8 @@ Origins and pending runs follow the alerts: an origin marks its series as examin
 run may be examined at once.
 """
 
+PART_RESULTS = 5_000
+
 ADMIN_ONLY = (PinRecord, AcceptanceRecord, AlertRecord, DecisionRecord)
 """What only an admin may store."""
 
@@ -162,6 +164,16 @@ class Archive:
     """None for plain runs, which have not been examined for alerts anywhere."""
     needs_admin: bool = False
     """This part or another one holds a record that only an admin may store."""
+
+    def in_parts(self) -> Iterator["Archive"]:
+        """Parts that each take a short transaction. Runs stay whole, and the records come last."""
+        start = size = 0
+        for at, run in enumerate(self.runs):
+            if size and size + len(run.results) > PART_RESULTS:
+                yield replace(self, runs=self.runs[start:at], records=self.records and ())
+                start, size = at, 0
+            size += 1 + len(run.results)
+        yield replace(self, runs=self.runs[start:])
 
     def sections(self) -> dict[str, object]:
         """What the export's JSON holds beside the runs."""

@@ -56,7 +56,7 @@ def export(
 def _copy(lines: Iterable[str], file: IO[bytes] | gzip.GzipFile) -> Counter[str]:
     """Count the records on the way, and refuse an export that is not whole."""
     from speedgate.archive.lines import read_lines
-    from speedgate.archive.reading import fits
+    from speedgate.runs.serialization import MAX_RECORD_BYTES
 
     def written() -> Iterator[str]:
         for line in lines:
@@ -66,7 +66,7 @@ def _copy(lines: Iterable[str], file: IO[bytes] | gzip.GzipFile) -> Counter[str]
     counts: Counter[str] = Counter()
     for number, section, text in read_lines(written()):
         counts[section] += 1
-        if not fits(text):
+        if len(text) >= MAX_RECORD_BYTES:
             tell(f"warning: line {number} exceeds the limits of `import`, which will refuse it")
     return counts
 

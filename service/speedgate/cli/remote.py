@@ -18,10 +18,17 @@ from speedgate.model import DEFAULT_PROJECT, Alert, Imported, Policy, Refused, R
 from speedgate.operation import Operation, P, R
 from speedgate.render.text import tell
 from speedgate.runs.schemas import Submission
-from speedgate.runs.serialization import NEW_RUNS_HEADER, from_json, upload_groups, write_export
+from speedgate.runs.serialization import (
+    MAX_RECORD_BYTES,
+    NEW_RUNS_HEADER,
+    from_json,
+    upload_groups,
+    write_export,
+)
 from speedgate.watching.schemas import InvestigationRequest
 
 RETRY_SECONDS = 30
+LARGE_SECONDS = 1_800
 TEMPORARY = (429, 502, 503, 504)
 CUT_OFF = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
 
@@ -80,8 +87,7 @@ class Remote:
         stored: list[Run] = []
         counts = []
         for group in groups:
-            upload = write_export(group, **archive.sections())
-            response = self._send("POST", "/imports", content=upload)
+            response = self._upload(write_export(group, **archive.sections()))
             stored += from_json(list[Run], self._json(response))
             counts.append(response.headers.get(NEW_RUNS_HEADER, ""))
         if all(map(str.isdecimal, counts)):
@@ -91,6 +97,21 @@ class Remote:
                 f"{self._server} keeps only an export's runs: upgrade it, and import again"
             )
         return Imported(stored, None)
+
+    def _upload(self, export: bytes) -> httpx.Response:
+        from speedgate.archive.reading import fits
+        from speedgate.archive.uploads import PART_BYTES
+
+        if fits(export):
+            return self._send("POST", "/imports", content=export)
+        if len(export) > MAX_RECORD_BYTES:
+            raise Refused(f"a run takes more than the limit of {MAX_RECORD_BYTES >> 20:,} MiB")
+        path = f"/uploads/{secrets.token_hex()}"
+        for number, start in enumerate(range(0, len(export), PART_BYTES)):
+            part = export[start : start + PART_BYTES]
+            if not (sent := self._send("PUT", f"{path}/{number}", content=part)).is_success:
+                return sent
+        return self._send("POST", path, timeout=httpx.Timeout(LARGE_SECONDS, connect=10))
 
     def export(self) -> Generator[str, None, None]:
         with contextlib.closing(self._send("GET", "/export", stream=True)) as response:

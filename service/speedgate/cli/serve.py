@@ -62,20 +62,25 @@ def serve(
         app.serve(settings, host, port, config, demo=demo)
 
 
+WAITING = "PostgreSQL is not taking connections. Waiting for it: is SPEEDGATE_DATABASE_URL right?"
+
+
 def worker(pool: options.Pool = DEFAULT_POOL, *, offered: WorkerOptions) -> None:
     """Measure the runs that are queued in the database."""
     with contextlib.suppress(KeyboardInterrupt):
         from speedgate import logs
-        from speedgate.db import open_database
+        from speedgate.db.database import await_server, open_database
         from speedgate.settings import load_settings
         from speedgate.workers.worker import Worker
 
         settings = load_settings()
         config = _config(pool, offered, settings.project)
-        with logs.kept(settings), Worker(open_database(settings), settings, config).working():
-            logs.announce(settings, f"Serving the pool {pool}.")
-            while True:
-                time.sleep(1)
+        with logs.kept(settings):
+            await_server(settings, lambda: logs.announce(settings, WAITING))
+            with Worker(open_database(settings), settings, config).working():
+                logs.announce(settings, f"Serving the pool {pool}.")
+                while True:
+                    time.sleep(1)
 
 
 def _config(pool: str, offered: WorkerOptions, project: str) -> "WorkerConfig":

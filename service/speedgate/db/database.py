@@ -3,9 +3,11 @@
 import contextlib
 import copy
 import hashlib
+import itertools
 import sqlite3
 import threading
-from collections.abc import Collection, Iterator
+import time
+from collections.abc import Callable, Collection, Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -277,6 +279,25 @@ def insert(connection: sa.Connection, table: sa.Table) -> Any:
 
 
 DATABASE_FILE = "speedgate.db"
+
+
+def await_server(settings: Settings, waiting: Callable[[], None]) -> None:
+    """Wait while PostgreSQL is starting or cannot be reached, and call `waiting` once if so.
+
+    A server that answers but refuses us, as for a wrong password, is not waited for.
+    """
+    url = _engine(settings.database_url).url if settings.database_url else None
+    if url is None or url.drivername == "sqlite":
+        return
+    from psycopg import pq
+
+    address = url.set(drivername="postgresql").render_as_string(hide_password=False).encode()
+    for attempt in itertools.count():
+        if pq.PGconn.ping(address) not in (pq.Ping.REJECT, pq.Ping.NO_RESPONSE):
+            return
+        if not attempt:
+            waiting()
+        time.sleep(1)
 
 
 def open_database(settings: Settings) -> Database:

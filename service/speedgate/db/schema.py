@@ -332,6 +332,17 @@ watch = sa.Table(
     sa.PrimaryKeyConstraint("project", "repository", "pool"),
 )
 
+upload_part = sa.Table(
+    "upload_part",
+    metadata,
+    project_column(),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    sa.Column("created", Moment, nullable=False),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+    sa.PrimaryKeyConstraint("project", "name", "number"),
+)
+
 # The runs whose series have yet to be examined for alerts on a branch.
 due = sa.Table(
     "due",

@@ -1,7 +1,7 @@
 """How a branch's suites stand: for the overview, and for badges."""
 
 import itertools
-import statistics
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -93,9 +93,20 @@ def read_case(database: Database, summaries: Sequence[Summary], case: str) -> li
 def _windows(
     connection: Connection, chosen: Sequence[queries.SuiteOnTestbed]
 ) -> list[list[StoredSummary]]:
+    """The last WINDOW runs of each. A commit's files count as one run, however many they are."""
+    found: dict[queries.SuiteOnTestbed, list[StoredSummary]] = {}
+    limit = WINDOW + 1
+    while lacking := [each for each in chosen if each not in found]:
+        for each, files in zip(lacking, queries.latest(connection, lacking, limit), strict=True):
+            places = [list(same) for _, same in itertools.groupby(files, _place)]
+            cut = len(files) == limit  # The oldest commit may have more files, so it is left out.
+            window = [entry for same in places[cut:] for entry in _join_shards(same)]
+            if len(window) >= WINDOW or not cut:
+                found[each] = window[-WINDOW:]
+        limit *= 4
     return [
-        [entry for at, entry in enumerate(window) if not _fragment(entry, window[:at])]
-        for window in map(_join_shards, queries.latest(connection, chosen, WINDOW))
+        [entry for at, entry in enumerate(found[each]) if not _fragment(entry, found[each][:at])]
+        for each in chosen
     ]
 
 
@@ -123,19 +134,16 @@ def _trend(window: Sequence[StoredSummary]) -> SuiteTrend | None:
     return SuiteTrend(metric=metric, direction=direction, change=change, levels=levels)
 
 
-def _join_shards(window: Sequence[StoredSummary]) -> list[StoredSummary]:
-    """Merge each commit's shards. A run that repeats a case is a rerun, and stays separate."""
-    found = []
-    for _, same in itertools.groupby(window, _place):
-        *earlier, whole = same
-        reruns = []
-        for entry in reversed(earlier):
-            if _complements(entry, whole):
-                whole = _with(whole, entry)
-            else:
-                reruns.append(entry)
-        found += [*reversed(reruns), whole]
-    return found
+def _join_shards(files: Sequence[StoredSummary]) -> list[StoredSummary]:
+    """Merge one commit's shards. A run that repeats a case is a rerun, and stays separate."""
+    *earlier, whole = files
+    reruns = []
+    for entry in reversed(earlier):
+        if _complements(entry, whole):
+            whole = _with(whole, entry)
+        else:
+            reruns.append(entry)
+    return [*reversed(reruns), whole]
 
 
 def _place(entry: StoredSummary) -> object:
@@ -155,7 +163,8 @@ def _complements(one: StoredSummary, other: StoredSummary) -> bool:
 
 def _with(whole: StoredSummary, shard: StoredSummary) -> StoredSummary:
     parts = [each.summary for each in (whole, shard)]
-    speedups = [each.speedup for each in parts if each.speedup for _ in range(each.compared)]
+    compared = sum(each.compared for each in parts)
+    logs = sum(each.compared * math.log(each.speedup) for each in parts if each.speedup)
     summary = replace(
         whole.summary,
         shards=(shard.summary.run, *whole.summary.shards),
@@ -164,8 +173,8 @@ def _with(whole: StoredSummary, shard: StoredSummary) -> StoredSummary:
         failed=sum(each.failed for each in parts),
         checked=sum(each.checked for each in parts),
         unchecked_speedups=sum(each.unchecked_speedups for each in parts),
-        compared=len(speedups),
-        speedup=statistics.geometric_mean(speedups) if speedups else None,
+        compared=compared,
+        speedup=math.exp(logs / compared) if compared else None,
     )
     keys = np.concatenate([whole.values[0], shard.values[0]])
     return replace(

@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 ENVELOPE: dict[str, object] = {"format": "speedgate", "version": 1}
 MAX_BYTES = 64 * 2**20
+MAX_RECORD_BYTES = 2**30
+"""One run or record of an export. A run may be made of many files."""
 MAX_LABEL = 250
 UPLOAD_VALUES = 1_000_000
 """The size of one upload: about 20,000 results, which a service stores in a few seconds."""
@@ -85,6 +87,11 @@ def from_json(kind: type[T], value: Any) -> T:
 def write_export(runs: Sequence[Run], **sections: object) -> bytes:
     """An export of these runs. `sections` adds the other members of a project's export."""
     return pydantic_core.to_json(ENVELOPE | {"runs": runs} | sections, inf_nan_mode="null")
+
+
+def write_runs(runs: Sequence[Run]) -> bytes:
+    """A JSON list. Each run is written by a call of its own, so that other threads get a turn."""
+    return b"[" + b",".join(map(_adapter(Run).dump_json, runs)) + b"]"
 
 
 def upload_groups(runs: Sequence[Run]) -> list[list[Run]]:

@@ -6,18 +6,18 @@ from fastapi import Request, Response
 
 from speedgate.db import Database
 from speedgate.diff.schemas import ComparisonQuery
-from speedgate.diff.service import compare, narrowed
+from speedgate.diff.service import narrowed
 from speedgate.diff.tables import comparison_document, overall
 from speedgate.model import DEFAULT_BRANCH, NotFound, Refused, RunStatus, Verdict
 from speedgate.runs.schemas import PageNumber, RunFilter
 from speedgate.runs.service import list_runs
+from speedgate_web.comparisons import PAGE_SIZE
 from speedgate_web.links import link
 from speedgate_web.rendering import render
 from speedgate_web.routing import DatabaseIn, page_router
 
 router = page_router()
 
-PAGE_SIZE = 200
 SUGGESTED = 15
 SEARCHED = 100
 """How many recent runs the suggested branches are taken from."""
@@ -42,7 +42,7 @@ def compare_page(request: Request, database: DatabaseIn) -> Response:
     CompareView.read(given | {"base": DEFAULT_BRANCH, "head": DEFAULT_BRANCH})
     try:
         view = CompareView.read(given)
-        whole = compare(database, view)
+        whole = request.app.state.comparisons.for_page(database, view, view.page)
     except Refused as error:
         status = HTTPStatus.NOT_FOUND if isinstance(error, NotFound) else HTTPStatus.BAD_REQUEST
         choices = _choices(database)

@@ -125,6 +125,10 @@ def shaped(kind: type[T], value: Any, where: str = "") -> T:
 
 def parse_json(text: str) -> Any:
     limit(sum(map(text.count, ",[{")), MAX_VALUES, "JSON values")
+    return parse_any_size(text)
+
+
+def parse_any_size(text: str | bytes) -> Any:
     try:
         return pydantic_core.from_json(text)
     except ValueError as error:
