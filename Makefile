@@ -23,8 +23,8 @@ install: .venv/.built
 run: install
 	exec $(BIN)/speedgate serve --demo $(ARGS)
 
-# Three processes fill two cores, since many tests wait for others. In the files' own order, the
-# slow ones start early.
+# Three processes fill two cores, since many tests wait for others. tests/conftest.py puts the
+# slowest files first.
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 

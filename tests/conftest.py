@@ -23,6 +23,8 @@ def pytest_collection_modifyitems(items):
         on_postgresql = any(isinstance(each, str) and each == "postgresql" for each in parameters)
         if on_postgresql or SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+    # These files take minutes, mostly in waiting. At the end they would leave the cores idle.
+    items.sort(key=lambda item: item.path.parent.name not in ("workers", "watching"))
 
 
 @pytest.fixture

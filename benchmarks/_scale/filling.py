@@ -180,14 +180,15 @@ def _gate(database: Database, old: Sequence[Run], recent: Sequence[Run]) -> None
         database, subject.id, Decision(reason="the check is worth it")
     )
     pulls = [each for each in old if each.base]
+    copied = ("document", "outcome", "unsettled", "lenient")
     for start in range(0, len(pulls), BATCH):
         with database.write() as connection:
             for at, each in enumerate(pulls[start : start + BATCH]):
-                copy = sa.select(run.c.id, run.c.finished, report.c.document).join_from(
+                copy = sa.select(run.c.id, run.c.finished, *report.c[copied]).join_from(
                     run, report, (run.c.id == each.id) & (report.c.id == reports[each.done])
                 )
                 connection.execute(
-                    report.insert().from_select(["run_id", "created", "document"], copy)
+                    report.insert().from_select(["run_id", "created", *copied], copy)
                 )
                 if at % 20 == 0 and each.testbed == history.LAB:
                     place = {"run": each.id, "branch": each.branch, "created": each.created}

@@ -1,6 +1,7 @@
 """The service goes on answering when it is crowded, and takes whatever it can store."""
 
 import contextlib
+import gzip
 import json
 import random
 import socket
@@ -54,11 +55,13 @@ def test_waiting_imports_keep_nobody_from_reading(service, database):
 
 def test_a_small_import_is_stored_between_the_runs_of_a_large_one(service, database):
     with ThreadPoolExecutor(1) as client:
-        large = client.submit(service.http.post, IMPORTS, content=table(16, 3_000))
+        large = client.submit(
+            service.http.post, IMPORTS, content=gzip.compress(table(12, 3_000).encode())
+        )
         eventually(lambda: list_runs(database, RunFilter(limit=1)))
         (small,) = service.http.post(IMPORTS, content=table(1, 1, 2)).json()
         ids = [each["id"] for each in large.result().json()]
-    assert len(ids) == 16
+    assert len(ids) == 12
     assert ids[0] < small["id"] < ids[-1]
 
 

@@ -80,7 +80,7 @@ def test_a_submitted_run_fills_in_place_until_it_is_over(sandbox, browse):
 
     page.get_by_role("link", name="first").click()
     expect(page.locator(".charts .main-svg .scatterlayer .point").first).to_be_visible()
-    expect(page.locator(".charts h3")).to_have_text(["candidate", "loop"])
+    expect(page.locator(".charts h3")).to_have_text(["your code", "loop"])
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 

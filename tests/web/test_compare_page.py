@@ -133,7 +133,6 @@ def test_markdown_is_copied_with_or_without_the_clipboard_api(api, sides, browse
         expect(page.locator("#markdown")).to_be_hidden()
 
 
-@only_sqlite
 def test_later_pages_continue_the_comparison_that_the_first_began(api, database):
     def cases(value):
         return [timing(value, f"case{n}") for n in range(compare.PAGE_SIZE + 1)]

@@ -17,13 +17,14 @@ class RecentComparisons:
         self._kept: dict[object, tuple[float, Comparison]] = {}
 
     def for_page(self, database: Database, query: ComparisonQuery, page: int) -> Comparison:
-        """A first page is always judged anew. Later ones continue it, so no row is seen twice."""
+        """A first page is always judged anew. Later ones continue the latest first page."""
         key = database.project, query.base, query.head, query.testbed, query.threshold
         made, known = self._kept.get(key, (0, None))
         if known and page > 1 and time.monotonic() - made < SECONDS:
             return known
         whole = compare(database, query)
-        others = [each for each in self._kept.items() if each[0] != key]
-        new = [(key, (time.monotonic(), whole))] * (len(whole.rows) > PAGE_SIZE)
-        self._kept = dict([*others, *new][-KEPT:])  # Replaced whole, since threads share it.
+        kept = [each for each in self._kept.items() if each[0] != key]
+        if len(whole.rows) > PAGE_SIZE:
+            kept.append((key, (time.monotonic(), whole)))
+        self._kept = dict(kept[-KEPT:])  # Replaced whole, since threads share it.
         return whole

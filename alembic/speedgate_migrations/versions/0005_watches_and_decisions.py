@@ -1,4 +1,4 @@
-"""Add watched repositories, investigations, hidden runs and the record of decisions."""
+"""Add watched repositories, investigations, hidden runs, decisions and uploads in parts."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -4,7 +4,7 @@ import contextlib
 import os
 import tempfile
 import threading
-from collections.abc import AsyncIterator, Generator
+from collections.abc import AsyncIterator, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -15,33 +15,45 @@ from starlette.requests import ClientDisconnect
 
 from speedgate.api.routing import DatabaseIn
 from speedgate.archive.export import export as export_lines
+from speedgate.db import Database
 from speedgate.model import Overloaded
 
 router = APIRouter(tags=["runs"])
 
 AT_ONCE = 2
 """How many exports may be reading the database."""
+DOWNLOADS = 8
+"""How many may have a temporary file."""
 STALL_SECONDS = 60
 """A client that takes nothing for this long is dropped."""
 CHUNK = 2**18
 POLL_SECONDS = 0.02
-_slots = threading.BoundedSemaphore(AT_ONCE)
+_readers = threading.BoundedSemaphore(AT_ONCE)
+_downloads = threading.BoundedSemaphore(DOWNLOADS)
 
 
 @router.get("/export")
 def export(database: DatabaseIn) -> Response:
     """All that the project holds, except runs under way and tokens. /imports takes it back."""
     download = {"Content-Disposition": f'attachment; filename="speedgate-{database.project}.json"'}
-    return _Download(_in_slot(export_lines(database)), download)
+    with contextlib.ExitStack() as held:
+        held.enter_context(_slot(_downloads, f"{DOWNLOADS} downloads"))
+        return _Download(_lines(database), download, held)
 
 
-def _in_slot(lines: Generator[str, None, None]) -> Generator[str, None, None]:
-    if not _slots.acquire(blocking=False):
-        raise Overloaded(f"{AT_ONCE} exports are under way: try again when one has ended")
+def _lines(database: Database) -> Generator[str, None, None]:
+    with _slot(_readers, f"{AT_ONCE} exports"):
+        yield from export_lines(database)
+
+
+@contextlib.contextmanager
+def _slot(slots: threading.BoundedSemaphore, all_of_them: str) -> Iterator[None]:
+    if not slots.acquire(blocking=False):
+        raise Overloaded(f"{all_of_them} are under way: try again when one has ended")
     try:
-        yield from lines
+        yield
     finally:
-        _slots.release()
+        slots.release()
 
 
 class _Download(StreamingResponse):
@@ -50,9 +62,13 @@ class _Download(StreamingResponse):
     So a slow client holds no snapshot of the database, and keeps nobody else from exporting.
     """
 
-    def __init__(self, lines: Generator[str, None, None], headers: dict[str, str]) -> None:
+    def __init__(
+        self, lines: Generator[str, None, None], headers: dict[str, str], held: contextlib.ExitStack
+    ) -> None:
+        """It takes over what is `held`, and lets go of that when the download ends."""
         first = next(lines)  # Before the headers go out, so that an error gets its status.
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = held.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._held = held.pop_all()
         self._wanted = True
         thread = ThreadPoolExecutor(1)
         self._writing = thread.submit(self._write, first, lines)
@@ -88,4 +104,4 @@ class _Download(StreamingResponse):
                 await super().__call__(scope, receive, send_in_time)
         finally:
             self._wanted = False
-            self._writing.add_done_callback(lambda _: self._file.close())
+            self._writing.add_done_callback(lambda _: self._held.close())

@@ -1,5 +1,7 @@
 """Uploads of result files."""
 
+import io
+import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,6 +11,7 @@ from typing import Annotated
 from anyio import CapacityLimiter, Lock, to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
 
+from speedgate._text import unzipped
 from speedgate.access.model import Scope
 from speedgate.api.routing import AddressIn, BodyIn, DatabaseIn
 from speedgate.archive import storing, uploads
@@ -21,7 +24,7 @@ from speedgate.runs.schemas import Labels
 router = APIRouter(tags=["runs"])
 
 SMALL = 2**20
-"""The bytes of the largest file that does not queue behind large ones."""
+"""The bytes of the largest file, once unzipped, that does not queue behind large ones."""
 THREADS = 4
 """How many projects may be storing at once. Each takes a database connection."""
 FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -61,7 +64,14 @@ async def import_runs(
             return next(iter(found.parts))
         return Archive(tuple(found.plain_runs()))
 
-    return await _store(request, read, address, large=len(file) > SMALL)
+    return await _store(request, read, address, large=_is_large(file))
+
+
+def _is_large(file: bytes) -> bool:
+    try:
+        return len(unzipped(io.BytesIO(file)).read(SMALL + 1)) > SMALL
+    except (OSError, EOFError, zlib.error):
+        return False  # Reading it will say what is wrong.
 
 
 @router.put("/uploads/{name}/{number}", status_code=204, openapi_extra=FILE_BODY)
@@ -71,7 +81,7 @@ def upload_part(
     file: BodyIn,
     database: DatabaseIn,
 ) -> None:
-    """Keep one part of an export that is too large for one request, for a day at most."""
+    """Keep one part of an export that is too large for one request. Join them within a day."""
     uploads.add_part(database, name, number, file)
 
 
@@ -96,10 +106,10 @@ async def _store(
         archive = await to_thread.run_sync(read)
         if archive.needs_admin:
             _demand_admin(request)
-        for part in archive.in_parts():
+        for batch in archive.in_batches():
             async with queues.stores[database.project]:
                 imported = await to_thread.run_sync(
-                    storing.store_archive, database, part, limiter=queues.threads
+                    storing.store_archive, database, batch, limiter=queues.threads
                 )
             runs += (replace(run, url=f"{address}/runs/{run.id}") for run in imported.runs)
             new += imported.new or 0

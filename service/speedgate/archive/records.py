@@ -15,6 +15,9 @@ from speedgate.gate.commands import with_accept_command
 from speedgate.model import Acceptance, Alert, Landmark, LoggedDecision, Quantity, Report, Row, Run
 from speedgate.runs import serialization
 
+BATCH_RESULTS = 5_000
+"""About half a second of storing."""
+
 Numbering = Callable[[int], int]
 """Gives a run's new number, or raises KeyError."""
 
@@ -149,8 +152,6 @@ Origins and pending runs follow the alerts: an origin marks its series as examin
 run may be examined at once.
 """
 
-PART_RESULTS = 5_000
-
 ADMIN_ONLY = (PinRecord, AcceptanceRecord, AlertRecord, DecisionRecord)
 """What only an admin may store."""
 
@@ -165,12 +166,15 @@ class Archive:
     needs_admin: bool = False
     """This part or another one holds a record that only an admin may store."""
 
-    def in_parts(self) -> Iterator["Archive"]:
-        """Parts that each take a short transaction. Runs stay whole, and the records come last."""
+    def in_batches(self) -> Iterator["Archive"]:
+        """Groups of whole runs, which each take a short transaction.
+
+        An archive with records stays whole, since a faulty record must undo its runs too.
+        """
         start = size = 0
-        for at, run in enumerate(self.runs):
-            if size and size + len(run.results) > PART_RESULTS:
-                yield replace(self, runs=self.runs[start:at], records=self.records and ())
+        for at, run in enumerate(() if self.records else self.runs):
+            if size and size + len(run.results) > BATCH_RESULTS:
+                yield replace(self, runs=self.runs[start:at])
                 start, size = at, 0
             size += 1 + len(run.results)
         yield replace(self, runs=self.runs[start:])

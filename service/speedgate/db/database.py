@@ -286,12 +286,15 @@ def await_server(settings: Settings, waiting: Callable[[], None]) -> None:
 
     A server that answers but refuses us, as for a wrong password, is not waited for.
     """
-    url = _engine(settings.database_url).url if settings.database_url else None
-    if url is None or url.drivername == "sqlite":
+    engine = _engine(settings.database_url) if settings.database_url else None
+    if engine is None or engine.name == "sqlite":
         return
     from psycopg import pq
+    from psycopg.conninfo import make_conninfo
 
-    address = url.set(drivername="postgresql").render_as_string(hide_password=False).encode()
+    _, given = engine.dialect.create_connect_args(engine.url)
+    known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()}
+    address = make_conninfo(**{name: given[name] for name in given.keys() & known}).encode()
     for attempt in itertools.count():
         if pq.PGconn.ping(address) not in (pq.Ping.REJECT, pq.Ping.NO_RESPONSE):
             return

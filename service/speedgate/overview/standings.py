@@ -98,12 +98,12 @@ def _windows(
     limit = WINDOW + 1
     while lacking := [each for each in chosen if each not in found]:
         for each, files in zip(lacking, queries.latest(connection, lacking, limit), strict=True):
-            places = [list(same) for _, same in itertools.groupby(files, _place)]
-            cut = len(files) == limit  # The oldest commit may have more files, so it is left out.
-            window = [entry for same in places[cut:] for entry in _join_shards(same)]
-            if len(window) >= WINDOW or not cut:
-                found[each] = window[-WINDOW:]
-        limit *= 4
+            commits = [list(same) for _, same in itertools.groupby(files, _place)]
+            # The oldest commit that was read may have more files, so one more is needed.
+            if len(commits) > WINDOW or len(files) < limit:
+                joined = [entry for same in commits[-WINDOW:] for entry in _join_shards(same)]
+                found[each] = joined[-WINDOW:]
+        limit *= 6
     return [
         [entry for at, entry in enumerate(found[each]) if not _fragment(entry, found[each][:at])]
         for each in chosen

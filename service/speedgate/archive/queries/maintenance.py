@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from speedgate.db import Connection, database
-from speedgate.db.schema import Moment, metadata, project, result, run, sample, token
+from speedgate.db.schema import Moment, metadata, project, result, run, sample, token, upload_part
 from speedgate.model import Refused
 
 BATCH = 10_000
@@ -31,6 +31,8 @@ def copy(source: Connection, target: Connection) -> dict[str, int]:
         target.execute(table.delete())
     counts = dict.fromkeys(metadata.tables, 0)
     for table in metadata.sorted_tables:
+        if table is upload_part:  # They are large, and of no use once their upload has ended.
+            continue
         query = table.select().order_by(*table.primary_key).execution_options(yield_per=BATCH)
         for rows in source.execute(query).partitions():
             load(target, table, rows)

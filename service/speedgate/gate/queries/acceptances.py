@@ -52,7 +52,9 @@ def by_id(connection: Connection, ids: Collection[int]) -> list[Acceptance]:
 
 
 def of_run(connection: Connection, run_id: int) -> list[Acceptance]:
-    return _where(connection, table.c.run_id == run_id)
+    # In one query, SQLite would choose the project's index over the run's.
+    ids = connection.scalars(sa.select(table.c.id).filter_by(run_id=run_id)).all()
+    return by_id(connection, ids) if ids else []
 
 
 def in_force(connection: Connection, run_id: int, branch: str) -> list[Acceptance]:
