@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from speedgate.analysis.verdicts import judging
-from speedgate.analysis.verdicts.history import WINDOW, PastResults, StoredRow, from_history
+from speedgate.analysis.verdicts.history import WINDOW, from_history
 from speedgate.analysis.verdicts.levels import Floats
-from speedgate.analysis.verdicts.scales import PastValues
+from speedgate.analysis.verdicts.past import PastResults
 from speedgate.model import Policy, Result, Row, Status
 
 EARLIER_RUNS = (3, 8, 20, WINDOW)
@@ -45,13 +45,11 @@ def recorded(path: Path) -> Floats:
 
 def gate(past: Floats, commit: list[Floats]) -> list[Row]:
     rows = [
-        StoredRow(
-            [Result(suite="", name=str(n), status=Status.OK, value=each[n]) for each in commit],
-            PastResults(PastValues(range(len(values)), values, [None] * len(values))),
-        )
-        for n, values in enumerate(past.T.tolist())
+        [Result(suite="", name=str(n), status=Status.OK, value=each[n]) for each in commit]
+        for n in range(past.shape[1])
     ]
-    return judging.judge(from_history(rows, Policy(), [True] * len(commit)).evidence, Policy())
+    found = from_history(rows, PastResults.of_values(past.T), Policy(), [True] * len(commit))
+    return judging.judge(found.evidence, Policy())
 
 
 def trial(runs: Floats, at: int, earlier: int, planted: int, factor: float) -> list[bool]:

@@ -37,7 +37,7 @@ from speedgate.model import (
     Shift,
     now,
 )
-from speedgate.runs.queries import results, series, summaries
+from speedgate.runs.queries import ending, results, series
 from speedgate.settings import Settings
 
 RECENT = 30
@@ -120,7 +120,9 @@ class _Copier:
             given = {"run": own.id, "model": model.run.id, "factors": json.dumps(factors)}
             for statement in statements:
                 connection.execute(statement, given)
-        summaries.add(connection, [each.id for each in runs])
+        ending.derive(
+            connection, {each.id: results.by_series(connection, each.id) for each in runs}
+        )
         return runs
 
 

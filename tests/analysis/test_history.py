@@ -4,13 +4,14 @@ import json
 import math
 import random
 
+import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from speedgate.analysis.verdicts import judging
-from speedgate.analysis.verdicts.history import PastResults, StoredRow, from_history
-from speedgate.analysis.verdicts.scales import PastValues
+from speedgate.analysis.verdicts.history import from_history
+from speedgate.analysis.verdicts.past import SPEEDUP, PastResults
 from speedgate.model import Baseline, Direction, Policy, Result, Status
 from speedgate.runs.serialization import to_json
 
@@ -18,18 +19,18 @@ RATE = {"metric": "throughput", "unit": "ops/s", "direction": Direction.HIGHER}
 COUNT = {"metric": "breaks", "unit": "", "exact": True}
 
 
-def track(values):
-    return PastValues(range(len(values)), values, [None] * len(values))
-
-
 def evidence(history, head, name="work", **fields):
     result = Result(suite="suite", name=name, status=Status.OK, value=head, **fields)
-    return StoredRow([result], PastResults(track(history)))
+    return [result], PastResults.of_values(np.array([history], float))
+
+
+def weighed(found, threshold=0.05):
+    commits, pasts = zip(*found, strict=True)
+    return from_history(commits, PastResults.stacked(pasts), Policy(threshold=threshold)).evidence
 
 
 def judged(*found, threshold=0.05):
-    policy = Policy(threshold=threshold)
-    return judging.judge(from_history(found, policy).evidence, policy)
+    return judging.judge(weighed(found, threshold), Policy(threshold=threshold))
 
 
 def row(history, head, threshold=0.05, **fields):
@@ -101,8 +102,9 @@ def test_a_gain_that_one_run_shows_is_luck_unless_the_speedup_shows_it_too():
     stock = Baseline(name="stock", value=400, speedup=2, low=2, high=2)
     head = Result(suite="suite", name="work", status=Status.OK, value=200, baselines=(stock,))
     for latest, blocks in ((4, True), (2, False)):
-        past = PastResults(track([200] * 10 + [100]), "stock", track([2] * 10 + [latest]))
-        assert judged(StoredRow([head], past))[0].blocks is blocks
+        figures = PastResults.of_values(np.array([[200] * 10 + [100]])).figures
+        figures[SPEEDUP] = [2] * 10 + [latest]
+        assert judged(([head], PastResults(figures, ["stock"])))[0].blocks is blocks
 
 
 def test_a_rounded_value_may_flicker_between_neighbours():
@@ -119,7 +121,7 @@ def test_the_threshold_is_the_same_factor_in_either_direction():
     assert [row([1050] * 5, each, **RATE).blocks for each in (1001, 1000)] == [False, True]
     assert [row([1000] * 5, each).blocks for each in (1049, 1050)] == [False, True]
     both = [evidence([1000], 500, **RATE), evidence([1], 2), evidence([0], 5)]
-    assert judging.geomean(from_history(both, Policy()).evidence) == pytest.approx(1)
+    assert judging.geomean(weighed(both)) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("runs", [1, 8])
@@ -218,9 +220,6 @@ def test_any_values_give_finite_figures(history, head, fields, width):
     found = evidence(history, head, low=head - width, high=head + width, **fields)
     (result,) = judged(found)
     figures = (result.base, result.change, result.low, result.high, result.detectable)
-    assert all(
-        math.isfinite(each or 0)
-        for each in (*figures, judging.geomean(from_history([found], Policy()).evidence))
-    )
+    assert all(math.isfinite(each or 0) for each in (*figures, judging.geomean(weighed([found]))))
     json.dumps(to_json(result), allow_nan=False)
     assert not (result.blocks and head == history[-1])

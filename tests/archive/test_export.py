@@ -35,7 +35,7 @@ from speedgate.model import (
     Refused,
     RunStatus,
 )
-from speedgate.runs.queries import results, runs
+from speedgate.runs.queries import ending, results, runs
 from speedgate.runs.schemas import Labels, RunFilter
 from speedgate.runs.serialization import to_json
 from speedgate.runs.service import list_runs, read_run
@@ -59,7 +59,7 @@ def measure(database, run):
         run_id, _ = runs.insert(connection, replace(run, status=RunStatus.RUNNING))
         results.add(connection, replace(run, id=run_id), run.results)
         if run.status.over:
-            runs.end(connection, run_id, run.status)
+            ending.end(connection, run_id, run.status)
     return run_id
 
 

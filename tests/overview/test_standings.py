@@ -14,7 +14,7 @@ from speedgate.db import schema
 from speedgate.model import Baseline, Direction, RunStatus, Status
 from speedgate.overview import standings
 from speedgate.overview.schemas import OverviewQuery
-from speedgate.runs.queries import results, runs
+from speedgate.runs.queries import ending, results, runs
 from speedgate.runs.schemas import RunFilter
 from speedgate.runs.service import cancel_run, list_runs, tally_results
 from tests.records import run_of, store_runs, stored, timing, untimed
@@ -210,7 +210,7 @@ def test_a_measured_run_is_summed_up_once_when_it_ends(database):
     assert tally_results(database, list_runs(database, RunFilter(limit=2))) == expected
     assert read_standings(database).suites == ()
     with database.write() as connection:
-        assert [runs.end(connection, 1, RunStatus.FINISHED) for _ in range(2)] == [True, False]
+        assert [ending.end(connection, 1, RunStatus.FINISHED) for _ in range(2)] == [True, False]
     cancel_run(database, 2)
     assert tally_results(database, list_runs(database, RunFilter(limit=2))) == expected
     assert only(database).run == 1

@@ -2,10 +2,15 @@ import math
 
 import pytest
 
-from speedgate_web.charts.results import MAX_ROWS, result_charts
+from speedgate.runs.outline import MOST_CHARTED, Outline
+from speedgate_web.charts.results import result_charts
 from speedgate_web.charts.samples import MAX_MARKS, process_charts, spread_chart
 from speedgate_web.charts.scaling import curves, scaling_chart
 from tests.web.samples import broken, timed
+
+
+def charted(results):
+    return result_charts(results, Outline.of(results))
 
 
 def labels(chart):
@@ -13,14 +18,14 @@ def labels(chart):
 
 
 def test_each_correct_case_is_in_one_chart_and_an_incorrect_one_in_none():
-    speedups, times = result_charts([timed("fast", 4), broken("wrong", "no"), timed("bare")])
+    speedups, times = charted([timed("fast", 4), broken("wrong", "no"), timed("bare")])
     assert labels(speedups) == ["s/fast"]
     assert labels(times) == ["s/bare"]
-    assert result_charts([broken("wrong", "no")]) == []
+    assert charted([broken("wrong", "no")]) == []
 
 
 def test_error_bars_span_the_interval():
-    (chart,) = result_charts([timed("fast", 4)])
+    (chart,) = charted([timed("fast", 4)])
     (trace,) = chart.figure["data"]
     assert trace["x"] == [4]
     assert 4 + trace["error_x"]["array"][0] == pytest.approx(4 * 1.1)
@@ -28,13 +33,13 @@ def test_error_bars_span_the_interval():
 
 
 def test_gains_losses_and_ties_differ_in_shape_as_well_as_colour():
-    (chart,) = result_charts([timed("gain", 4), timed("loss", 0.5), timed("tie", 1.01)])
+    (chart,) = charted([timed("gain", 4), timed("loss", 0.5), timed("tie", 1.01)])
     assert len({trace["marker"]["symbol"] for trace in chart.figure["data"]}) == 3
 
 
 @pytest.mark.parametrize("speedup", [1e-30, 0.02, 1, 1.3, 7, 45, 900, 1e30])
 def test_the_axis_holds_the_reference_line_and_a_readable_number_of_ticks(speedup):
-    (chart,) = result_charts([timed("case", speedup)])
+    (chart,) = charted([timed("case", speedup)])
     axis = chart.figure["layout"]["xaxis"]
     low, high = axis["range"]
     assert axis["type"] == "log"
@@ -44,14 +49,14 @@ def test_the_axis_holds_the_reference_line_and_a_readable_number_of_ticks(speedu
 
 
 def test_a_large_run_is_charted_by_its_extremes_and_says_so():
-    (chart,) = result_charts([timed(f"case{n}", n) for n in range(1, 5001)])
-    assert len(labels(chart)) == MAX_ROWS
+    (chart,) = charted([timed(f"case{n}", n) for n in range(1, 5001)])
+    assert len(labels(chart)) == MOST_CHARTED
     assert {"s/case1", "s/case5000"} <= set(labels(chart))
     assert "5,000 cases" in chart.caption
 
 
 def test_a_ratio_of_memory_is_no_speedup():
-    assert result_charts([timed("heap", 4, metric="peak_memory", unit="bytes")]) == []
+    assert charted([timed("heap", 4, metric="peak_memory", unit="bytes")]) == []
 
 
 def test_a_curve_has_a_line_for_each_variant_and_one_numeric_parameter():

@@ -82,7 +82,7 @@ def section() -> str:
 def link(path: str, /, **query: object) -> str:
     """Parameters that are None are left out, and a list repeats its parameter."""
     given = {name: value for name, value in query.items() if value is not None}
-    text = urlencode(given, doseq=True)
+    text = urlencode(given, doseq=True) if given else ""
     return f"{_root.get()}{path}{'?' * bool(text)}{text}"
 
 

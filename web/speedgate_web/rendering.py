@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -33,6 +32,7 @@ from speedgate_web.links import (
     server,
 )
 from speedgate_web.prose import prose, sentence
+from speedgate_web.table_rows import foldable, table_rows
 
 POLICY = (
     "default-src 'self'",
@@ -51,16 +51,10 @@ HEADERS = {
 }
 RUN_TONES = {RunStatus.FAILED: Tone.BAD, RunStatus.CANCELLED: Tone.MUTED}
 RESULT_TONES = TONES | {Status.OK: Tone.PLAIN}
-JOINTS = re.compile(r"(?<=,)|(?=\[)|(?<=::)|(?<=[^\W\d_][._/])")
 
 
 def _printable(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _foldable(name: str) -> Markup:
-    """Mark where a narrow column may break an id or an operator's name, which has few spaces."""
-    return Markup("<wbr>").join(JOINTS.split(printable(name)))
 
 
 def _moment(when: datetime) -> str:
@@ -84,12 +78,13 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 templates.filters.update(
-    foldable=_foldable, moment=_moment, prose=prose, sentence=sentence, with_terms=terms.with_terms
+    foldable=foldable, moment=_moment, prose=prose, sentence=sentence, with_terms=terms.with_terms
 )
 templates.globals.update(
     abbreviated=abbreviated,
     asset_url=asset_url,
     link=link,
+    table_rows=table_rows,
     now=now,
     page_problem=page_problem,
     here=here,

@@ -1,6 +1,6 @@
 """A run's tables as pages show them: linked, and cut to one page."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from urllib.parse import urlencode
 
@@ -16,20 +16,16 @@ WORST_FIRST = (Tone.BAD, Tone.WARN, Tone.MUTED, Tone.PLAIN)
 
 def page_tables(
     run: Run,
-    chosen: Sequence[Result],
+    around: Sequence[Result],
     shown: Sequence[StoredResult],
-    told: Collection[str] = (),
-    across: str | None = None,
+    view: Arrangement,
     paired: PairedTables | None = None,
 ) -> list[Table]:
-    """One page of the tables, with titles and units chosen to suit all of `chosen`.
-
-    `told` holds the titles of results whose messages the page already shows.
-    """
+    """One page of the tables, with columns and units chosen to suit all of `around`."""
     stored = {each.quantity_key: each for each in shown}
     links = {key: f"/runs/{run.id}/results/{each.series}" for key, each in stored.items()}
-    view = Arrangement(across, links, told)
-    tables = paired.tables(chosen, view) if paired else speedup_tables(chosen, view)
+    view = replace(view, links=links)
+    tables = paired.tables(around, view) if paired else speedup_tables(around, view)
     return [_for_page(run, table, stored) for table in tables]
 
 

@@ -1,4 +1,10 @@
-"""Add watched repositories, investigations, hidden runs, decisions and uploads in parts."""
+"""Add watched repositories, investigations, hidden runs, decisions, uploads and blocks."""
+
+import functools
+import hashlib
+import itertools
+import math
+import struct
 
 import sqlalchemy as sa
 from alembic import op
@@ -7,6 +13,14 @@ revision = "0005"
 down_revision = "0004"
 
 Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+LINE = struct.Struct("<8d")
+FIGURES = sa.text("""
+    SELECT series_id, source, result.value, result.high - result.low, yardstick,
+        name, speedup, baseline.high - baseline.low
+    FROM result LEFT JOIN baseline ON result_id = result.id
+    WHERE run_id = :run AND result.value IS NOT NULL
+    ORDER BY series_id
+""")
 
 
 def upgrade() -> None:
@@ -14,6 +28,8 @@ def upgrade() -> None:
     _add_decisions()
     _add_outcomes()
     _add_uploads()
+    _add_outlines()
+    _add_blocks()
 
 
 def _add_watches() -> None:
@@ -111,3 +127,55 @@ def _add_outcomes() -> None:
             lenient=sa.cast(report.c.document, sa.Text).contains('"accepted": {'),
         )
     )
+
+
+def _add_outlines() -> None:
+    op.create_table(
+        "outline",
+        sa.Column("run_id", Key, nullable=False),
+        sa.Column("document", sa.JSON, nullable=False),
+        sa.Column("notable", sa.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("run_id", name="pk_outline"),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name="fk_outline_run_id"),
+    )
+
+
+def _add_blocks() -> None:
+    block = op.create_table(
+        "block",
+        sa.Column("run_id", Key, nullable=False),
+        sa.Column("number", Key, nullable=False),
+        sa.Column("packed", sa.LargeBinary, nullable=False),
+        sa.PrimaryKeyConstraint("run_id", "number", name="pk_block"),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name="fk_block_run_id"),
+    )
+    connection = op.get_bind()
+    runs = sa.text("SELECT id FROM run WHERE status = 'finished' AND NOT paired ORDER BY id")
+    for run_id in connection.scalars(runs).all():
+        rows = connection.execute(FIGURES, {"run": run_id}).all()
+        for number, own in itertools.groupby(rows, lambda row: row[0] // 1024):
+            packed = b"".join(
+                LINE.pack(
+                    owner,
+                    _number(source),
+                    value,
+                    _known(width),
+                    _known(yardstick),
+                    _number(name),
+                    _known(speedup),
+                    _known(its_width),
+                )
+                for owner, source, value, width, yardstick, name, speedup, its_width in own
+            )
+            connection.execute(
+                block.insert(), {"run_id": run_id, "number": number, "packed": packed}
+            )
+
+
+def _known(figure: float | None) -> float:
+    return math.nan if figure is None else figure
+
+
+@functools.lru_cache(maxsize=4096)
+def _number(text: str | None) -> int:
+    return 0 if text is None else int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])

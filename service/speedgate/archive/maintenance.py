@@ -10,7 +10,7 @@ from pathlib import Path
 from speedgate.archive.queries import maintenance
 from speedgate.db import Database
 from speedgate.model import Conflict, Refused, RunStatus, now
-from speedgate.runs.queries import runs
+from speedgate.runs.queries import ending, runs
 
 PRUNED_AT_ONCE = 2_000
 
@@ -60,7 +60,7 @@ def restore(database: Database, path: Path, scratch: Path) -> dict[str, int]:
                     queue.enqueue(target, job.id, job.pool, watched=job.watched)
                 else:
                     why = "it was under way when the backup was taken: run it again"
-                    runs.end(target, job.id, RunStatus.FAILED, why)
+                    ending.end(target, job.id, RunStatus.FAILED, why)
     return counts
 
 

@@ -414,6 +414,24 @@ summary = sa.Table(
     sa.Index("ix_summary_track", "track", "date", "run_id"),
 )
 
+# The figures of a finished run that is not paired, once more. See runs/queries/blocks.py.
+block = sa.Table(
+    "block",
+    metadata,
+    sa.Column("run_id", sa.ForeignKey("run.id"), primary_key=True),
+    sa.Column("number", Key, primary_key=True),
+    sa.Column("packed", sa.LargeBinary, nullable=False),
+)
+
+# What a large run's page says of all its results, and the series that it shows on every page.
+outline = sa.Table(
+    "outline",
+    metadata,
+    sa.Column("run_id", sa.ForeignKey("run.id"), primary_key=True),
+    sa.Column("document", sa.JSON, nullable=False),
+    sa.Column("notable", sa.JSON, nullable=False),
+)
+
 project = sa.Table(
     "project",
     metadata,

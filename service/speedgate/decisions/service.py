@@ -23,7 +23,7 @@ from speedgate.model import (
     unknown,
 )
 from speedgate.operation import operation
-from speedgate.runs.queries import decisions, pending, runs
+from speedgate.runs.queries import decisions, ending, pending
 from speedgate.runs.service import find
 
 
@@ -71,7 +71,7 @@ def follow_record(connection: Connection, run_id: int) -> None:
     run = find(connection, run_id)
     if not said or said[-1] is run.hidden:
         return
-    runs.set_hidden(connection, run_id, hidden=said[-1])
+    ending.set_hidden(connection, run_id, hidden=said[-1])
     pending.mark(connection, [run_id])
     if said[-1]:
         moved = functools.partial(_without_run, connection, run)

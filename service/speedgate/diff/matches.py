@@ -7,7 +7,8 @@ from datetime import datetime
 from speedgate.analysis.timing import estimates
 from speedgate.analysis.verdicts import judging
 from speedgate.analysis.verdicts.evidence import Evidence, missing
-from speedgate.analysis.verdicts.history import StoredRow, from_history
+from speedgate.analysis.verdicts.history import HistoryEvidence, from_history
+from speedgate.analysis.verdicts.past import PastResults
 from speedgate.analysis.verdicts.two_runs import ending_with
 from speedgate.db import Connection, project_of
 from speedgate.diff import queries
@@ -32,6 +33,10 @@ class Match:
     evidence: Evidence | None = None
     row: Row | None = None
     """None if the sides cannot be compared."""
+
+
+Comparable = tuple[Match, SideResult, Result]
+"""A match, its base, and its head with only the baseline that both sides have."""
 
 
 @dataclass
@@ -102,7 +107,7 @@ def of_chosen_runs(connection: Connection, of: Sides, policy: Policy) -> Matches
     )
     matches = []
     # Runs with the same date have the same history, so it is read once for each date.
-    comparable: dict[datetime, list[tuple[Match, SideResult, Result]]] = {}
+    comparable: dict[datetime, list[Comparable]] = {}
     for key in news | olds:
         old, new = olds.get(key), news.get(key)
         measured = old if old and old.result.value is not None else None
@@ -124,12 +129,7 @@ def of_chosen_runs(connection: Connection, of: Sides, policy: Policy) -> Matches
                     head = replace(head, baselines=match.rivals[1:] if match.rivals else ())
                 comparable.setdefault(runs[measured.run].date, []).append((match, measured, head))
         matches.append(match)
-    weighed = [
-        each for group in comparable.values() for each in _with_history(connection, runs, group)
-    ]
-    history = from_history([row for _, row in weighed], policy)
-    for (match, _), found in zip(weighed, history.evidence, strict=True):
-        match.evidence = found
+    history = _weigh(connection, runs, list(comparable.values()), policy)
 
     by_run: dict[int, list[Evidence]] = {}
     for match in matches:
@@ -144,25 +144,34 @@ def of_chosen_runs(connection: Connection, of: Sides, policy: Policy) -> Matches
     return Matches(matches, doubts(evidence, list(rows.values()), history, policy))
 
 
-def _with_history(
+def _weigh(
     connection: Connection,
     runs: Mapping[int, Run],
-    group: Sequence[tuple[Match, SideResult, Result]],
-) -> list[tuple[Match, StoredRow]]:
-    """Give each match its history, as if the base's branch ended at the base."""
+    groups: Sequence[Sequence[Comparable]],
+    policy: Policy,
+) -> HistoryEvidence:
+    """Give each match its evidence."""
+    if not groups:
+        return HistoryEvidence()
+    every = [each for group in groups for each in group]
+    past = PastResults.stacked([_history(connection, runs, group) for group in groups])
+    history = from_history([[head] for *_, head in every], past, policy)
+    for (match, *_), found in zip(every, history.evidence, strict=True):
+        match.evidence = found
+    return history
+
+
+def _history(
+    connection: Connection, runs: Mapping[int, Run], group: Sequence[Comparable]
+) -> PastResults:
+    """Each match's history, as if the base's branch ended at the base."""
     last = runs[max(old.run for _, old, _ in group)]
     history = BranchHistory(
         connection, replace(last, commit=None, base=None, base_date=None), last.branch
     )
-    windows = history.of_series({old.series: head for _, old, head in group})
-    rows = []
-    for match, old, head in group:
-        window = windows.get(old.series)
-        past = window.past if window else None
-        if not (window and past and window.runs[-1] == old.run):
-            past = ending_with(past, old.run, old.result, match.rivals[0] if match.rivals else None)
-        rows.append((match, StoredRow([head], past)))
-    return rows
+    heads, owners = [head for *_, head in group], [old.series for _, old, _ in group]
+    bases = [(old.run, old.result, match.rivals and match.rivals[0]) for match, old, _ in group]
+    return ending_with(history.windows(heads, owners).past, bases)
 
 
 def _rivals(old: Result, new: Result) -> tuple[Baseline, Baseline] | None:

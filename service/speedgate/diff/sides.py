@@ -233,7 +233,7 @@ class NearbyRuns:
 
 
 def neighbours(database: Database, run: Run) -> NearbyRuns:
-    if run.paired or not run.results:  # A paired run holds its own base.
+    if run.paired or not run.done:  # A paired run holds its own base.
         return NearbyRuns()
     with database.read() as connection:
         previous = _latest(connection, replace(run, base=None, base_date=None), run.branch)

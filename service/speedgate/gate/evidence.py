@@ -4,13 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from speedgate.analysis.verdicts.acceptances import spent
 from speedgate.analysis.verdicts.evidence import Evidence, from_pairs, missing
-from speedgate.analysis.verdicts.history import HistoryEvidence, StoredRow, from_history
+from speedgate.analysis.verdicts.history import Commit, HistoryEvidence, from_history
+from speedgate.analysis.verdicts.past import RUN
 from speedgate.db import Connection
 from speedgate.gate.commands import reproduce_command
 from speedgate.gate.queries import acceptances
-from speedgate.gate.queries.history import BranchHistory, Window
+from speedgate.gate.queries.history import BranchHistory
+from speedgate.gate.queries.windows import Window
 from speedgate.model import (
     DETACHED,
     WHOLE_SUITE,
@@ -24,7 +28,7 @@ from speedgate.model import (
     abbreviated,
 )
 from speedgate.render.figures import count, percent
-from speedgate.runs.queries import decisions, results, runs
+from speedgate.runs.queries import decisions, results, runs, series
 
 RECENT_RUNS = 200
 """How many runs to search for an earlier one with the same request, to find missing cases."""
@@ -109,24 +113,32 @@ def _stored(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
     commit = _commit_results(connection, run, history.reruns)
     firsts = [next(filter(None, each)) for each in commit]
     hidden = decisions.hidden_suites(connection)
-    stored = zip(firsts, history.windows(firsts), strict=True)
-    windows = [None if each.suite in hidden else window for each, window in stored]
-    rows = [
-        _stored_row(each, window, history.reruns)
-        for each, window in zip(commit, windows, strict=True)
+    ends, past = history.windows(firsts, series.ids(connection, firsts, run.testbed))
+    windows = [
+        None if each.suite in hidden else end for each, end in zip(firsts, ends, strict=True)
     ]
-    rows = [row if row and not policy.ignores(row.result) else None for row in rows]
+    # A run of the same commit is in a window only if there is no other. It is then no rerun.
+    in_window = np.array(
+        [(past.figures[RUN] == each.id).any(axis=1) for each in (run, *history.reruns)]
+    )
+    rows = [
+        _valid(each, apart) if window and window.base_run and not policy.ignores(first) else None
+        for each, first, window, apart in zip(
+            commit, firsts, windows, (~in_window.T).tolist(), strict=True
+        )
+    ]
+    lines = [n for n, row in enumerate(rows) if row]
     # `gate --rerun` stays on one machine, and a file has no yardstick to tell its speed by.
     independent = [not (each.rerun_of and each.tool) for each in (run, *history.reruns)]
-    judged = from_history([row for row in rows if row], policy, independent)
+    judged = from_history([row for row in rows if row], past.series(lines), policy, independent)
+    used = past.runs_of([n for n, row in enumerate(rows) if row and row[0]])
     compared, windows = iter(judged.evidence), windows[: len(run.results)]
-    lasts = {window.runs[-1] for window in windows if window and window.runs}
+    lasts = {window.base_run for window in windows if window and window.base_run}
     by_date = sorted(runs.by_id(connection, lasts), key=lambda each: each.date, reverse=True)
     references = {each.id: each for each in by_date}
     unknown = [each for each, window in zip(run.results, windows, strict=True) if not window]
     elsewhere = iter(history.other_testbeds(unknown))
     evidence: list[Evidence] = []
-    used: set[int] = set()
     for result, window, row in zip(firsts, windows, rows, strict=False):
         testbed = None if window else next(elsewhere)
         if result.status is Status.SKIPPED:
@@ -135,9 +147,8 @@ def _stored(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
                     missing(result, window.latest, window.last_run, f"skipped: {result.message}")
                 )
             continue
-        if row and row.commit[0]:
+        if row and row[0]:
             found = next(compared)
-            used.update(row.past.own.runs)
         elif result.status.broken:
             found = Evidence(
                 result=result,
@@ -150,7 +161,7 @@ def _stored(connection: Connection, run: Run, policy: Policy) -> RunEvidence:
                 base_run=window and window.last_run,
                 message=_why_new(window, testbed),
             )
-        last = references.get(window.runs[-1]) if window and window.runs else None
+        last = references.get(window.base_run) if window and window.base_run else None
         if command := reproduce_command(run, result, last.commit if last else None, policy):
             found = replace(found, reproduce=command)
         evidence.append(found)
@@ -199,18 +210,13 @@ def _commit_results(
     return [[own.get(key) for own in keyed] for key in {key: None for own in keyed for key in own}]
 
 
-def _stored_row(
-    commit: Sequence[Result | None], window: Window | None, reruns: Sequence[Run]
-) -> StoredRow | None:
-    if not (window and window.past):
-        return None
-    # A run of the same commit is in the window only if there is no other. It is then no rerun.
-    apart = [True, *(each.id not in window.runs for each in reruns)]
+def _valid(commit: Commit, apart: Sequence[bool]) -> Commit | None:
+    """The results that can be judged, of the runs that are `apart` from the row's window."""
     valid = [
         each if each and each.status is Status.OK and ok else None
         for each, ok in zip(commit, apart, strict=True)
     ]
-    return StoredRow(valid, window.past) if any(valid) else None
+    return valid if any(valid) else None
 
 
 def _why_new(window: Window | None, other_testbed: str | None) -> str | None:

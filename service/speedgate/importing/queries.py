@@ -11,7 +11,7 @@ from speedgate.db.schema import origin, result
 from speedgate.db.schema import run as table
 from speedgate.model import Direction, Result, Run, is_commit_id
 from speedgate.model.commits import abbreviations
-from speedgate.runs.queries import results, runs, series, summaries
+from speedgate.runs.queries import ending, results, runs, series
 
 T = TypeVar("T")
 
@@ -151,9 +151,8 @@ def rewrite(connection: Connection, changes: Sequence[Rewrite]) -> None:
     owners = sa.select(result.c.id).where(database.among(result.c.run_id, run_ids))
     for side in (schema.baseline, schema.detail, schema.sample, schema.profile):
         connection.execute(side.delete().where(side.c.result_id.in_(owners)))
-    for own in (result, schema.summary):
-        connection.execute(own.delete().where(database.among(own.c.run_id, run_ids)))
-    results.add_all(connection, [change.new for change in changes])
+    connection.execute(result.delete().where(database.among(result.c.run_id, run_ids)))
+    held = results.add_all(connection, [change.new for change in changes])
     left: set[int | None] = set()
     for old, names, new in changes:
         values = {name: getattr(new, name) for name in READING} | {"old_names": False}
@@ -162,7 +161,7 @@ def rewrite(connection: Connection, changes: Sequence[Rewrite]) -> None:
         after = series.ids(connection, names, new.testbed)
         _follow(connection, old.id, dict(zip(before, after, strict=True)))
         left.update(before)
-    summaries.add(connection, run_ids)
+    ending.derive_again(connection, held)
     _drop_unused(connection, set(filter(None, left)))
 
 
@@ -180,12 +179,9 @@ def _follow(connection: Connection, run_id: int, moves: Mapping[int | None, int 
 
 
 def _drop_unused(connection: Connection, series_ids: set[int]) -> None:
-    """Delete the series that nothing refers to any more, and the tracks that have no run left."""
+    """Delete the series that nothing refers to any more."""
     for user in (result, *(column.table for column in REFERENCES)):
         used = sa.select(user.c.series_id).where(database.among(user.c.series_id, series_ids))
         series_ids = series_ids - set(connection.scalars(used.distinct()))
     connection.execute(origin.delete().where(database.among(origin.c.series_id, series_ids)))
     connection.execute(schema.series.delete().where(database.among(schema.series.c.id, series_ids)))
-    track = schema.track
-    summarised = sa.exists().where(schema.summary.c.track == track.c.key)
-    connection.execute(track.delete().where(track.c.project == project_of(connection), ~summarised))

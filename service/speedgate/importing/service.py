@@ -14,7 +14,7 @@ from speedgate.importing.records import ASSUMED_DIRECTIONS
 from speedgate.model import Imported, Run, same_commit
 from speedgate.model.commits import SHORTEST_ID, abbreviations, are_one_commit
 from speedgate.runs import serialization
-from speedgate.runs.queries import ancestry, pending, results, runs, summaries
+from speedgate.runs.queries import ancestry, ending, pending, results, runs
 from speedgate.runs.service import load
 
 
@@ -55,9 +55,8 @@ def add_runs(
         queries.mark_as_old(connection, old)
     added = {digest: replace(run, id=ids[digest]) for digest, run in new.items()}
     ancestry.save(connection, {run.id: run.ancestry for run in added.values()})
-    results.add_all(connection, list(added.values()))
+    ending.derive(connection, results.add_all(connection, list(added.values())))
     pending.mark(connection, watched(connection, ids.values()) if examined else ids.values())
-    summaries.add(connection, list(ids.values()))
     stored = [
         added[digest].without_samples() if digest in added else load(connection, known[digest])
         for digest in chosen

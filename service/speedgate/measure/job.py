@@ -18,7 +18,7 @@ from speedgate.gate.queries import reports
 from speedgate.measure.processes.load import load_average
 from speedgate.measure.processes.lock import machine_lock
 from speedgate.model import Refused, Report, Request, Result, Run, RunStatus, Unavailable
-from speedgate.runs.queries import claims, pending, results, runs
+from speedgate.runs.queries import claims, ending, pending, results, runs
 from speedgate.runs.service import find, read_run
 from speedgate.settings import Settings
 
@@ -159,7 +159,7 @@ class Job:
             also(connection)
             if report:
                 reports.add(connection, report)
-            runs.end(connection, self.run_id, status, message)
+            ending.end(connection, self.run_id, status, message)
             pending.mark(connection, [self.run_id])
 
         with contextlib.suppress(Cancelled):
@@ -217,7 +217,7 @@ def fail_abandoned(database: Database, settings: Settings) -> None:
     """Fail the runs of killed commands. Call it with the machine's lock, which they also held."""
     with database.write() as connection:
         for run_id in runs.owned_by(connection, _owner(settings)):
-            runs.end(connection, run_id, RunStatus.FAILED, "the command measuring it was killed")
+            ending.end(connection, run_id, RunStatus.FAILED, "the command measuring it was killed")
 
 
 def _owner(settings: Settings) -> str:

@@ -130,7 +130,10 @@ class Policy:
     rules: tuple[Rule, ...] = ()
 
     def rule_for(self, case: Quantity) -> Rule | None:
-        return next((rule for rule in self.rules if rule.selects(case)), None)
+        for rule in self.rules:
+            if rule.selects(case):
+                return rule
+        return None
 
     def ignores(self, case: Quantity) -> bool:
         rule = self.rule_for(case)

@@ -1,6 +1,5 @@
 """What was measured."""
 
-import copy
 import json
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -20,6 +19,7 @@ Samples = tuple[tuple[float, ...], ...]
 
 
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
+_quoted = json.encoder.encode_basestring_ascii
 
 
 class Status(StrEnum):
@@ -59,7 +59,7 @@ class Case:
     @property
     def label(self) -> str:
         """The id without its suite."""
-        values = ",".join(f"{key}={value}" for key, value in self.params.items())
+        values = ",".join([f"{key}={value}" for key, value in self.params.items()])
         return f"{self.name}[{values}]" if values else self.name
 
     @property
@@ -71,7 +71,7 @@ class Case:
         """Equal for equal cases, in whichever order their parameters were listed."""
         # Builds the JSON of a list by hand, for speed: imports call this very often.
         params = _sorted_json(self.params) if self.params else "{}"
-        return f"[{_sorted_json(self.suite)}, {_sorted_json(self.name)}, {params}]"
+        return f"[{_quoted(self.suite)}, {_quoted(self.name)}, {params}]"
 
     @property
     def case_fields(self) -> dict[str, Any]:
@@ -193,8 +193,8 @@ class Result(Quantity):
         """A copy without raw samples and profiles."""
         if not (self.samples or self.profiles):
             return self
-        bare = copy.copy(self)  # `replace` would take a tenth of an import's time.
-        vars(bare).update(samples={}, profiles={})
+        bare = object.__new__(type(self))  # `replace` would take a tenth of an import's time.
+        vars(bare).update(vars(self), samples={}, profiles={})
         return bare
 
     @property

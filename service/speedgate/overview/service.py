@@ -11,10 +11,10 @@ from speedgate.overview.model import PoolStatus, SuiteSoFar, WorkerStatus
 from speedgate.overview.schemas import OverviewQuery
 from speedgate.overview.standings import Standings, read_standings
 from speedgate.overview.workers import known_workers, pools
+from speedgate.runs.outline import Average
 from speedgate.runs.queries import results, runs
 from speedgate.runs.schemas import RunFilter
 from speedgate.runs.service import with_unserved
-from speedgate.runs.speedups import geomean_text
 from speedgate.watching.service import known_watches
 
 ALERTS = 10
@@ -75,7 +75,7 @@ def suites_under_way(database: Database, shown: Sequence[Run]) -> list[SuiteSoFa
                     run=run.id,
                     cases=len({each.key for each in own}),
                     broken=len({each.key for each in own if each.status.broken}),
-                    speedup=geomean_text(own),
+                    speedup=Average.of(own).text,
                 )
                 for suite, own in suites.items()
             ]

@@ -15,6 +15,7 @@ from speedgate.render.cases import (
     parameter_text,
 )
 from speedgate.render.tables import Cell, Column, Remark, Table
+from speedgate.runs.outline import Average
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Arrangement:
     """On a page: the address of each of its results, by `quantity_key`. Other rows are left out."""
     told: Collection[str] = ()
     """The titles of the results whose messages are shown elsewhere."""
+    averages: Mapping[str, Average] | None = None
+    """Each suite's average speedup, if the tables are given only a part of its results."""
 
     def link(self, result: Result) -> str | None:
         return self.links.get(result.quantity_key) if self.links else None

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 
 from speedgate.db import Database
 from speedgate.model import Case, NotFound, Result, Run, StoredResult
-from speedgate.runs.queries import results, series
-from speedgate.runs.service import find
-from speedgate.runs.speedups import geomean_speedup, groups
+from speedgate.runs.arrangement import check_across
+from speedgate.runs.outline import Average, Outline
+from speedgate.runs.queries import outlines, results, series
+from speedgate.runs.schemas import ResultFilter
+from speedgate.runs.service import find, read_run
+from speedgate.runs.speedups import groups
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ def listing(
     shown = chosen[(page - 1) * size : page * size]
     with database.read() as connection:
         ids = series.ids(connection, shown, run.testbed)
-    means = ((suite, geomean_speedup(group)) for (suite, *_), group in groups(chosen).items())
+    means = ((suite, Average.of(group).speedup) for (suite, *_), group in groups(chosen).items())
     return Listing(
         total=len(chosen),
         geomeans={suite: mean for suite, mean in means if mean},
@@ -35,6 +38,41 @@ def listing(
             for each, owner in zip(shown, ids, strict=True)
             if owner is not None
         ],
+    )
+
+
+@dataclass(frozen=True)
+class RunPage:
+    """What one page of a run shows."""
+
+    run: Run
+    """With all its results, or at least the notable ones."""
+    whole: Outline
+    chosen: Outline
+    """Of the results that pass the filter."""
+    notable: Sequence[Result]
+    """Those results, or at least the notable ones."""
+    around: Sequence[Result]
+    """The results that the tables' layout should suit: all the chosen ones, or only the page's."""
+    shown: Sequence[StoredResult]
+
+
+def read_page(database: Database, run_id: int, view: ResultFilter, page: int, size: int) -> RunPage:
+    """Of a large run in its own order, only the page's results and the notable ones are read."""
+    with database.read() as connection:
+        run = find(connection, run_id)
+        if view.keeps_all and (stored := outlines.get(connection, run_id)):
+            whole, owners = stored
+            notable = tuple(results.by_series(connection, run_id, owners).values())
+            own = results.page(connection, run_id, (page - 1) * size, size)
+            shown = [StoredResult(**vars(each), series=owner) for owner, each in own.items()]
+            return RunPage(replace(run, results=notable), whole, whole, notable, shown, shown)
+    run = read_run(database, run_id)
+    check_across(run, view.across)
+    whole, chosen = Outline.of(run.results), view.of(run.results)
+    shown = listing(database, run, chosen, page, size).results
+    return RunPage(
+        run, whole, whole if view.keeps_all else Outline.of(chosen), chosen, chosen, shown
     )
 
 

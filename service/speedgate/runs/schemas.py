@@ -305,6 +305,11 @@ class ResultFilter(BaseModel):
         """The fields of a result that must have a given value."""
         return self.model_dump(include={"suite", "metric", "status", "standing"}, exclude_none=True)
 
+    @property
+    def keeps_all(self) -> bool:
+        """Whether it leaves the results as they are: all of them, in order and not spread."""
+        return not (self.q or self.filters or self.sort or self.across)
+
     def of(self, results: Iterable[Result]) -> list[Result]:
         """Filter and sort results. Those without the sorted value always come last."""
         chosen = list(results)

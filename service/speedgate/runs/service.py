@@ -7,7 +7,7 @@ from speedgate.db import Connection, Database
 from speedgate.model import BUILTIN_NAMES, Conflict, NotFound, Request, Run, RunStatus, Status
 from speedgate.model.runs import NO_BUILTIN_SUITES
 from speedgate.operation import operation
-from speedgate.runs.queries import ancestry, results, runs, summaries, workers
+from speedgate.runs.queries import ancestry, ending, results, runs, summaries, workers
 from speedgate.runs.schemas import RunFilter
 
 
@@ -65,7 +65,7 @@ def cancel_run(database: Database, run_id: int) -> Run:
     """Stop a queued or running run. Its results so far stay."""
     with database.write() as connection:
         find(connection, run_id)
-        runs.end(connection, run_id, RunStatus.CANCELLED)
+        ending.end(connection, run_id, RunStatus.CANCELLED)
         run = load(connection, run_id)
     if run.status is not RunStatus.CANCELLED:
         raise Conflict(f"run {run_id} has already {run.status}, so there is nothing to cancel")

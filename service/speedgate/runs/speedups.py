@@ -1,6 +1,5 @@
 """A run's results as tables: each case's value, and its speedups over its baselines."""
 
-import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,6 +13,7 @@ from speedgate.render.figures import Scale, digits, percent, span, times
 from speedgate.render.tables import Cell, Column, Remark, Tone
 from speedgate.render.terms import SURE
 from speedgate.runs.arrangement import Arrangement, Block, ResultTable, result_tables
+from speedgate.runs.outline import Average
 
 R = TypeVar("R", bound=Result)
 
@@ -47,7 +47,7 @@ def speedup_tables(
         follows = paired or (suite in abreast and metric in COSTS)
         if shown := _detailed(group) if follows else group:
             remarks = (lambda _: ()) if follows else _remarks
-            tables += result_tables(_title(shown, paired), shown, _block, remarks, view)
+            tables += result_tables(_title(shown, paired, view), shown, _block, remarks, view)
     return list(map(_with_quotient_note, tables))
 
 
@@ -83,20 +83,6 @@ def groups(results: Iterable[R]) -> dict[tuple[str, str, str], list[R]]:
     return found
 
 
-def geomean_speedup(results: Iterable[Result]) -> float | None:
-    speedups = [speedup for each in results if (speedup := each.speedup)]
-    return statistics.geometric_mean(speedups) if speedups else None
-
-
-def has_unchecked_speedups(results: Iterable[Result]) -> bool:
-    return any(each.speedup and each.checked is False for each in results)
-
-
-def geomean_text(results: Sequence[Result]) -> str:
-    doubt = " (not all checked)" if has_unchecked_speedups(results) else ""
-    return times(geomean_speedup(results)) + doubt
-
-
 def speedup_tone(result: Result, baseline: Baseline) -> Tone:
     return Tone.WARN if result.checked is False else STANDING_TONES[baseline.standing]
 
@@ -113,10 +99,11 @@ def group_title(first: Result) -> str:
     return with_direction(named, first.direction)
 
 
-def _title(group: Sequence[Result], paired: bool) -> str:
+def _title(group: Sequence[Result], paired: bool, view: Arrangement) -> str:
     title = group_title(group[0]) + ", the new code" * paired
-    if sum(each.speedup is not None for each in group) >= 2:
-        return f"{title}: on average {geomean_text(group)} over the fastest baseline"
+    average = view.averages[group[0].suite] if view.averages else Average.of(group)
+    if average.cases >= 2 and group[0].metric == TIME:
+        return f"{title}: on average {average.text} over the fastest baseline"
     return title + " against its baselines" * (paired and any(each.baselines for each in group))
 
 

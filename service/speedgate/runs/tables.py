@@ -1,6 +1,5 @@
 """What is printed about runs: the lines above a run's tables, its progress, and lists of runs."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ from speedgate.model import Result, Run, RunStatus, Status, Suite, abbreviated
 from speedgate.model.names import differences
 from speedgate.render.figures import amount, count, times
 from speedgate.render.tables import Document, Tone, list_document
+from speedgate.runs.outline import Outline
 
 if TYPE_CHECKING:
     from speedgate.runs.schemas import ResultFilter
@@ -68,20 +68,11 @@ def conditions(run: Run) -> dict[str, str]:
 def tally(results: Sequence[Result]) -> str:
     if not results:
         return ""
-    statuses = Counter(each.status for each in results)
-    parts = [f"{statuses[status]} {status}" for status in Status if statuses[status]]
-    noun = "case" if len({each.metric for each in results}) == 1 else "result"
-    doubts = f" ({text})" if (text := output_doubts(results)) else ""
+    whole = Outline.of(results)
+    parts = [f"{whole.statuses[status]} {status}" for status in Status if status in whole.statuses]
+    noun = "case" if len(whole.metrics) == 1 else "result"
+    doubts = f" ({whole.output_doubts})" if whole.output_doubts else ""
     return f"{count(len(results), noun)}: {', '.join(parts)}{doubts}"
-
-
-def output_doubts(results: Sequence[Result]) -> str:
-    """How many of the results are `ok` although nothing shows that their output is right."""
-    counts = {
-        "with another output than the base": sum(each.output_differs for each in results),
-        "not checked": sum(each.checked is False and not each.output_differs for each in results),
-    }
-    return ", ".join(f"{number:,} {what}" for what, number in counts.items() if number)
 
 
 def progress_line(result: Result) -> str:

@@ -23,7 +23,7 @@ from speedgate.model import (
     unknown,
 )
 from speedgate.operation import operation
-from speedgate.runs.queries import runs, workers
+from speedgate.runs.queries import ending, runs, workers
 from speedgate.runs.service import find
 from speedgate.watching.schemas import InvestigationRequest
 
@@ -144,7 +144,9 @@ def stop_investigation(database: Database, alert_id: int) -> Alert:
     """Stop the search for an alert's commits. What it has found stays."""
     with database.write() as connection:
         search = find_alert(connection, alert_id).investigation
-        if not (search and runs.end(connection, search.run, RunStatus.CANCELLED, "it was stopped")):
+        if not (
+            search and ending.end(connection, search.run, RunStatus.CANCELLED, "it was stopped")
+        ):
             raise Conflict(
                 f"alert {alert_id} is not being investigated, so there is nothing to stop"
             )

@@ -9,7 +9,7 @@ from time import monotonic
 from speedgate.db import Connection, Database
 from speedgate.jobs import Queue
 from speedgate.model import RunStatus
-from speedgate.runs.queries import claims, results, runs, workers
+from speedgate.runs.queries import claims, ending, results, runs, workers
 from speedgate.runs.queries.claims import Claim
 from speedgate.runs.service import find
 
@@ -115,10 +115,10 @@ class HeartbeatMonitor:
                 _pass_on(connection, self._queue, claim, None)
             elif claim.attempt >= LAST_ATTEMPT:
                 why += ", and it has changed workers too often: it may be what stops them"
-                runs.end(connection, run.id, RunStatus.FAILED, why)
+                ending.end(connection, run.id, RunStatus.FAILED, why)
             elif silent >= PATIENCE * self._timeout:
                 why += f", and no other worker of the pool {claim.pool} can take it"
-                runs.end(connection, run.id, RunStatus.FAILED, why)
+                ending.end(connection, run.id, RunStatus.FAILED, why)
             else:
                 return
         log.warning("Run %s: %s", claim.run, why, extra={"facts": {"run": claim.run}})

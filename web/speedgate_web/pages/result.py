@@ -13,6 +13,7 @@ from speedgate.profiles.service import explain
 from speedgate.profiles.tables import variant_name
 from speedgate.render.figures import Scale
 from speedgate.render.tables import Cell, Column, Table
+from speedgate.runs.arrangement import Arrangement
 from speedgate.runs.results import read_benchmark, read_result
 from speedgate_web.charts.flame import FlameGraph, flame_graphs
 from speedgate_web.charts.samples import process_charts, spread_chart
@@ -42,7 +43,7 @@ def result_page(id: PathId, series: PathId, database: DatabaseIn) -> Response:
         run=run,
         result=result,
         history=history_path(run, result),
-        table=replace(page_tables(run, [result], [result])[0], title=""),
+        table=replace(page_tables(run, [result], [result], Arrangement())[0], title=""),
         spread=spread_chart(result, variants),
         processes=process_charts(result, variants),
         process_table=_process_table(result, variants),

@@ -1,7 +1,6 @@
 """One run: its progress, failures, the gate's report, tables, charts and environment."""
 
 import re
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
@@ -21,15 +20,15 @@ from speedgate.gate.tables import gate_document
 from speedgate.model import Conflict, Policy, Report, Run, Standing, Status, Verdict, threshold_text
 from speedgate.profiles.service import profiled_cases
 from speedgate.profiles.tables import with_breakdowns
-from speedgate.render.cases import parameter_names
 from speedgate.render.figures import count
 from speedgate.render.tables import Document, Remark, Table, Tone
-from speedgate.runs.arrangement import check_across
-from speedgate.runs.results import listing
+from speedgate.runs.arrangement import Arrangement
+from speedgate.runs.outline import Outline, first_failures
+from speedgate.runs.results import read_page
 from speedgate.runs.schemas import PAGE_SIZE, PageNumber, ResultFilter
-from speedgate.runs.service import read_run, read_summary
-from speedgate.runs.speedups import STANDING_TONES, TONES, geomean_text, has_unchecked_speedups
-from speedgate.runs.tables import conditions, output_doubts
+from speedgate.runs.service import read_summary
+from speedgate.runs.speedups import STANDING_TONES, TONES
+from speedgate.runs.tables import conditions
 from speedgate.workers.service import repeated
 from speedgate_web.charts.results import result_charts
 from speedgate_web.charts.scaling import curves, scaling_chart
@@ -42,7 +41,6 @@ from speedgate_web.views import PageQuery
 
 router = page_router()
 
-MAX_FAILURES = 10
 MAX_GATE_ROWS = 20
 MAX_CURVES = 6
 CONFIRM_COMMAND = re.compile(r": `speedgate gate [^`]* --confirm`\.$")
@@ -66,32 +64,27 @@ def run_page(
 def run_context(
     request: Request, database: Database, run_id: int, view: RunView, form: QueryParams
 ) -> dict[str, object]:
-    run = read_run(database, run_id)
-    check_across(run, view.across)
+    page = read_page(database, run_id, view, view.page, PAGE_SIZE)
+    run, whole = page.run, page.whole
     report = next(iter(stored_reports(database, run_id, limit=1)), None)
     paired = PairedTables(run, report) if run.paired else None
-    broken = [each for each in run.results if each.status.broken]
     failures = [
         Remark(each.title, f"{each.status}. {each.message or ''}", TONES[each.status])
-        for each in broken[:MAX_FAILURES]
+        for each in first_failures(run.results)
     ]
-    chosen = view.of(run.results)
-    shown = listing(database, run, chosen, view.page, PAGE_SIZE).results
     told = {each.subject for each in failures}
-    scaling = curves(chosen)
-    doubted = {Standing.FASTER: Tone.WARN} if has_unchecked_speedups(run.results) else {}
+    arrangement = Arrangement(view.across, told=told, averages=page.chosen.suites)
+    scaling = curves(page.around)
+    doubted = {Standing.FASTER: Tone.WARN} if whole.average.unchecked else {}
     return {
         "run": run,
         "view": view,
         "url": lambda **changes: f"{view.url(f'/runs/{run_id}', **changes)}#results",
         "conditions": conditions(run),
-        "tally": Counter(each.status for each in run.results),
-        "output_doubts": output_doubts(run.results),
-        "standings": Counter(each.standing for each in run.results if each.standing),
+        "whole": whole,
         "standing_tones": STANDING_TONES | doubted,
-        "geomean": geomean_text(run.results),
         "neighbours": neighbours(database, run),
-        "profiled": bool(profiled_cases(database, run_id)),
+        "profiled": run.profile and bool(profiled_cases(database, run_id)),
         "obstacle": _obstacle(database, run) if run.status.over else None,
         "key": new_key(),
         "failures": failures,
@@ -106,24 +99,23 @@ def run_context(
         "decisions": decisions_on_run(database, run_id),
         "form": form,
         "error": None,
-        "menus": _menus(run),
-        "parameters": parameter_names(run.results),
-        "total": len(chosen),
+        "menus": _menus(run, whole),
+        "total": page.chosen.total,
         "page_size": PAGE_SIZE,
-        "tables": page_tables(run, chosen, shown, told, view.across, paired),
+        "tables": page_tables(run, page.around, page.shown, arrangement, paired),
         "note": paired and paired.note,
-        "charts": result_charts(chosen),
-        "curves": len(scaling),
+        "charts": result_charts(page.notable, page.chosen),
+        "curves": len(scaling) if len(page.around) == page.chosen.total else None,
         "scaling": list(map(scaling_chart, scaling[:MAX_CURVES])),
     }
 
 
-def _menus(run: Run) -> dict[str, list[str]]:
+def _menus(run: Run, whole: Outline) -> dict[str, list[str]]:
     """The choices of each filter. A live page only ever appends to them."""
-    compared = not run.status.over or any(each.standing for each in run.results)
+    compared = not run.status.over or whole.standings
     return {
-        "suite": list(dict.fromkeys([*run.suites, *(each.suite for each in run.results)])),
-        "metric": list(dict.fromkeys(each.metric for each in run.results)),
+        "suite": list(dict.fromkeys([*run.suites, *whole.suites])),
+        "metric": whole.metrics,
         "status": list(Status),
         "standing": list(Standing) if compared else [],
     }

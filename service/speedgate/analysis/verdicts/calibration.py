@@ -11,7 +11,7 @@ import numpy as np
 from speedgate.analysis.timing.student import t_quantile
 from speedgate.analysis.verdicts.evidence import Movement
 from speedgate.analysis.verdicts.excursions import Excursions, shrunk
-from speedgate.analysis.verdicts.levels import Flags, Floats, Integers, counts
+from speedgate.analysis.verdicts.levels import Flags, Floats, Integers, counts, for_each
 
 RARE = 0.0025
 """One run blocks alone if its score is one that this share of unchanged runs would reach."""
@@ -53,17 +53,21 @@ class Calibration:
         self._least_error = np.maximum(found.thresholds / 10, 1e-12)
         noise = (found.past >= 0.6 * found.thresholds) & ~found.lasted
         scores = found.past / np.maximum(found.past_errors, self._least_error)
-        self._scores = np.where(noise, scores, 0 * scores)
-        worst = np.sort(_worst_by_run(self._scores, found.runs))[::-1]
+        scores = np.where(noise, scores, 0 * scores)
+        self._scored = counts(scores)
+        self._worst_first = np.pad(np.sort(np.fmax(scores, -1))[:, ::-1], ((0, 0), (0, 2)))
+        worst = np.sort(_worst_by_run(scores, found.runs))[::-1]
         # The very worst run is left out: one freak must not hide regressions for 100 runs.
         second = worst[1] * (2 / (len(worst) * RARE)) ** TAIL if len(worst) > 1 else 0.0
         usual = worst[max(1, int(len(worst) * SUSPECT_SHARE))] if len(worst) > 1 else 0.0
         self._from_history = Bars(second, usual)
-        quantiles = np.vectorize(t_quantile, otypes=[np.float64])
-        self._significant: Floats = quantiles(found.freedom, tail)
+        self._significant = _quantiles(found.freedom, tail)
         # An assumed noise is a generous one, so it is not also widened for the number of rows.
-        share = np.where(found.assumed > 0, 0.05, min(0.05, SUSPECT_SHARE / rows))
-        self._unusual: Floats = quantiles(found.freedom, share)
+        self._unusual = np.where(
+            found.assumed > 0,
+            _quantiles(found.freedom, 0.05),
+            _quantiles(found.freedom, min(0.05, SUSPECT_SHARE / rows)),
+        )
 
     def blocking(self, errors: Floats) -> Floats:
         """The excursions beyond which one run blocks alone."""
@@ -86,7 +90,9 @@ class Calibration:
         # A rerun clears a suspect by showing under half of the bar.
         unsettled = suspected & (_agreed(self._shown(sizes, bar, plain)) >= 0.5)
         kinds = Movement.WORSE, Movement.BETTER, Movement.SUSPECT, Movement.UNSURE
-        return [kinds[each] for each in np.select([worse, better, unsettled], [0, 1, 2], 3)]
+        return [
+            kinds[each] for each in np.select([worse, better, unsettled], [0, 1, 2], 3).tolist()
+        ]
 
     def replay(self, rows: Flags) -> Replay:
         """`rows` is a column that selects the series that can block."""
@@ -95,19 +101,14 @@ class Calibration:
             rows & (self._shown(found.past, bar(found.past_errors), found.past) >= 1)
             for bar in (self.blocking, self.suspect)
         )
-        ids = (
-            set(found.runs[each].tolist()) for each in (blocked, blocked & found.lasted, suspect)
-        )
-        return Replay(*ids)
+        chosen = blocked, blocked & found.lasted, suspect
+        return Replay(*(set(map(int, found.run_ids[found.runs[each]])) for each in chosen))
 
     def _proven(self, sizes: Floats, errors: Floats, plain: Floats) -> Flags:
         runs = counts(sizes)
         # A row that often goes this far by itself would do so twice in a row now and then.
-        ordered = np.sort(np.nan_to_num(self._scores, nan=-1))[:, ::-1]
-        place = np.maximum(counts(self._scores) * RARE ** (1 / np.maximum(runs, 1)), 1).astype(
-            np.int64
-        )
-        own = np.take_along_axis(np.pad(ordered, ((0, 0), (0, 2))), place, axis=1)
+        place = np.maximum(self._scored * RARE ** (1 / np.maximum(runs, 1)), 1).astype(np.int64)
+        own = np.take_along_axis(self._worst_first, place, axis=1)
         again = np.maximum(self.suspect(errors) * np.where(runs == 2, TWICE, 1), own * errors)
         alone = self.blocking(errors)
         bar = np.where(runs == 1, alone, np.minimum(again, alone))
@@ -128,9 +129,13 @@ def _agreed(shown: Floats) -> Floats:
     return np.take_along_axis(np.sort(shown), np.maximum(counts(shown) - 1, 0) // 3, axis=1)[:, 0]
 
 
+def _quantiles(freedom: Floats, tail: float) -> Floats:
+    return for_each(lambda each: t_quantile(each, tail), freedom)
+
+
 def _worst_by_run(scores: Floats, runs: Integers) -> Floats:
-    known = ~np.isnan(scores)
-    ids, owners = np.unique(runs[known], return_inverse=True)
-    worst = np.zeros(len(ids))
-    np.maximum.at(worst, owners, scores[known])
-    return worst
+    """For each run that has a score, its highest."""
+    sizes, above = np.bincount(runs[~np.isnan(scores)]), scores > 0
+    worst = np.zeros(len(sizes))
+    np.maximum.at(worst, runs[above], scores[above])
+    return worst[sizes > 0]

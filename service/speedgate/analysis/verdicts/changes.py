@@ -38,7 +38,7 @@ def run_shift(
     """
     if times.whole_run is None:
         return None
-    found = excursions([replace(times.whole_run, threshold=threshold)])
+    found = excursions(replace(times.whole_run, thresholds=np.array([[threshold]])))
     (change,), _ = changes(found, tail, 1, machine=machine)
     if change.movement is Movement.WORSE and not independent.all():
         apart = replace(found, sizes=np.where(independent, found.sizes, np.nan))
@@ -88,6 +88,7 @@ def changes(
 
     bars = calibration.blocking(errors) + slack
     columns = moves, errors, found.freedom, taken_off, bars, found.assumed, counts(plain)
+    past_threshold = (takes_off & (abs(moves) >= found.thresholds))[:, 0].tolist()
     in_first_run = zip(*(each[:, 0].tolist() for each in columns), strict=True)
     causes = _between(found)
     made = []
@@ -99,7 +100,7 @@ def changes(
             cause = Cause.CLEARED if alone[row] in UNWELCOME else causes[row]
         estimate = Estimate(mean, error, freedom)
         change = Change(estimate, movement, cause, taken, blocking, assumed, runs)
-        if shift is not None and takes_off[row, 0]:
+        if shift is not None and past_threshold[row]:
             change = _with_run(change, shift.change, float(found.thresholds[row, 0]))
         made.append(change)
     return made, calibration
@@ -107,8 +108,7 @@ def changes(
 
 def _with_run(change: Change, whole: Change, threshold: float) -> Change:
     """A row that only moved along with the whole run shares the verdict on that shift."""
-    mean = change.estimate.mean
-    along = abs(mean) >= threshold and mean * whole.estimate.mean > 0
+    along = change.estimate.mean * whole.estimate.mean > 0
     if not along or change.movement in (Movement.WORSE, Movement.BETTER):
         return change
     if whole.movement in (Movement.WORSE, Movement.BETTER):
@@ -127,4 +127,4 @@ def _between(found: Excursions) -> list[Cause | None]:
     )
     kinds = None, Cause.WORSE_THAN_LATEST, Cause.LATEST_AS_BAD
     between = [(latest > bar) & (level <= bar), (level > bar) & (latest < -bar)]
-    return [kinds[each] for each in np.select(between, [1, 2], 0)]
+    return [kinds[each] for each in np.select(between, [1, 2], 0).tolist()]

@@ -1,6 +1,5 @@
 """How far each run lay from what the runs before it predicted, and how far noise could take it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,18 +19,18 @@ HEAVY_TAIL = 4
 
 
 @dataclass(frozen=True)
-class RowValues:
-    """One row's figures, on a scale where noise adds up and more is worse."""
+class ScaledValues:
+    """Figures on a scale where noise adds up and more is worse, with a line for each series."""
 
-    runs: Sequence[int]
-    past: Sequence[float]
-    """The value in each of `runs`, oldest first."""
-    commit: Sequence[float]
+    runs: Floats
+    past: Floats
+    """The value in each of `runs`, oldest first. NaN fills the start of a shorter line."""
+    commit: Floats
     """The value in the judged run and in each rerun, or NaN where one lacks the row."""
-    threshold: float
-    floor: float
+    thresholds: Floats
+    floors: Floats
     """The standard deviation to assume while there are too few runs to know it."""
-    sampling: tuple[float, float] = (0.0, 0.0)
+    sampling: Floats
     """The standard error within one run, from its own interval: now, and as it usually is."""
 
 
@@ -39,7 +38,9 @@ class RowValues:
 class Excursions:
     """Each array has a line for each series. `past` has a column for each earlier run."""
 
+    run_ids: Floats
     runs: Integers
+    """Places in `run_ids`."""
     past: Floats
     past_errors: Floats
     lasted: Flags
@@ -58,7 +59,7 @@ class Excursions:
     loadings: Floats
     shifts: Floats
     """For each run of the commit, the median of its series' moves. NaN if it has too few."""
-    whole_run: RowValues | None
+    whole_run: ScaledValues | None
     """The shifts of the past runs and of the commit's, as a series of their own."""
 
     @property
@@ -81,16 +82,13 @@ class Excursions:
         )
 
 
-def excursions(series: Sequence[RowValues], *, shifted: bool = False) -> Excursions:
+def excursions(series: ScaledValues, *, shifted: bool = False) -> Excursions:
     """With `shifted`, the series are times, and each run's shift is taken off them."""
-    width = max(len(each.past) for each in series)
-    values = np.array([[np.nan] * (width - len(each.past)) + [*each.past] for each in series])
-    runs = np.array([[-1] * (width - len(each.runs)) + [*each.runs] for each in series])
-    commit = np.array([each.commit for each in series])
-    thresholds, floors, now, usual = np.array(
-        [(each.threshold, each.floor, *each.sampling) for each in series]
-    ).T[..., None]
-    shifted = shifted and len(series) >= MANY_ROWS
+    values, commit, floors = series.past, series.commit, series.floors
+    now, usual = series.sampling.T[..., None]
+    run_ids = np.unique(series.runs)
+    runs = np.searchsorted(run_ids, series.runs)
+    shifted = shifted and len(values) >= MANY_ROWS
     earlier, loadings = np.zeros_like(values), np.zeros_like(floors)
     if shifted:
         earlier, loadings = past_shifts(values, runs)
@@ -101,48 +99,52 @@ def excursions(series: Sequence[RowValues], *, shifted: bool = False) -> Excursi
     borrowed = BORROWED * shifted
     common = np.mean(np.sort(own[:, 0])[: len(own) - len(own) // 10] ** 2)
     variance = (moves * own**2 + borrowed * common) / np.maximum(moves + borrowed, 1)
-    constant = (variance < 1e-18) & (counts(values) >= 3)
-    unknown = (counts(values) < ENOUGH_RUNS) & ~constant
+    known = counts(values)
+    constant = (variance < 1e-18) & (known >= 3)
+    unknown = (known < ENOUGH_RUNS) & ~constant
     deviation = np.sqrt(variance + unknown * (floors**2 + usual**2))
     levels = series_levels.levels(cleaned, deviation)
     # The level is itself uncertain, by the noise of the runs that it rests on.
     inflation = np.sqrt(1 + 1 / levels.runs)
     before, last = levels.after(slice(None, -1)), levels.after(slice(-1, None))
 
-    moved = run_medians(values[:, 1:] - before.level, runs[:, 1:]) * shifted
+    moved = np.zeros_like(before.level)
+    if shifted:
+        moved = run_medians(values[:, 1:] - before.level, runs[:, 1:])
     steady = values[:, 1:] - loadings * moved
     past = before.beyond(steady)
 
     # A rerun of the suspects alone has no shift: their median is what is in question.
-    whole = np.count_nonzero(~np.isnan(commit), axis=0) >= max(MANY_ROWS, 0.75 * len(series))
+    whole = np.count_nonzero(~np.isnan(commit), axis=0) >= max(MANY_ROWS, 0.75 * len(values))
     shifts = np.where(whole, series_levels.middle((commit - last.level).T)[:, 0], np.nan)
     heads = commit - loadings * np.nan_to_num(shifts)
     # The history's noise covers a usual run's own error. Add more only for a noisier run.
     extra = np.sqrt(np.maximum(now**2 - np.where(unknown, 1, 4) * usual**2, 0))
-    longest = int(np.argmax(counts(values)))
-    known = ~np.isnan(values[longest])
+    longest = [int(np.argmax(known))]
+    whole_run = ScaledValues(
+        runs=series.runs[longest],
+        past=np.where(np.isnan(values[longest]), np.nan, earlier[longest]),
+        commit=shifts[None],
+        thresholds=series.thresholds[longest],
+        floors=floors[longest],
+        sampling=np.zeros((1, 2)),
+    )
     found = Excursions(
+        run_ids=run_ids,
         runs=runs[:, 1:],
         past=shrunk(past, UNEVEN * abs(moved)),
         past_errors=deviation * inflation[:, :-1],
-        lasted=series_levels.is_jump(past, deviation) & series_levels.stayed(steady, past),
+        lasted=series_levels.steps(steady, past, deviation),
         sizes=last.beyond(heads),
         errors=np.hypot(deviation * inflation[:, -1:], extra) + np.zeros_like(commit),
-        freedom=np.where(unknown | constant, NORMAL, EFFICIENCY * (counts(values) - 1) + borrowed),
+        freedom=np.where(unknown | constant, NORMAL, EFFICIENCY * (known - 1) + borrowed),
         assumed=unknown * floors * inflation[:, -1:],
-        thresholds=thresholds,
+        thresholds=series.thresholds,
         since_latest=heads - last.latest,
         since_level=heads - last.level,
         loadings=loadings,
         shifts=shifts,
-        whole_run=replace(
-            series[longest],
-            past=earlier[longest, known].tolist(),
-            commit=shifts.tolist(),
-            sampling=(0.0, 0.0),
-        )
-        if shifted
-        else None,
+        whole_run=whole_run if shifted else None,
     )
     return _with_scatter(found)
 

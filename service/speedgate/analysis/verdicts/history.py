@@ -6,10 +6,9 @@ say how far each row moved, and `calibration` says how far is too far. docs/meth
 
 import itertools
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +26,17 @@ from speedgate.analysis.verdicts.evidence import (
     worsening,
 )
 from speedgate.analysis.verdicts.excursions import excursions
-from speedgate.analysis.verdicts.levels import Flags, Floats, middle
-from speedgate.analysis.verdicts.scales import PastValues, RowScale
+from speedgate.analysis.verdicts.levels import Flags, Floats, median, middle
+from speedgate.analysis.verdicts.past import (
+    RUN,
+    SPEEDUP,
+    SPEEDUP_WIDTH,
+    VALUE,
+    WIDTH,
+    YARDSTICK,
+    PastResults,
+)
+from speedgate.analysis.verdicts.scales import scaled
 from speedgate.model import Baseline, Cause, Direction, Policy, Result
 
 WINDOW = 100
@@ -36,24 +44,8 @@ RECENT = 20
 """How many runs are searched for a value that came and went, and give the usual yardstick."""
 
 
-class PastResults(NamedTuple):
-    """A series' comparable earlier results."""
-
-    own: PastValues
-    baseline: str | None = None
-    speedups: PastValues | None = None
-    """Over `baseline`, in the runs that have it."""
-    yardsticks: Sequence[float | None] = ()
-
-
-class StoredRow(NamedTuple):
-    commit: Sequence[Result | None]
-    """The result in the judged run, and then in each rerun. At least one run has it."""
-    past: PastResults
-
-    @property
-    def result(self) -> Result:
-        return next(each for each in self.commit if each)
+Commit = Sequence[Result | None]
+"""A row's result in the judged run, and then in each rerun. At least one run has it."""
 
 
 @dataclass
@@ -70,27 +62,108 @@ class HistoryEvidence:
 class _Group:
     """Rows of one kind, which are calibrated together: times, speedups or other values."""
 
-    def __init__(self, scales: dict[int, RowScale], *, shifted: bool = False) -> None:
-        self.scales = scales
-        self.found = excursions([each.series for each in scales.values()], shifted=shifted)
+    def __init__(
+        self,
+        heads: Mapping[int, Result | Baseline],
+        past: Floats,
+        commit: Floats,
+        thresholds: Sequence[float],
+        *,
+        shifted: bool = False,
+    ) -> None:
+        series, scales = scaled(past, commit, list(heads.values()), thresholds)
+        self.scales = dict(zip(heads, scales, strict=True))
+        self.found = excursions(series, shifted=shifted)
 
     def flags(self, rows: Container[int]) -> Flags:
-        return np.array([[row in rows] for row in self.scales])
+        return np.array([row in rows for row in self.scales])[:, None]
 
     def gained(self) -> set[int]:
         return set(itertools.compress(self.scales, self.found.gained[:, 0]))
 
 
+class _Rows:
+    """The rows to judge, by their numbers."""
+
+    def __init__(self, commits: Sequence[Commit], past: PastResults, policy: Policy) -> None:
+        self._commits, self._past, self._policy = commits, past, policy
+        self.results = [next(filter(None, each)) for each in commits]
+        self._values = _table(commits, "value")
+        self._rivals = {
+            n: [each and _baseline(each, name) for each in commits[n]]
+            for n, name in enumerate(past.baselines)
+            if name is not None
+        }
+        self.positive = ~((past.figures[VALUE] <= 0).any(axis=1) | (self._values <= 0).any(axis=1))
+        self.had_lately = (past.figures[VALUE, :, -RECENT:] == self._values[:, :1]).any(axis=1)
+        """Whether a recent run had the judged run's very value."""
+
+    def values(self, lines: Sequence[int], *, shifted: bool = False) -> _Group | None:
+        if not lines:
+            return None
+        past = self._past.table(lines, RUN, VALUE, WIDTH)
+        heads = {n: self.results[n] for n in lines}
+        thresholds = [
+            threshold_of(result, latest, self._policy)
+            for result, latest in zip(heads.values(), past[1, :, -1].tolist(), strict=True)
+        ]
+        return _Group(heads, past, self._values[lines], thresholds, shifted=shifted)
+
+    def speedups(self) -> _Group | None:
+        heads = {
+            n: rival
+            for n in self._rivals
+            # Memory does not drift with the machine, so a baseline that grew too excuses nothing.
+            if not (self.results[n].exact or self.results[n].extra_metric)
+            if (rival := _baseline(self.results[n], self._past.baselines[n]))
+        }
+        if not heads:
+            return None
+        past = self._past.with_speedups.table(list(heads), RUN, SPEEDUP, SPEEDUP_WIDTH)
+        commit = _table([self._rivals[n] for n in heads], "speedup")
+        return _Group(
+            heads, past, commit, [self._policy.threshold_for(self.results[n]) for n in heads]
+        )
+
+    def baseline_drift(self) -> Floats:
+        """For each run of the commit, how much slower most baselines were, or 0 if little."""
+        positive = (~(self._past.figures[VALUE] <= 0).any(axis=1)).tolist()
+        lines = [n for n in self._rivals if positive[n] and timed(self.results[n])]
+        if not lines:
+            return np.zeros(self._values.shape[1])
+        values, speedups = self._past.with_speedups.table(lines, VALUE, SPEEDUP)[..., -RECENT:]
+        signs = np.array([[worse(self.results[n].direction)] for n in lines])
+        usual = median(signs * np.log(values) + np.log(speedups))
+        now = _table([self._rivals[n] for n in lines], "value")
+        drifts = signs * np.log(np.where(now > 0, now, np.nan)) - usual
+        drift = -middle(-drifts.T)[:, 0]
+        return np.where(drift >= math.log1p(self._policy.threshold), drift, 0)
+
+    def yardstick_drift(self, lines: Sequence[int]) -> Floats:
+        past = self._past.figures[YARDSTICK, lines, -RECENT:]
+        now = _table([self._commits[n] for n in lines], "yardstick")
+        past, now = (np.where(each > 0, each, np.nan) for each in (past, now))
+        return np.nan_to_num(np.log(now / median(past)))
+
+
 def from_history(
-    rows: Sequence[StoredRow], policy: Policy, independent: Sequence[bool] = (True,)
+    commits: Sequence[Commit],
+    past: PastResults,
+    policy: Policy,
+    independent: Sequence[bool] = (True,),
 ) -> HistoryEvidence:
-    """`independent` says, for each run of the commit, whether it may have had its own machine."""
-    values = {n: _value_scale(row, policy) for n, row in enumerate(rows) if not row.result.exact}
-    rivals = {n: scale for n in values if (scale := _speedup_scale(rows[n], policy))}
-    clocked = {n: each for n, each in values.items() if timed(rows[n].result) and each.logarithmic}
-    rest = {n: each for n, each in values.items() if n not in clocked}
-    times = _Group(clocked, shifted=True) if clocked else None
-    speedups, others = (_Group(each) if each else None for each in (rivals, rest))
+    """`past` has a line for each row, with at least one result.
+
+    `independent` says, for each run of the commit, whether it may have had its own machine.
+    """
+    if not commits:
+        return HistoryEvidence()
+    rows = _Rows(commits, past, policy)
+    noisy = [n for n, each in enumerate(rows.results) if not each.exact]
+    clocked = [n for n in noisy if rows.positive[n] and timed(rows.results[n])]
+    times, speedups = rows.values(clocked, shifted=True), rows.speedups()
+    others = rows.values(sorted(set(noisy) - set(clocked)))
+    rivals = speedups.scales if speedups else {}
     if times and speedups:
         # A lucky machine speeds up the baseline too. If the speedup rose as well, the gain is real.
         gained = times.gained() & speedups.gained()
@@ -98,21 +171,21 @@ def from_history(
             group.found = group.found.trusting_latest(group.flags(gained))
 
     judged = HistoryEvidence()
-    tail = tail_for(len(values), 1)
-    blocking = {n for n, row in enumerate(rows) if not policy.only_warns(row.result)}
+    tail = tail_for(len(noisy), 1)
+    blocking = {n for n, each in enumerate(rows.results) if not policy.only_warns(each)}
 
     def weigh(group: _Group | None, gating: set[int], **machine: Any) -> dict[int, Change]:
         if group is None:
             return {}
-        found, calibration = changes(group.found, tail, len(values), **machine)
+        found, calibration = changes(group.found, tail, len(noisy), **machine)
         judged.replay |= calibration.replay(group.flags(gating))
         return dict(zip(group.scales, found, strict=True))
 
     losses = weigh(speedups, blocking)
     own = weigh(others, blocking - rivals.keys())
     if times:
-        drift = _baseline_drift(rows, policy)
-        machine = np.maximum([_yardstick_drift(rows[n]) for n in times.scales], drift)
+        drift = rows.baseline_drift()
+        machine = np.maximum(rows.yardstick_drift(clocked), drift)
         bar, typical = math.log1p(policy.threshold), middle(machine.T).T
         shift = run_shift(times.found, bar, tail, typical, np.array(independent))
         with_rivals = times.flags(rivals)
@@ -123,81 +196,38 @@ def from_history(
             shift.change, [losses.get(n) for n in times.scales], bar
         )
         judged.environment = float(drift[0]) or None
-    for n, row in enumerate(rows):
-        if row.result.exact and n in blocking:
-            judged.replay |= _count_replay(row, policy)
-        if head := row.commit[0]:
-            base, change = _count_change(row) if head.exact else values[n].restated(own[n])
+    scales = {n: each for group in (times, others) if group for n, each in group.scales.items()}
+    base_runs = past.figures[RUN, :, -1].tolist()
+    for n, (result, (head, *_)) in enumerate(zip(rows.results, commits, strict=True)):
+        if result.exact and n in blocking:
+            judged.replay |= _count_replay(result, *past.line(n), policy)
+        if head:
+            if head.exact:
+                base, change = _count_change(head, past.line(n)[1])
+            else:
+                base, change = scales[n].restated(own[n])
+            if change.estimate.mean > 0 and rows.had_lately[n]:
+                change = _unless_seen_before(change, head, past.line(n)[1])
             judged.evidence.append(
                 Evidence(
                     result=head,
                     base=base,
-                    base_run=row.past.own.runs[-1],
-                    own=_unless_seen_before(change, row),
+                    base_run=int(base_runs[n]),
+                    own=change,
                     speedup=losses.get(n),
-                    baseline=row.past.baseline,
+                    baseline=past.baselines[n],
                 )
             )
     return judged
 
 
-def _value_scale(row: StoredRow, policy: Policy) -> RowScale:
-    result, past = row.result, row.past.own
-    threshold = threshold_of(result, past.values[-1], policy)
-    commit = [each.value if each else None for each in row.commit]
-    return RowScale(past, commit, result, result.direction, threshold)
+def _table(commits: Sequence[Sequence[Result | Baseline | None]], figure: str) -> Floats:
+    """A figure of each row in each run of the commit, or NaN."""
+    return np.array([[each and getattr(each, figure) for each in row] for row in commits], float)
 
 
-def _speedup_scale(row: StoredRow, policy: Policy) -> RowScale | None:
-    rivals = _rivals(row)
-    first = rivals[row.commit.index(row.result)]
-    # Memory does not drift with the machine, so a baseline that grew too excuses nothing.
-    if not (first and row.past.speedups) or row.result.extra_metric:
-        return None
-    commit = [each.speedup if each else None for each in rivals]
-    threshold = policy.threshold_for(row.result)
-    return RowScale(row.past.speedups, commit, first, Direction.HIGHER, threshold)
-
-
-def _rivals(row: StoredRow) -> list[Baseline | None]:
-    """In each run of the commit, the baseline that the history has too."""
-    return [
-        next((one for one in each.baselines if one.name == row.past.baseline), None)
-        if each
-        else None
-        for each in row.commit
-    ]
-
-
-def _baseline_drift(rows: Sequence[StoredRow], policy: Policy) -> Floats:
-    """For each run of the commit, how much slower most baselines were; 0 if under the threshold."""
-    drifts = []
-    for row in rows:
-        own, speedups = row.past.own, row.past.speedups
-        if speedups and timed(row.result) and min(own.values) > 0:
-            sign, by_run = worse(row.result.direction), dict(zip(own.runs, own.values, strict=True))
-            pairs = list(zip(speedups.runs, speedups.values, strict=True))[-RECENT:]
-            usual = median(
-                sign * math.log(by_run[run]) + math.log(speedup) for run, speedup in pairs
-            )
-            drifts.append(
-                [
-                    sign * math.log(each.value) - usual if each and each.value > 0 else math.nan
-                    for each in _rivals(row)
-                ]
-            )
-    if not drifts:
-        return np.zeros(len(rows[0].commit))
-    drift = -middle(-np.array(drifts).T)[:, 0]
-    return np.where(drift >= math.log1p(policy.threshold), drift, 0)
-
-
-def _yardstick_drift(row: StoredRow) -> list[float]:
-    known = list(filter(None, row.past.yardsticks[-RECENT:]))
-    return [
-        math.log(each.yardstick / median(known)) if known and each and each.yardstick else 0
-        for each in row.commit
-    ]
+def _baseline(of: Result, name: str | None) -> Baseline | None:
+    return next((each for each in of.baselines if each.name == name), None)
 
 
 def _confirmed(shift: Change, losses: Sequence[Change | None], bar: float) -> Change:
@@ -208,16 +238,16 @@ def _confirmed(shift: Change, losses: Sequence[Change | None], bar: float) -> Ch
     return shift
 
 
-def _count_change(row: StoredRow) -> tuple[float, Change]:
+def _count_change(head: Result, past: Sequence[float]) -> tuple[float, Change]:
     """An exact count is compared with its latest value."""
-    base, head = row.past.own.values[-1], row.result
     assert head.value is not None
-    return base, Change(Estimate(worsening(base, head.value, head.direction), 0.0, NORMAL))
+    return past[-1], Change(Estimate(worsening(past[-1], head.value, head.direction), 0.0, NORMAL))
 
 
-def _count_replay(row: StoredRow, policy: Policy) -> Replay:
-    runs, values, _ = row.past.own
-    bar, direction = math.log1p(policy.threshold_for(row.result)), row.result.direction
+def _count_replay(
+    of: Result, runs: Sequence[int], values: Sequence[float], policy: Policy
+) -> Replay:
+    bar, direction = math.log1p(policy.threshold_for(of)), of.direction
     blocked = {
         runs[at]: values[at] in values[at + 1 : at + 2]
         for at in range(1, len(values))
@@ -227,14 +257,10 @@ def _count_replay(row: StoredRow, policy: Policy) -> Replay:
     return Replay(set(blocked), {run for run, stayed in blocked.items() if stayed}, set())
 
 
-def _unless_seen_before(change: Change, row: StoredRow) -> Change:
+def _unless_seen_before(change: Change, head: Result, past: Sequence[float]) -> Change:
     """Spare a count that flips, and a rounded figure that flickers between two neighbours."""
-    head = row.result
-    if change.estimate.mean <= 0 or not _came_and_went(
-        head.value, row.past.own.values, head.direction
-    ):
-        return change
-    return replace(change, cause=Cause.SEEN_BEFORE)
+    seen = _came_and_went(head.value, past, head.direction)
+    return replace(change, cause=Cause.SEEN_BEFORE) if seen else change
 
 
 def _came_and_went(value: float | None, past: Sequence[float], direction: Direction) -> bool:

@@ -4,11 +4,11 @@ Each array has a line for each series, oldest run first, with NaN where there is
 are logarithms, or on a similar scale, and more is worse.
 """
 
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -58,7 +58,7 @@ def noise(values: Floats) -> tuple[Floats, Integers]:
     rank = np.clip(0.95 * (count + 1), 1, np.maximum(count - (count > 2), 1)).astype(np.int64)
     # The expected size of that move, if the noise were normal with a deviation of 1.
     share = 0.5 + 0.5 * (rank - 0.375) / (np.maximum(count, 1) + 0.25)
-    unit = np.vectorize(NormalDist(0, np.sqrt(2)).inv_cdf, otypes=[np.float64])(share)
+    unit = for_each(NormalDist(0, np.sqrt(2)).inv_cdf, share)
     deviation = np.nan_to_num(np.take_along_axis(sizes, rank - 1, axis=1) / unit)
     return np.where(early, np.minimum(deviation, MOST_EARLY_NOISE), deviation), count
 
@@ -68,15 +68,15 @@ def levels(values: Floats, deviation: Floats) -> Expected:
     known = np.cumsum(~np.isnan(values), axis=1)
     level, runs = values, np.ones_like(known)
     low, high = np.full_like(values, -np.inf), np.full_like(values, np.inf)
-    for width in WIDTHS:
-        median, reach = trailing_median(values, width), 3 * deviation / np.sqrt(width)
-        agrees = (low <= median) & (median <= high)
-        level, runs = np.where(agrees, median, level), np.where(agrees, width, runs)
-        low = np.where(agrees, np.maximum(low, median - reach), np.inf)
-        high = np.minimum(high, median + reach)
+    for width, central in zip(WIDTHS, trailing_medians(values, WIDTHS), strict=True):
+        reach = 3 * deviation / np.sqrt(width)
+        agrees = (low <= central) & (central <= high)
+        level, runs = np.where(agrees, central, level), np.where(agrees, width, runs)
+        low = np.where(agrees, np.maximum(low, central - reach), np.inf)
+        high = np.minimum(high, central + reach)
     # One fast run may be a lucky one, but three gains in a row are not.
-    least_gain = -_windows(np.diff(values, prepend=np.nan), 3).max(axis=-1)
-    level = np.where(least_gain > np.maximum(deviation, 0.01), values, level)
+    gain = np.diff(values, prepend=np.full((len(values), 3), np.nan)) < -np.maximum(deviation, 0.01)
+    level = np.where(gain[:, 2:] & gain[:, 1:-1] & gain[:, :-2], values, level)
     latest = np.where(is_jump(values - level, deviation), values, level)
     return Expected(level, latest, np.clip(known, 1, runs))
 
@@ -85,14 +85,44 @@ def is_jump(moves: Floats, deviation: Floats) -> Flags:
     return abs(moves) > np.maximum(4 * deviation, LEAST_JUMP)
 
 
-def stayed(values: Floats, moves: Floats) -> Flags:
-    """Whether most of the next few runs kept over half of each value's move."""
-    later = trailing_median(values[:, ::-1], 5)[:, ::-1]
-    return np.asarray((later - values) * np.sign(moves) > -abs(moves) / 2)
+def steps(values: Floats, moves: Floats, deviation: Floats) -> Flags:
+    """Which moves were jumps, of which most of the next few runs kept over half."""
+    found = is_jump(moves, deviation)
+    lines = found.any(axis=1)
+    values, moves = values[lines], moves[lines]
+    later = trailing_medians(values[:, ::-1], [5])[0][:, ::-1]
+    found[lines] &= (later - values) * np.sign(moves) > -abs(moves) / 2
+    return found
 
 
-def trailing_median(values: Floats, width: int) -> Floats:
-    return middle(_windows(values, width))[..., 0]
+def trailing_medians(values: Floats, widths: Sequence[int]) -> list[Floats]:
+    """For each of the rising widths, the `middle` of so many values up to each column.
+
+    Sorting every window would take most of a gate's time. So each line is sorted once, and the
+    windows hold ranks, which take a byte each. They all grow together, by insertion sort.
+    """
+    lines, columns = values.shape
+    padded = np.pad(values, ((0, 0), (0, 1)), constant_values=np.nan)
+    starts = np.arange(lines) * (columns + 1)
+    order = np.argsort(np.fmin(padded, np.inf)) + starts[:, None]  # NaN becomes the largest.
+    ordered = padded.take(order)
+    ranks = np.empty(padded.shape, np.min_scalar_type(columns))
+    ranks.put(order, np.arange(columns + 1))
+    ranks, known = ranks.T[:-1].copy(), ~np.isnan(values.T.copy())
+
+    windows = np.full((widths[-1], columns, lines), columns, ranks.dtype)
+    sizes, places = np.zeros(ranks.shape, np.uint8), np.arange(ranks.size).reshape(ranks.shape)
+    medians = []
+    for back in range(widths[-1]):
+        if back < columns:
+            new, window = ranks[: columns - back], windows[: back + 1, back:]
+            np.minimum(window[1:], np.maximum(window[:-1], new), out=window[1:])
+            np.minimum(window[0], new, out=window[0])
+            sizes[back:] += known[: columns - back]
+        if back + 1 in widths:
+            rank = windows.take((sizes // 2).astype(np.int64) * ranks.size + places)
+            medians.append(ordered.take(rank.T + starts[:, None]))
+    return medians
 
 
 def middle(values: Floats) -> Floats:
@@ -100,11 +130,18 @@ def middle(values: Floats) -> Floats:
     return np.take_along_axis(np.sort(values), counts(values) // 2, axis=-1)
 
 
+def median(values: Floats) -> Floats:
+    """Like `middle`, but of two middle values it takes the mean."""
+    ordered, count = np.sort(values), counts(values)
+    low, high = (np.take_along_axis(ordered, at, -1) for at in ((count - 1) // 2, count // 2))
+    return np.asarray((low + high) / 2)
+
+
 def counts(values: Floats) -> Integers:
     return np.asarray(np.count_nonzero(~np.isnan(values), axis=-1, keepdims=True))
 
 
-def _windows(values: Floats, width: int) -> Floats:
-    width = min(width, values.shape[1] + 1)
-    padded = np.concatenate([np.full((len(values), width), np.nan), values], axis=1)
-    return sliding_window_view(padded, width, axis=1)[:, 1:]
+def for_each(function: Callable[[float], float], values: Floats) -> Floats:
+    """Apply a slow function once to each distinct value."""
+    distinct, places = np.unique(values, return_inverse=True)
+    return np.array(list(map(function, distinct.tolist())))[places].reshape(values.shape)

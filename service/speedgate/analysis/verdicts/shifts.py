@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from speedgate.analysis.verdicts.levels import Floats, Integers, middle, trailing_median
+from speedgate.analysis.verdicts.levels import Floats, Integers, middle, trailing_medians
 
 MANY_ROWS = 5
 """A run with fewer times than this has no shift: their median may well be the regression."""
@@ -18,7 +18,7 @@ def past_shifts(values: Floats, runs: Integers) -> tuple[Floats, Floats]:
     """
     last = values.shape[1] - 1
     centred = np.minimum(np.arange(last + 1) + SMOOTHING // 2, last)
-    off = values - trailing_median(values, SMOOTHING)[:, centred]
+    off = values - trailing_medians(values, [SMOOTHING])[0][:, centred]
     shifts = run_medians(off, runs)
     noise = np.maximum(2 * middle(abs(off - shifts)), 0.005)
     # Least squares, drawn towards 1. A series' own spikes and steps are cut down first.
@@ -29,10 +29,17 @@ def past_shifts(values: Floats, runs: Integers) -> tuple[Floats, Floats]:
 
 
 def run_medians(values: Floats, runs: Integers) -> Floats:
-    """For each value, the median of those of the same run; 0 if that run has too few."""
+    """For each value, the median of those of the same run; 0 if that run has too few.
+
+    `runs` numbers the runs from 0.
+    """
     known = ~np.isnan(values)
-    _, owners, sizes = np.unique(runs[known], return_inverse=True, return_counts=True)
-    ordered, starts = values[known][np.lexsort((values[known], owners))], np.cumsum(sizes) - sizes
+    given, owners = values[known], runs[known]
+    sizes = np.bincount(owners)
+    order = np.argsort(given)
+    # A stable sort of small integers is a radix sort, and many times as fast as `np.lexsort`.
+    by_run = np.argsort(owners.astype(np.min_scalar_type(len(sizes)))[order], kind="stable")
+    ordered, starts = given[order[by_run]], np.cumsum(sizes) - sizes
     medians = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
     found = np.zeros_like(values)
     found[known] = np.where(sizes >= MANY_ROWS, medians, 0)[owners]

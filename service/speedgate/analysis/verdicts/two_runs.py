@@ -1,31 +1,35 @@
 """Judge a run against one chosen run, not against the branch's recent history."""
 
 import math
+from collections.abc import Sequence
+
+import numpy as np
 
 from speedgate.analysis.verdicts.evidence import worsening
-from speedgate.analysis.verdicts.history import PastResults
-from speedgate.analysis.verdicts.scales import PastValues, width_of
+from speedgate.analysis.verdicts.past import RUN, SPEEDUP, SPEEDUP_WIDTH, PastResults
+from speedgate.analysis.verdicts.scales import width_of
 from speedgate.model import Baseline, Result, Row, Verdict
 
 LARGEST_CHANGE = 1e100
 
 
 def ending_with(
-    past: PastResults | None, run: int, base: Result, rival: Baseline | None
+    past: PastResults, bases: Sequence[tuple[int, Result, Baseline | None]]
 ) -> PastResults:
-    """Append the base to its history, which lacks it if it is paired, dirty or unfinished."""
-    assert base.value is not None
-    own = _longer(past.own if past else None, run, base.value, base)
-    yardsticks = (*(past.yardsticks if past else ()), base.yardstick)
-    if rival is None:
-        return PastResults(own, yardsticks=yardsticks)
-    earlier = past.speedups if past and past.baseline == rival.name else None
-    return PastResults(own, rival.name, _longer(earlier, run, rival.speedup, rival), yardsticks)
+    """End each series with its base: a run's id, its result, and the baseline to compare by.
 
-
-def _longer(past: PastValues | None, run: int, value: float, of: Result | Baseline) -> PastValues:
-    runs, values, widths = past or ((), (), ())
-    return PastValues((*runs, run), (*values, value), (*widths, width_of(of)))
+    A history lacks the base if that is paired, dirty or unfinished.
+    """
+    figures = np.pad(past.figures, ((0, 0), (0, 0), (0, 1)), constant_values=np.nan)
+    names, last_runs = list(past.baselines), past.figures[RUN, :, -1].tolist()
+    for n, (run, base, rival) in enumerate(bases):
+        if last_runs[n] == run:
+            continue
+        if names[n] != (name := rival.name if rival else None):
+            figures[[SPEEDUP, SPEEDUP_WIDTH], n], names[n] = np.nan, name
+        speedup = (rival.speedup, width_of(rival)) if rival else (None, None)
+        figures[:, n, -1] = run, base.value, width_of(base), base.yardstick, *speedup
+    return PastResults(figures, names).where(~np.isnan(figures[RUN]))
 
 
 def change(base: float | None, head: float | None) -> float | None:

@@ -1,21 +1,20 @@
 """The earlier runs of a base branch that a run may be compared with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
 from speedgate.analysis.verdicts.history import RECENT as SHORTEST_WINDOW
-from speedgate.analysis.verdicts.history import WINDOW, PastResults
-from speedgate.analysis.verdicts.scales import PastValues
+from speedgate.analysis.verdicts.history import WINDOW
 from speedgate.db import Connection, database, project_of
 from speedgate.db.schema import result, run
 from speedgate.db.schema import series as series_table
+from speedgate.gate.queries.windows import Gathering, Windows
 from speedgate.model import Ancestry, Result, Run, RunStatus, Status, is_commit_id, same_commit
 from speedgate.model.commits import SHORTEST_ID
 from speedgate.runs.queries import ancestry, results, runs, series
-from speedgate.runs.queries.windows import Columns, Windows
 
 MOST_VALUES = 50_000
 """A run of many rows gets a shorter window, so that judging it reads no more values than this."""
@@ -23,9 +22,7 @@ MOST_RERUNS = 7
 RUNS_TRACED = 2_000
 """How many of the branch's latest runs are looked up in the ancestry."""
 RUNS_AT_HAND = 120
-"""The ids of this many recent runs are passed to the query, to save it looking each one up."""
-BASELINES_TRIED = 4
-"""How many of a result's baselines, fastest first, are looked for in its history."""
+"""So many recent runs are read without first asking which series they hold."""
 
 
 def _in_time(date: sa.ColumnElement[Any], run_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
@@ -65,7 +62,28 @@ ELIGIBLE = sa.and_(
     database.listed(result.c.run_id, "at_hand")
     | sa.select(USABLE).where(run.c.id == result.c.run_id).scalar_subquery(),
 )
-WINDOWS = Windows(ELIGIBLE)
+_window = (
+    sa.select(result.c.run_id)
+    .where(result.c.series_id == series_table.c.id, result.c.value.is_not(None), ELIGIBLE)
+    .order_by(result.c.date.desc(), result.c.run_id.desc())
+    .limit(sa.bindparam("size", type_=sa.Integer))
+    .correlate(series_table)
+)
+_holder, _lateral = run.alias(), _window.lateral()
+HOLDING = {
+    dialect: sa.select(_holder.c.id)
+    .select_from(joined)
+    .where(database.listed(series_table.c.id, "series"))
+    .group_by(_holder.c.id)
+    .order_by(_holder.c.date.desc(), _holder.c.id.desc())
+    for dialect, joined in {
+        "sqlite": series_table.join(_holder, _holder.c.id.in_(_window)),  # It has no LATERAL.
+        "postgresql": series_table.join(_lateral, sa.true()).join(
+            _holder, _holder.c.id == _lateral.c.run_id
+        ),
+    }.items()
+}
+"""The runs that hold the latest results of some series, latest first."""
 TRACED = RECENT.with_only_columns(*run.c["id", "commit", "date", "created"]).limit(RUNS_TRACED)
 LAST_STATUS = (
     sa.select(result.c.status)
@@ -90,17 +108,6 @@ ELSEWHERE = sa.select(
 ).where(
     database.listed(series_table.c.key, "keys"), series_table.c.testbed == sa.bindparam("testbed")
 )
-
-
-class Window(NamedTuple):
-    """A series' latest results, oldest first."""
-
-    runs: Sequence[int]
-    latest: float
-    last_run: int
-    """The run that gave `latest`."""
-    past: PastResults | None
-    """None if every result came from another version of the benchmark. `runs` is then empty."""
 
 
 class BranchHistory:
@@ -132,16 +139,8 @@ class BranchHistory:
                 self._end_at(last.date, last.id)
                 self.only_later = True
 
-    def windows(self, of: Sequence[Result]) -> list[Window | None]:
-        """For each result, its series' window, if the series has one."""
-        owners = series.ids(self._connection, of, self._head.testbed)
-        found = self.of_series(
-            {owner: each for owner, each in zip(owners, of, strict=True) if owner}
-        )
-        return [found.get(owner) if owner else None for owner in owners]
-
-    def of_series(self, wanted: Mapping[int, Result]) -> dict[int, Window]:
-        """Like `windows`, for results that are keyed by their series' ids."""
+    def windows(self, of: Sequence[Result], owners: Sequence[int | None]) -> Windows:
+        """The latest results of these results' series, whose ids are `owners`."""
         head = self._head
         # Use dirty runs only if there are no others. The same goes for runs of head's own commit,
         # or measuring a regression twice would clear it.
@@ -154,18 +153,12 @@ class BranchHistory:
         ]
         if own := own - (self._at_base if head.branch != self._branch else set()):
             choices.insert(0, {"dirty_too": False, "unwanted": [*never, *own]})
-        self._given["size"] = min(WINDOW, max(SHORTEST_WINDOW, MOST_VALUES // max(len(wanted), 1)))
-        found: dict[int, Window] = {}
+        size = min(WINDOW, max(SHORTEST_WINDOW, MOST_VALUES // max(sum(map(bool, owners)), 1)))
+        found = Gathering(self._connection, owners, of, size)
         for choice in choices:
-            lacking = {owner: each for owner, each in wanted.items() if owner not in found}
-            for rank in range(BASELINES_TRIED):
-                found |= self._windows(lacking, choice, rank)
-                lacking = {
-                    owner: each
-                    for owner, each in lacking.items()
-                    if each.baselines[rank + 1 :] and _lacks_speedups(found.get(owner))
-                }
-        return found
+            if lacking := found.with_under(1):
+                self._gather(found, lacking, self._given | choice)
+        return found.windows(self._at_base)
 
     def was_broken(self, of: Result) -> bool:
         """Whether the case was wrong or failed when the branch last measured it."""
@@ -236,42 +229,14 @@ class BranchHistory:
             found = list(filter(better, found)) or found
         return found
 
-    def _windows(
-        self, wanted: Mapping[int, Result], choice: dict[str, Any], rank: int
-    ) -> dict[int, Window]:
-        """Read the windows, with the speedups over each result's baseline of this rank."""
-        if not wanted:
-            return {}
-        names = {
-            owner: each.baselines[rank].name if each.baselines else None
-            for owner, each in wanted.items()
-        }
-        given = self._given | choice
-        given["at_hand"] = self._connection.scalars(AT_HAND, given).all()
-        if not given["at_hand"]:
-            return {}
-        found = WINDOWS.read(self._connection, names, given)
-        return {owner: self._window(wanted[owner], names[owner], each) for owner, each in found}
-
-    def _window(self, head: Result, name: str | None, found: Columns) -> Window:
-        latest = found.values[-1], found.runs[-1]
-        if found.sources.count(head.source) < len(found.sources):
-            found = found.where([source == head.source for source in found.sources])
-        if not found.runs:
-            return Window((), *latest, None)
-        if len(self._at_base) > 1:
-            # An undated run has the date of its upload, so runs of later commits may lie between
-            # two runs of the base. Drop those.
-            at_base = [each in self._at_base for each in found.runs]
-            first = at_base.index(True) if any(at_base) else len(at_base)
-            found = found.where([True] * first + at_base[first:])
-        shared = found.where(found.speedups) if None in found.speedups else found
-        speedups = (
-            PastValues(shared.runs, shared.speedups, shared.speedup_widths) if shared.runs else None
-        )
-        own = PastValues(found.runs, found.values, found.widths)
-        past = PastResults(own, name if speedups else None, speedups, found.yardsticks)
-        return Window(found.runs, *latest, past)
+    def _gather(self, found: Gathering, wanted: set[int], given: dict[str, Any]) -> None:
+        """The latest runs usually fill every window. Older ones are looked up series by series."""
+        at_hand = self._connection.scalars(AT_HAND, given).all()
+        found.add(at_hand, wanted)
+        if len(at_hand) == RUNS_AT_HAND and (wanted := wanted & found.with_under(found.size)):
+            given |= {"at_hand": at_hand, "series": list(wanted), "size": found.size}
+            older = self._connection.scalars(HOLDING[self._connection.dialect.name], given).all()
+            found.add([each for each in older if each not in at_hand], wanted)
 
 
 def _reruns(connection: Connection, head: Run, at_commit: Sequence[Any]) -> list[Run]:
@@ -297,7 +262,3 @@ def _reruns(connection: Connection, head: Run, at_commit: Sequence[Any]) -> list
         alike = (each for each in alike if each.date == head.date)
     finished = (each for each in alike if each.status is RunStatus.FINISHED)
     return [each for each in finished if not (each.paired or each.hidden)][:MOST_RERUNS]
-
-
-def _lacks_speedups(window: Window | None) -> bool:
-    return window is not None and window.past is not None and window.past.speedups is None

@@ -1,10 +1,11 @@
 """Results, with their baselines and raw samples."""
 
 import functools
+import itertools
 import json
 import struct
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -22,7 +23,7 @@ STATUSES = {status.value: status for status in Status}
 
 EVERY = (
     sa.select(
-        *result.c[("id", "higher", "status", *RESULT_COLUMNS)],
+        *result.c[("id", "series_id", "higher", "status", *RESULT_COLUMNS)],
         *series_table.c["suite", "name", "metric", "unit"],
         sa.cast(series_table.c.params, sa.Text),
         sa.cast(detail.c.counters, sa.Text),
@@ -38,16 +39,23 @@ def add(connection: Connection, run: Run, new: Sequence[Result]) -> None:
     add_all(connection, [replace(run, results=tuple(new))])
 
 
-def add_all(connection: Connection, runs: Sequence[Run]) -> None:
-    """The results of several runs, in a few statements."""
+def add_all(connection: Connection, runs: Sequence[Run]) -> dict[int, dict[int, Result]]:
+    """Store the results of several runs, and return each run's by their series' ids."""
+    held: dict[int, dict[int, Result]] = {run.id: {} for run in runs}
     for testbed in dict.fromkeys(run.testbed for run in runs):
         pairs = [(run, each) for run in runs if run.testbed == testbed for each in run.results]
         for start in range(0, len(pairs), BATCH):
-            _add(connection, pairs[start : start + BATCH], testbed)
+            some = pairs[start : start + BATCH]
+            owners = series.intern(connection, [each for _, each in some], testbed)
+            _add(connection, some, owners)
+            for (run, each), owner in zip(some, owners, strict=True):
+                held[run.id][owner] = each
+    return held
 
 
-def _add(connection: Connection, pairs: Sequence[tuple[Run, Result]], testbed: str | None) -> None:
-    owners = series.intern(connection, [each for _, each in pairs], testbed)
+def _add(
+    connection: Connection, pairs: Sequence[tuple[Run, Result]], owners: Sequence[int]
+) -> None:
     rows = [
         {name: getattr(each, name) for name in RESULT_COLUMNS}
         | {"series_id": owner, "status": each.status, "higher": each.direction is Direction.HIGHER}
@@ -90,6 +98,24 @@ def clear(connection: Connection, run_id: int) -> None:
 
 def of_run(connection: Connection, run_id: int, *, samples: bool = False) -> tuple[Result, ...]:
     return tuple(_where(connection, result.c.run_id == run_id, samples).values())
+
+
+def by_series(
+    connection: Connection, run_id: int, only: Collection[int] | None = None
+) -> dict[int, Result]:
+    """A run's results by their series' ids, in the order measured."""
+    chosen = result.c.run_id == run_id
+    if only is not None:
+        chosen &= database.among(result.c.series_id, only)
+    return _where(connection, chosen, samples=False, by_series=True)
+
+
+def page(connection: Connection, run_id: int, start: int, size: int) -> dict[int, Result]:
+    """Like `by_series`, for `size` results after the first `start`."""
+    # With + 0, no planner walks all runs' results in the order of their ids.
+    ids = sa.select(result.c.id).where(result.c.run_id == run_id).order_by(result.c.id + 0)
+    chosen = database.among(result.c.id, connection.scalars(ids.offset(start).limit(size)).all())
+    return _where(connection, chosen, samples=False, by_series=True)
 
 
 def by_id(
@@ -136,8 +162,13 @@ def tally(connection: Connection, run_ids: Sequence[int]) -> dict[int, dict[Stat
 
 
 def _where(
-    connection: Connection, chosen: sa.ColumnElement[bool], samples: bool
+    connection: Connection,
+    chosen: sa.ColumnElement[bool],
+    samples: bool,
+    *,
+    by_series: bool = False,
 ) -> dict[int, Result]:
+    """The chosen results by their own ids, or by those of their series."""
     raw: dict[int, dict[str, Samples]] = defaultdict(dict)
     if samples:
         for owner, variant, packed in connection.execute(
@@ -147,12 +178,12 @@ def _where(
     recorded = profiles.where(connection, chosen) if samples else {}
 
     rows: Sequence[Any] = connection.execute(EVERY.where(chosen)).all()
-    theirs = baselines.of_results(connection, {row[0]: row[1] for row in rows})
+    theirs = baselines.of_results(connection, {row[0]: row[2] for row in rows})
     parsed = functools.cache(json.loads)  # Many cases have the same parameters.
     found = {}
-    for owner, higher, status, value, low, high, rsd, yardstick, source, exact, *rest in rows:
-        checked, suite, name, metric, unit, params, counters, message, base, waiting = rest
-        found[owner] = Result(
+    for owner, series_id, higher, status, value, low, high, rsd, yardstick, source, *rest in rows:
+        exact, checked, suite, name, metric, unit, params, counters, message, base, waiting = rest
+        found[series_id if by_series else owner] = Result(
             suite=suite,
             name=name,
             params=dict(parsed(params)),
@@ -188,7 +219,10 @@ def _base(stored: dict[str, Any]) -> Base:
 
 
 def _pack(samples: Samples) -> bytes:
-    return b"".join(struct.pack(f"<I{len(turns)}d", len(turns), *turns) for turns in samples)
+    parts: list[bytes] = []
+    for size, alike in itertools.groupby(samples, len):
+        parts += itertools.starmap(functools.partial(struct.Struct(f"<I{size}d").pack, size), alike)
+    return b"".join(parts)
 
 
 def _unpack(packed: bytes) -> Samples:

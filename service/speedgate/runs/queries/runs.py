@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from speedgate.db import Connection, database, project_of
 from speedgate.db.schema import run as table
-from speedgate.model import Preset, Run, RunStatus, now
+from speedgate.model import Preset, Run, RunStatus
 from speedgate.model.commits import TYPED_ID, abbreviations
-from speedgate.runs.queries import ancestry, summaries
+from speedgate.runs.queries import ancestry
 from speedgate.runs.schemas import RunFilter
 
 NOT_COLUMNS = ("id", "results", "memory", "unserved", "ancestry", "url")
@@ -122,21 +122,6 @@ def update(connection: Connection, run_id: int, **values: Any) -> bool:
     ancestry.save(connection, {run_id: values.pop("ancestry", None)})
     statement = table.update().where(table.c.id == run_id, UNDER_WAY).values(**values)
     return connection.execute(statement).rowcount == 1
-
-
-def end(connection: Connection, run_id: int, status: RunStatus, message: str | None = None) -> bool:
-    ended = update(
-        connection, run_id, status=status, message=message, finished=now(), progress=None
-    )
-    if ended:
-        summaries.add(connection, [run_id])
-    return ended
-
-
-def set_hidden(connection: Connection, run_id: int, *, hidden: bool) -> None:
-    """The run must be over."""
-    connection.execute(table.update().where(table.c.id == run_id).values(hidden=hidden))
-    summaries.redo(connection, run_id)
 
 
 def backlog(connection: Connection) -> list[tuple[int, str | None, RunStatus]]:

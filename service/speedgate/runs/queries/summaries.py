@@ -6,41 +6,25 @@ import math
 import struct
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
 
 import sqlalchemy as sa
 
 from speedgate.db import Connection, bulk, database
-from speedgate.db.schema import baseline, detail, result, run, series, summary, track
-from speedgate.model import TIME, RunStatus, Status
+from speedgate.db.schema import summary, track
+from speedgate.model import TIME, Direction, Result, RunStatus, Status
 from speedgate.model.results import was_checked
 
-BATCH = 100
-"""How many runs' results are held in memory at once."""
 ENTRY = struct.Struct("<Qff")
 
 
-class _Result(NamedTuple):
-    name: str
-    params: str
-    metric: str
-    series_id: int
-    status: str
-    value: float | None
-    higher: bool
-    source: str | None
-    checked: bool | None
-    message: str | None
-    speedup: float | None
-
-
-def add(connection: Connection, run_ids: Sequence[int]) -> None:
-    """Call it once for a run, in the transaction that ends or imports it."""
+def add(connection: Connection, ended: Iterable[tuple[Any, Mapping[int, Result]]]) -> None:
+    """Each run is given as its row, and its results by their series' ids."""
     tracks, rows = {}, []
-    for owner, suite, results in _suites(connection, run_ids):
+    for owner, suite, results in _suites(ended):
         row = (
-            _counts(results, measured=owner.tool is None)
+            _counts(results.values(), measured=owner.tool is None)
             | _figures(results)
             | {"run_id": owner.id, "date": owner.date}
         )
@@ -59,12 +43,13 @@ def add(connection: Connection, run_ids: Sequence[int]) -> None:
     bulk.insert(connection, summary, rows)
 
 
-def redo(connection: Connection, run_id: int) -> None:
-    """Summarise a run again, and forget the suites that now have no run on their branch."""
-    own = summary.c.run_id == run_id
-    keys = set(connection.scalars(sa.select(summary.c.track).where(own))) - {None}
-    connection.execute(summary.delete().where(own))
-    add(connection, [run_id])
+def tracks(connection: Connection, run_ids: Collection[int]) -> set[str]:
+    query = sa.select(summary.c.track).where(database.among(summary.c.run_id, run_ids))
+    return set(connection.scalars(query)) - {None}
+
+
+def drop_unused(connection: Connection, keys: Collection[str]) -> None:
+    """Forget those of these tracks whose suites now have no run on their branch."""
     used = sa.exists().where(summary.c.track == track.c.key)
     connection.execute(track.delete().where(database.among(track.c.key, keys), ~used))
 
@@ -79,73 +64,60 @@ def tally(connection: Connection, run_ids: Collection[int]) -> dict[int, Counter
 
 
 def _suites(
-    connection: Connection, run_ids: Sequence[int]
-) -> Iterator[tuple[Any, str, list[_Result]]]:
+    ended: Iterable[tuple[Any, Mapping[int, Result]]],
+) -> Iterator[tuple[Any, str, dict[int, Result]]]:
     """Each run's row with each of its suites, and that suite's results."""
-    places = run.c["id", "project", "branch", "testbed", "dirty", "date", "tool"]
-    runs = sa.select(*places, *run.c["status", "paired", "filter", "cases", "overrides", "hidden"])
-    # Only a time has a speedup, and there the fastest baseline has the lowest value.
-    theirs = sa.select(baseline.c.speedup).where(baseline.c.result_id == result.c.id)
-    results = sa.select(
-        result.c.run_id,
-        *series.c["suite", "name"],
-        sa.cast(series.c.params, sa.Text),
-        series.c.metric,
-        *result.c["series_id", "status", "value", "higher", "source", "checked"],
-        detail.c.message,
-        theirs.order_by(baseline.c.value, baseline.c.name).limit(1).scalar_subquery(),
-    ).select_from(result.join(series).outerjoin(detail))
-    for start in range(0, len(run_ids), BATCH):
-        some = run_ids[start : start + BATCH]
-        owners = {row.id: row for row in connection.execute(runs.where(run.c.id.in_(some)))}
-        found = defaultdict(list)
-        for run_id, suite, *rest in connection.execute(
-            results.where(result.c.run_id.in_(some))
-        ).all():
-            found[run_id, suite].append(_Result(*rest))
-        yield from ((owners[run_id], suite, held) for (run_id, suite), held in found.items())
+    for owner, results in ended:
+        found: dict[str, dict[int, Result]] = defaultdict(dict)
+        for series_id, each in results.items():
+            found[each.suite][series_id] = each
+        yield from ((owner, suite, own) for suite, own in found.items())
 
 
-def _counts(results: Sequence[_Result], *, measured: bool) -> dict[str, Any]:
-    cases: dict[str, set[tuple[str, str]]] = defaultdict(set)
+def _counts(results: Collection[Result], *, measured: bool) -> dict[str, Any]:
+    def cases(of: Iterable[Result]) -> set[tuple[str, str]]:
+        return {(each.name, repr(each.params)) for each in of}
+
+    statuses: dict[Status, list[Result]] = defaultdict(list)
     for each in results:
-        cases[each.status].add((each.name, each.params))
-    incorrect, failed = cases[Status.INCORRECT], cases[Status.FAILED]
-    ran = [each for each in results if measured and each.status == Status.OK]
-    checked = {
-        (each.name, each.params)
+        statuses[each.status].append(each)
+    ok, incorrect, failed = (
+        cases(statuses.get(status, ())) for status in (Status.OK, Status.INCORRECT, Status.FAILED)
+    )
+    ran = statuses.get(Status.OK, []) if measured else []
+    checked = cases(
+        each
         for each in ran
-        if was_checked(each.checked, has_baseline=bool(each.speedup), message=each.message)
-    }
+        if was_checked(each.checked, has_baseline=bool(each.baselines), message=each.message)
+    )
     return {
-        "tally": Counter(each.status for each in results),
-        "cases": len(cases[Status.OK] | incorrect | failed),
+        "tally": {status: len(own) for status, own in statuses.items()},
+        "cases": len(ok | incorrect | failed),
         "incorrect": len(incorrect),
         "failed": len(failed - incorrect),
         "checked": len(checked - incorrect - failed),
-        "unchecked_speedups": len(
-            {(each.name, each.params) for each in ran if each.speedup} - checked
-        ),
+        "unchecked_speedups": len(cases(each for each in ran if each.baselines) - checked),
     }
 
 
-def _figures(results: Sequence[_Result]) -> dict[str, Any]:
+def _figures(results: Mapping[int, Result]) -> dict[str, Any]:
     """The summary of a suite's times; or, if it has none, of its commonest metric."""
     metrics = defaultdict(list)
-    for each in results:
+    for series_id, each in results.items():
         if each.value is not None and each.value > 0:
-            metrics[each.metric, each.higher].append((each, math.log(each.value)))
+            higher = each.direction is Direction.HIGHER
+            metrics[each.metric, higher].append((series_id, each, math.log(each.value)))
     metric, higher = min(
         metrics, key=lambda key: (key[0] != TIME, -len(metrics[key]), key), default=(TIME, False)
     )
     entries = [
         (
             # A case whose benchmark was edited is not comparable with its past.
-            zlib.crc32((each.source or "").encode()) << 32 ^ each.series_id,
+            zlib.crc32((each.source or "").encode()) << 32 ^ series_id,
             log,
-            math.log(each.speedup) if metric == TIME and each.speedup else math.nan,
+            math.log(speedup) if (speedup := each.speedup) else math.nan,
         )
-        for each, log in metrics[metric, higher]
+        for series_id, each, log in metrics[metric, higher]
     ]
     speedups = [log for *_, log in entries if not math.isnan(log)]
     return {
