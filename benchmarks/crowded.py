@@ -2,9 +2,10 @@
 
     python benchmarks/crowded.py sqlite --beside /path/to/other/bin/python
     python benchmarks/crowded.py postgresql
+    python benchmarks/crowded.py sqlite --beside PYTHON --filled URL URL
 
-Each version gets a service and a new database, and they take turns. docs/operating.md has the
-method.
+Each version gets a service and a new database, and they take turns. With --filled, each reads a
+database that its own scale.py has filled. docs/operating.md has the method.
 """
 
 import argparse
@@ -22,29 +23,33 @@ from pathlib import Path
 
 import httpx
 import psycopg
-from _scale import databases
+from _scale import databases, history
 from import_rate import CASES, ordinary_files, service
 
 EARLIER_RUNS = 100
 LARGE = 50_000
 CROWD = 50
+ROUNDS = 21
 RANDOM = random.Random(0)
 
 
 @contextlib.contextmanager
-def serving(python: str, server: str | None, name: str) -> Iterator[httpx.Client]:
-    """A service on a new database: SQLite, or one called `name` on a PostgreSQL server."""
+def serving(python: str, database_url: str) -> Iterator[httpx.Client]:
+    """A service on this database, or else on a new SQLite file."""
     env = {key: value for key, value in os.environ.items() if not key.startswith("SPEEDGATE_")}
-    if server:
-        with psycopg.connect(server, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        env["SPEEDGATE_DATABASE_URL"] = server.replace("/postgres?", f"/{name}?")
+    env["SPEEDGATE_DATABASE_URL"] = database_url
     with (
         tempfile.TemporaryDirectory() as home,
         service(env | {"SPEEDGATE_HOME": home}, python) as url,
         httpx.Client(base_url=url, timeout=600, trust_env=False) as http,
     ):
         yield http
+
+
+def new_database(server: str, name: str) -> str:
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return server.replace("/postgres?", f"/{name}?")
 
 
 def table(commits: range, cases: int) -> str:
@@ -95,7 +100,7 @@ def measure(sides: Sequence[httpx.Client]) -> Iterator[tuple[str, Sequence[float
         (run_id,) = {json.loads(upload(http, text, **labels).text)[-1]["id"] for http in sides}
         return int(run_id)
 
-    def read(path: str, rounds: int = 7) -> list[float]:
+    def read(path: str, rounds: int = ROUNDS) -> list[float]:
         return in_turns(sides, rounds, lambda http, _: http.get(path))
 
     # No branch is called main, so that no search for alerts runs beside the timings.
@@ -107,29 +112,40 @@ def measure(sides: Sequence[httpx.Client]) -> Iterator[tuple[str, Sequence[float
     yield "Comparison of 500 rows, as a page", read("/compare?base=trunk&head=topic")
     yield "First page of a 500-row run", read(f"/runs/{run}")
     base, head = (store(table(range(n, n + 1), LARGE), branch="large") for n in (200, 201))
-    yield "First page of a 50,000-row run", read(f"/runs/{head}", 3)
+    yield "First page of a 50,000-row run", read(f"/runs/{head}", 7)
     yield "First page of a 50,000-row comparison", read(f"/compare?base={base}&head={head}", 1)
     yield "Its second page", read(f"/compare?base={base}&head={head}&page=2", 1)
     crowded = [slowest_in_a_crowd(http, f"/runs/{run}") for http in sides]
     yield f"Slowest answer while {CROWD} imports wait", crowded
 
 
+def measure_filled(sides: Sequence[httpx.Client]) -> Iterator[tuple[str, Sequence[float | str]]]:
+    (run,) = {http.get("/api/v1/runs?branch=feature").json()[0]["id"] for http in sides}
+    for title, path in {
+        "Gate of 500 rows": f"/api/v1/runs/{run}/gate",
+        "Comparison of 500 rows, as a page": f"/compare?base={history.commit(0)}&head=feature",
+    }.items():
+        yield title, in_turns(sides, ROUNDS, lambda http, _: http.get(path))  # noqa: B023
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("database", choices=["sqlite", "postgresql"])
     parser.add_argument("--beside", metavar="PYTHON", help="one that has the other version")
+    parser.add_argument("--filled", nargs="+", metavar="URL", help="a database for each version")
     options = parser.parse_args()
     pythons = [sys.executable, *filter(None, [options.beside])]
     with contextlib.ExitStack() as stack:
-        server = None
-        if options.database == "postgresql":
+        urls = options.filled or [""] * len(pythons)
+        if options.database == "postgresql" and not options.filled:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             folder.chmod(0o755)
             server = stack.enter_context(databases.postgresql(folder / "postgresql"))
-        sides = [stack.enter_context(serving(p, server, f"side{n}")) for n, p in enumerate(pythons)]
+            urls = [new_database(server, f"side{n}") for n in range(len(pythons))]
+        sides = [stack.enter_context(serving(*each)) for each in zip(pythons, urls, strict=True)]
         titles = ["Milliseconds", "This version", "The other"][: 1 + len(sides)]
         print(f"| {' | '.join(titles)} |\n|---|{'--:|' * len(sides)}")
-        for title, figures in measure(sides):
+        for title, figures in (measure_filled if options.filled else measure)(sides):
             cells = (each if isinstance(each, str) else f"{each:,.0f}" for each in figures)
             print(f"| {title} | {' | '.join(cells)} |", flush=True)
 

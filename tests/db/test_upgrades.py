@@ -12,10 +12,10 @@ from alembic.config import Config
 from alembic.script import ScriptDirectory
 
 from speedgate.archive import maintenance
-from speedgate.db import Database
+from speedgate.db import Database, schema
 from speedgate.gate import service as gate
 from speedgate.model import Policy, Report, Run
-from speedgate.runs.queries import workers
+from speedgate.runs.queries import ending, results, workers
 from speedgate.runs.serialization import from_json, write_export
 from speedgate.runs.service import read_run
 from tests.records import stored, timing
@@ -49,6 +49,10 @@ def assert_whole(database, revision):
         assert [row.verdict for row in again.rows] == [row.verdict for row in report.rows]
     with database.read() as connection:
         assert [each.repositories for each in workers.every(connection)] == [["mylib"]]
+        migrated = set(connection.execute(schema.block.select()))
+    with database.write() as connection:
+        ending.derive_again(connection, {n: results.by_series(connection, n) for n, *_ in migrated})
+        assert set(connection.execute(schema.block.select())) == migrated != set()
     with serving(database) as service:
         again = service.http.post("/api/v1/imports", content=write_export(runs[:3])).json()
         assert [run["id"] for run in again] == [1, 2, 3]

@@ -8,8 +8,10 @@ from dataclasses import replace
 from speedgate.access.model import Project
 from speedgate.access.projects import create_project
 from speedgate.model import Base, Direction, Profile, Profiler, RunStatus, Status
+from speedgate.runs.outline import MOST_FAILURES
+from speedgate.runs.queries.outlines import LARGE
 from speedgate.runs.schemas import PAGE_SIZE
-from speedgate_web.pages.run import MAX_FAILURES, MAX_GATE_ROWS
+from speedgate_web.pages.run import MAX_GATE_ROWS
 from tests.records import stored, timing, untimed
 from tests.support import only_sqlite
 from tests.web.samples import broken, finished, text, timed, upload
@@ -66,7 +68,7 @@ def test_paging_keeps_the_view_and_the_figures_cover_every_page(service):
 
 def test_many_failures_and_a_long_report_are_cut_and_say_so(service):
     page = opened(service, *(broken(f"wrong{n}", f"fault{n}.") for n in range(30)), testbed="new")
-    assert f"the first {MAX_FAILURES} of 30 incorrect" in text(page)
+    assert f"the first {MOST_FAILURES} of 30 incorrect" in text(page)
     assert all(text(page).count(f"fault{n}.") == 1 for n in range(30))
     judged = service.http.post(f"{page.url.path}/gate", follow_redirects=True)
     assert f"The full report has {30 - MAX_GATE_ROWS} more rows" in text(judged)
@@ -191,3 +193,25 @@ def test_the_markdown_of_a_filtered_or_cancelled_run_gives_the_whole_tally(api, 
     assert "5 of its 9 cases have no result" in report
     assert "The filter (search = fine) shows 1 of them" in report
     assert "bad0" not in report
+
+
+def test_a_page_of_a_large_run_says_the_same_from_its_outline_as_from_all_its_results(
+    database, api
+):
+    results = [
+        timing(1 + n % 97 / 100 + n / 1e7, f"case{n}", baseline=n % 3 and 1.5, checked=n != 1700)
+        for n in range(LARGE + 1)
+    ]
+    results[1500] = untimed("incorrect", "case1500", "1 is not 2")
+    run = stored(database, *results)
+    quick, whole = (
+        api.http.get(f"/runs/{run}?page=3{query}").text for query in ("", "&suite=suite")
+    )
+    for part in ('<dl id="summary">.*?</dl>', '"failures">.*?</section>', "<figure.*</figure>"):
+        assert re.search(part, quick, re.DOTALL)[0] == re.search(part, whole, re.DOTALL)[0]
+    for part in ("<tbody>.*</tbody>", "<h2>suite: on average .* .not all checked. over"):
+        assert re.search(part, quick, re.DOTALL)[0] == re.search(part, whole, re.DOTALL)[0]
+    assert re.findall(r">case(\d+)</a>", quick) == [
+        str(2 * PAGE_SIZE + n) for n in range(PAGE_SIZE)
+    ]
+    assert "There is no page 99." in api.http.get(f"/runs/{run}?page=99").text

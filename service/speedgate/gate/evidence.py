@@ -200,7 +200,12 @@ def _commit_results(
     by_run = [run.results, *(results.of_run(connection, each.id) for each in reruns)]
     if not reruns:
         return [[each] for each in run.results]
-    keyed = [{(each.quantity_key, each.source): each for each in own} for own in by_run]
+    # A result of another version of the benchmark is no second measurement.
+    sources = {each.quantity_key: each.source for own in reversed(by_run) for each in own}
+    keyed = [
+        {key: each for each in own if sources[key := each.quantity_key] == each.source}
+        for own in by_run
+    ]
     # A case that broke in a rerun that the gate asked for is broken, whatever it gave at first.
     for again, own in zip(reruns, keyed[1:], strict=True):
         for key, each in own.items() if again.rerun_of and again.id > run.id else ():

@@ -95,7 +95,7 @@ class _Rows:
             if name is not None
         }
         self.positive = ~((past.figures[VALUE] <= 0).any(axis=1) | (self._values <= 0).any(axis=1))
-        self.had_lately = (past.figures[VALUE, :, -RECENT:] == self._values[:, :1]).any(axis=1)
+        self._had_lately = (past.figures[VALUE, :, -RECENT:] == self._values[:, :1]).any(axis=1)
         """Whether a recent run had the judged run's very value."""
 
     def values(self, lines: Sequence[int], *, shifted: bool = False) -> _Group | None:
@@ -145,6 +145,21 @@ class _Rows:
         past, now = (np.where(each > 0, each, np.nan) for each in (past, now))
         return np.nan_to_num(np.log(now / median(past)))
 
+    def evidence(self, n: int, own: tuple[float, Change] | None, loss: Change | None) -> Evidence:
+        """`own` is the row's base and its change. It is None for an exact count."""
+        head, past = self.results[n], self._past
+        base, change = own or _count_change(head, past.line(n)[1])
+        if change.estimate.mean > 0 and self._had_lately[n]:
+            change = _unless_seen_before(change, head, past.line(n)[1])
+        return Evidence(
+            result=head,
+            base=base,
+            base_run=int(past.figures[RUN, n, -1]),
+            own=change,
+            speedup=loss,
+            baseline=past.baselines[n],
+        )
+
 
 def from_history(
     commits: Sequence[Commit],
@@ -192,32 +207,17 @@ def from_history(
         own |= weigh(
             times, blocking - rivals.keys(), shift=shift, machine=machine, own_baseline=with_rivals
         )
-        judged.shift = shift and _confirmed(
-            shift.change, [losses.get(n) for n in times.scales], bar
-        )
+        if shift and shift.known[0]:
+            judged.shift = _confirmed(shift.change, [losses.get(n) for n in times.scales], bar)
         judged.environment = float(drift[0]) or None
     scales = {n: each for group in (times, others) if group for n, each in group.scales.items()}
-    base_runs = past.figures[RUN, :, -1].tolist()
-    for n, (result, (head, *_)) in enumerate(zip(rows.results, commits, strict=True)):
-        if result.exact and n in blocking:
-            judged.replay |= _count_replay(result, *past.line(n), policy)
-        if head:
-            if head.exact:
-                base, change = _count_change(head, past.line(n)[1])
-            else:
-                base, change = scales[n].restated(own[n])
-            if change.estimate.mean > 0 and rows.had_lately[n]:
-                change = _unless_seen_before(change, head, past.line(n)[1])
-            judged.evidence.append(
-                Evidence(
-                    result=head,
-                    base=base,
-                    base_run=int(base_runs[n]),
-                    own=change,
-                    speedup=losses.get(n),
-                    baseline=past.baselines[n],
-                )
-            )
+    for n in (n for n in blocking if rows.results[n].exact):
+        judged.replay |= _count_replay(rows.results[n], *past.line(n), policy)
+    judged.evidence = [
+        rows.evidence(n, scales[n].restated(own[n]) if n in own else None, losses.get(n))
+        for n, (head, *_) in enumerate(commits)
+        if head
+    ]
     return judged
 
 

@@ -102,15 +102,16 @@ def trailing_medians(values: Floats, widths: Sequence[int]) -> list[Floats]:
     windows hold ranks, which take a byte each. They all grow together, by insertion sort.
     """
     lines, columns = values.shape
-    padded = np.pad(values, ((0, 0), (0, 1)), constant_values=np.nan)
+    padded = np.concatenate([values, np.full((lines, 1), np.nan)], axis=1)
     starts = np.arange(lines) * (columns + 1)
-    order = np.argsort(np.fmin(padded, np.inf)) + starts[:, None]  # NaN becomes the largest.
+    order = np.argsort(np.where(np.isnan(padded), np.inf, padded)) + starts[:, None]
     ordered = padded.take(order)
     ranks = np.empty(padded.shape, np.min_scalar_type(columns))
-    ranks.put(order, np.arange(columns + 1))
+    ranks.ravel()[order] = np.arange(columns + 1, dtype=ranks.dtype)
     ranks, known = ranks.T[:-1].copy(), ~np.isnan(values.T.copy())
 
-    windows = np.full((widths[-1], columns, lines), columns, ranks.dtype)
+    # A window keeps only its lower half, which has the median.
+    windows = np.full((widths[-1] // 2 + 1, columns, lines), columns, ranks.dtype)
     sizes, places = np.zeros(ranks.shape, np.uint8), np.arange(ranks.size).reshape(ranks.shape)
     medians = []
     for back in range(widths[-1]):

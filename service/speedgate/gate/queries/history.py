@@ -140,7 +140,7 @@ class BranchHistory:
                 self.only_later = True
 
     def windows(self, of: Sequence[Result], owners: Sequence[int | None]) -> Windows:
-        """The latest results of these results' series, whose ids are `owners`."""
+        """The latest results of these results' series, whose distinct ids are `owners`."""
         head = self._head
         # Use dirty runs only if there are no others. The same goes for runs of head's own commit,
         # or measuring a regression twice would clear it.
