@@ -120,7 +120,7 @@ class _Copier:
             given = {"run": own.id, "model": model.run.id, "factors": json.dumps(factors)}
             for statement in statements:
                 connection.execute(statement, given)
-        ending.derive(
+        ending.store_derived(
             connection, {each.id: results.by_series(connection, each.id) for each in runs}
         )
         return runs

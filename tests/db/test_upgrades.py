@@ -49,10 +49,12 @@ def assert_whole(database, revision):
         assert [row.verdict for row in again.rows] == [row.verdict for row in report.rows]
     with database.read() as connection:
         assert [each.repositories for each in workers.every(connection)] == [["mylib"]]
-        migrated = set(connection.execute(schema.block.select()))
+        migrated = set(connection.execute(schema.pack.select()))
     with database.write() as connection:
-        ending.derive_again(connection, {n: results.by_series(connection, n) for n, *_ in migrated})
-        assert set(connection.execute(schema.block.select())) == migrated != set()
+        ending.rebuild_derived(
+            connection, {n: results.by_series(connection, n) for n, *_ in migrated}
+        )
+        assert set(connection.execute(schema.pack.select())) == migrated != set()
     with serving(database) as service:
         again = service.http.post("/api/v1/imports", content=write_export(runs[:3])).json()
         assert [run["id"] for run in again] == [1, 2, 3]

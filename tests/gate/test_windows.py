@@ -8,7 +8,7 @@ import pytest
 from speedgate.gate import service as gate
 from speedgate.gate.queries.history import RUNS_AT_HAND
 from speedgate.model import Policy
-from speedgate.runs.queries.blocks import BLOCK
+from speedgate.runs.queries.packs import SERIES_IN_PACK
 from speedgate.runs.serialization import to_json
 from tests.records import run_of, store_runs, stored, timing
 from tests.support import only_sqlite
@@ -27,8 +27,8 @@ def test_a_case_that_the_latest_runs_lack_is_judged_by_older_ones(database):
     assert (found["usual"].base, found["usual"].verdict) == (1, "unchanged")
 
 
-def test_each_case_of_a_run_of_several_blocks_has_its_own_history(database):
-    cases = [timing(n + 1, str(n), baseline=2 * n + 2) for n in range(BLOCK + 50)]
+def test_each_case_of_a_run_of_several_packs_has_its_own_history(database):
+    cases = [timing(n + 1, str(n), baseline=2 * n + 2) for n in range(SERIES_IN_PACK + 50)]
     store_runs(database, [run_of(*cases), run_of(*cases[::-1])])
     found = rows(database, stored(database, *cases[::7], branch="pr", filter="some"))
     compared = {name: row.base for name, row in found.items() if row.head}

@@ -215,3 +215,13 @@ def test_a_page_of_a_large_run_says_the_same_from_its_outline_as_from_all_its_re
         str(2 * PAGE_SIZE + n) for n in range(PAGE_SIZE)
     ]
     assert "There is no page 99." in api.http.get(f"/runs/{run}?page=99").text
+
+
+@only_sqlite
+def test_an_average_is_over_the_fastest_baselines_in_whatever_order_they_came(database, api):
+    slow, fast = (timing(1, baseline=each).baselines[0] for each in (10, 2))
+    both = (replace(slow, name="slow"), fast)
+    run = stored(database, *(timing(1, str(n), baselines=both) for n in range(LARGE + 1)))
+    for page in (api.http.get(f"/runs/{run}").text, api.http.get("/").text):
+        assert "2.00×" in page
+    assert "on average 2.00×" in api.http.get(f"/runs/{run}").text

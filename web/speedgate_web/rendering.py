@@ -77,9 +77,7 @@ templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.filters.update(
-    foldable=foldable, moment=_moment, prose=prose, sentence=sentence, with_terms=terms.with_terms
-)
+templates.filters.update(foldable=foldable, moment=_moment, prose=prose, sentence=sentence)
 templates.globals.update(
     abbreviated=abbreviated,
     asset_url=asset_url,

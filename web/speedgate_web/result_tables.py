@@ -16,16 +16,16 @@ WORST_FIRST = (Tone.BAD, Tone.WARN, Tone.MUTED, Tone.PLAIN)
 
 def page_tables(
     run: Run,
-    around: Sequence[Result],
+    for_layout: Sequence[Result],
     shown: Sequence[StoredResult],
     view: Arrangement,
     paired: PairedTables | None = None,
 ) -> list[Table]:
-    """One page of the tables, with columns and units chosen to suit all of `around`."""
+    """One page of the tables, with columns and units chosen to suit all of `for_layout`."""
     stored = {each.quantity_key: each for each in shown}
     links = {key: f"/runs/{run.id}/results/{each.series}" for key, each in stored.items()}
     view = replace(view, links=links)
-    tables = paired.tables(around, view) if paired else speedup_tables(around, view)
+    tables = paired.tables(for_layout, view) if paired else speedup_tables(for_layout, view)
     return [_for_page(run, table, stored) for table in tables]
 
 

@@ -1,4 +1,4 @@
-"""Add watched repositories, investigations, hidden runs, decisions, uploads and blocks."""
+"""Add watched repositories, investigations, hidden runs, decisions, uploads and packs."""
 
 import functools
 import hashlib
@@ -29,7 +29,7 @@ def upgrade() -> None:
     _add_outcomes()
     _add_uploads()
     _add_outlines()
-    _add_blocks()
+    _add_packs()
 
 
 def _add_watches() -> None:
@@ -130,6 +130,7 @@ def _add_outcomes() -> None:
 
 
 def _add_outlines() -> None:
+    """Earlier runs get none. Their pages read all their results, as before."""
     op.create_table(
         "outline",
         sa.Column("run_id", Key, nullable=False),
@@ -140,14 +141,14 @@ def _add_outlines() -> None:
     )
 
 
-def _add_blocks() -> None:
-    block = op.create_table(
-        "block",
+def _add_packs() -> None:
+    pack = op.create_table(
+        "pack",
         sa.Column("run_id", Key, nullable=False),
         sa.Column("number", Key, nullable=False),
         sa.Column("packed", sa.LargeBinary, nullable=False),
-        sa.PrimaryKeyConstraint("run_id", "number", name="pk_block"),
-        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name="fk_block_run_id"),
+        sa.PrimaryKeyConstraint("run_id", "number", name="pk_pack"),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name="fk_pack_run_id"),
     )
     connection = op.get_bind()
     runs = sa.text("SELECT id FROM run WHERE status = 'finished' AND NOT paired ORDER BY id")
@@ -168,7 +169,7 @@ def _add_blocks() -> None:
                 for owner, source, value, width, yardstick, name, speedup, its_width in own
             )
             connection.execute(
-                block.insert(), {"run_id": run_id, "number": number, "packed": packed}
+                pack.insert(), {"run_id": run_id, "number": number, "packed": packed}
             )
 
 

@@ -414,9 +414,9 @@ summary = sa.Table(
     sa.Index("ix_summary_track", "track", "date", "run_id"),
 )
 
-# The figures of a finished run that is not paired, once more. See runs/queries/blocks.py.
-block = sa.Table(
-    "block",
+# A packed copy of the figures of a finished run that is not paired. See runs/queries/packs.py.
+pack = sa.Table(
+    "pack",
     metadata,
     sa.Column("run_id", sa.ForeignKey("run.id"), primary_key=True),
     sa.Column("number", Key, primary_key=True),

@@ -8,13 +8,13 @@ import numpy as np
 
 from speedgate.analysis.verdicts.acceptances import spent
 from speedgate.analysis.verdicts.evidence import Evidence, from_pairs, missing
-from speedgate.analysis.verdicts.history import Commit, HistoryEvidence, from_history
+from speedgate.analysis.verdicts.history import CommitResults, HistoryEvidence, from_history
 from speedgate.analysis.verdicts.past import RUN
 from speedgate.db import Connection
 from speedgate.gate.commands import reproduce_command
 from speedgate.gate.queries import acceptances
 from speedgate.gate.queries.history import BranchHistory
-from speedgate.gate.queries.windows import Window
+from speedgate.gate.queries.windows import WindowEnd
 from speedgate.model import (
     DETACHED,
     WHOLE_SUITE,
@@ -215,7 +215,7 @@ def _commit_results(
     return [[own.get(key) for own in keyed] for key in {key: None for own in keyed for key in own}]
 
 
-def _valid(commit: Commit, apart: Sequence[bool]) -> Commit | None:
+def _valid(commit: CommitResults, apart: Sequence[bool]) -> CommitResults | None:
     """The results that can be judged, of the runs that are `apart` from the row's window."""
     valid = [
         each if each and each.status is Status.OK and ok else None
@@ -224,7 +224,7 @@ def _valid(commit: Commit, apart: Sequence[bool]) -> Commit | None:
     return valid if any(valid) else None
 
 
-def _why_new(window: Window | None, other_testbed: str | None) -> str | None:
+def _why_new(window: WindowEnd | None, other_testbed: str | None) -> str | None:
     if window:
         return "the benchmark's source changed, so its earlier results are not comparable"
     if other_testbed:

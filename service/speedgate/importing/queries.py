@@ -152,7 +152,7 @@ def rewrite(connection: Connection, changes: Sequence[Rewrite]) -> None:
     for side in (schema.baseline, schema.detail, schema.sample, schema.profile):
         connection.execute(side.delete().where(side.c.result_id.in_(owners)))
     connection.execute(result.delete().where(database.among(result.c.run_id, run_ids)))
-    held = results.add_all(connection, [change.new for change in changes])
+    by_run = results.add_all(connection, [change.new for change in changes])
     left: set[int | None] = set()
     for old, names, new in changes:
         values = {name: getattr(new, name) for name in READING} | {"old_names": False}
@@ -161,7 +161,7 @@ def rewrite(connection: Connection, changes: Sequence[Rewrite]) -> None:
         after = series.ids(connection, names, new.testbed)
         _follow(connection, old.id, dict(zip(before, after, strict=True)))
         left.update(before)
-    ending.derive_again(connection, held)
+    ending.rebuild_derived(connection, by_run)
     _drop_unused(connection, set(filter(None, left)))
 
 

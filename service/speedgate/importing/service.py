@@ -55,7 +55,7 @@ def add_runs(
         queries.mark_as_old(connection, old)
     added = {digest: replace(run, id=ids[digest]) for digest, run in new.items()}
     ancestry.save(connection, {run.id: run.ancestry for run in added.values()})
-    ending.derive(connection, results.add_all(connection, list(added.values())))
+    ending.store_derived(connection, results.add_all(connection, list(added.values())))
     pending.mark(connection, watched(connection, ids.values()) if examined else ids.values())
     stored = [
         added[digest].without_samples() if digest in added else load(connection, known[digest])

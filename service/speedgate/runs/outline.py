@@ -38,6 +38,8 @@ class Average:
 
 @dataclass(frozen=True, kw_only=True)
 class Outline:
+    """Those of large runs are stored, so a new field needs a default or a migration."""
+
     statuses: dict[Status, int]
     standings: dict[Standing, int]
     other_output: int

@@ -51,8 +51,8 @@ class RunPage:
     chosen: Outline
     """Of the results that pass the filter."""
     notable: Sequence[Result]
-    """Those results, or at least the notable ones."""
-    around: Sequence[Result]
+    """The results that pass the filter, or at least their notable ones."""
+    for_layout: Sequence[Result]
     """The results that the tables' layout should suit: all the chosen ones, or only the page's."""
     shown: Sequence[StoredResult]
 

@@ -74,7 +74,7 @@ def run_context(
     ]
     told = {each.subject for each in failures}
     arrangement = Arrangement(view.across, told=told, averages=page.chosen.suites)
-    scaling = curves(page.around)
+    scaling = curves(page.for_layout)
     doubted = {Standing.FASTER: Tone.WARN} if whole.average.unchecked else {}
     return {
         "run": run,
@@ -84,7 +84,7 @@ def run_context(
         "whole": whole,
         "standing_tones": STANDING_TONES | doubted,
         "neighbours": neighbours(database, run),
-        "profiled": run.profile and bool(profiled_cases(database, run_id)),
+        "profiled": bool(profiled_cases(database, run_id)),
         "obstacle": _obstacle(database, run) if run.status.over else None,
         "key": new_key(),
         "failures": failures,
@@ -102,10 +102,10 @@ def run_context(
         "menus": _menus(run, whole),
         "total": page.chosen.total,
         "page_size": PAGE_SIZE,
-        "tables": page_tables(run, page.around, page.shown, arrangement, paired),
+        "tables": page_tables(run, page.for_layout, page.shown, arrangement, paired),
         "note": paired and paired.note,
         "charts": result_charts(page.notable, page.chosen),
-        "curves": len(scaling) if len(page.around) == page.chosen.total else None,
+        "curves": len(scaling) if len(page.for_layout) == page.chosen.total else None,
         "scaling": list(map(scaling_chart, scaling[:MAX_CURVES])),
     }
 

@@ -44,7 +44,7 @@ RECENT = 20
 """How many runs are searched for a value that came and went, and give the usual yardstick."""
 
 
-Commit = Sequence[Result | None]
+CommitResults = Sequence[Result | None]
 """A row's result in the judged run, and then in each rerun. At least one run has it."""
 
 
@@ -85,7 +85,7 @@ class _Group:
 class _Rows:
     """The rows to judge, by their numbers."""
 
-    def __init__(self, commits: Sequence[Commit], past: PastResults, policy: Policy) -> None:
+    def __init__(self, commits: Sequence[CommitResults], past: PastResults, policy: Policy) -> None:
         self._commits, self._past, self._policy = commits, past, policy
         self.results = [next(filter(None, each)) for each in commits]
         self._values = _table(commits, "value")
@@ -162,7 +162,7 @@ class _Rows:
 
 
 def from_history(
-    commits: Sequence[Commit],
+    commits: Sequence[CommitResults],
     past: PastResults,
     policy: Policy,
     independent: Sequence[bool] = (True,),

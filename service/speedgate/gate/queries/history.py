@@ -11,7 +11,7 @@ from speedgate.analysis.verdicts.history import WINDOW
 from speedgate.db import Connection, database, project_of
 from speedgate.db.schema import result, run
 from speedgate.db.schema import series as series_table
-from speedgate.gate.queries.windows import Gathering, Windows
+from speedgate.gate.queries.windows import WindowReader, Windows
 from speedgate.model import Ancestry, Result, Run, RunStatus, Status, is_commit_id, same_commit
 from speedgate.model.commits import SHORTEST_ID
 from speedgate.runs.queries import ancestry, results, runs, series
@@ -22,7 +22,7 @@ MOST_RERUNS = 7
 RUNS_TRACED = 2_000
 """How many of the branch's latest runs are looked up in the ancestry."""
 RUNS_AT_HAND = 120
-"""So many recent runs are read without first asking which series they hold."""
+"""This many recent runs are read without first asking which series they hold."""
 
 
 def _in_time(date: sa.ColumnElement[Any], run_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
@@ -154,9 +154,9 @@ class BranchHistory:
         if own := own - (self._at_base if head.branch != self._branch else set()):
             choices.insert(0, {"dirty_too": False, "unwanted": [*never, *own]})
         size = min(WINDOW, max(SHORTEST_WINDOW, MOST_VALUES // max(sum(map(bool, owners)), 1)))
-        found = Gathering(self._connection, owners, of, size)
+        found = WindowReader(self._connection, owners, of, size)
         for choice in choices:
-            if lacking := found.with_under(1):
+            if lacking := found.with_fewer_than(1):
                 self._gather(found, lacking, self._given | choice)
         return found.windows(self._at_base)
 
@@ -229,11 +229,11 @@ class BranchHistory:
             found = list(filter(better, found)) or found
         return found
 
-    def _gather(self, found: Gathering, wanted: set[int], given: dict[str, Any]) -> None:
+    def _gather(self, found: WindowReader, wanted: set[int], given: dict[str, Any]) -> None:
         """The latest runs usually fill every window. Older ones are looked up series by series."""
         at_hand = self._connection.scalars(AT_HAND, given).all()
         found.add(at_hand, wanted)
-        if len(at_hand) == RUNS_AT_HAND and (wanted := wanted & found.with_under(found.size)):
+        if len(at_hand) == RUNS_AT_HAND and (wanted := wanted & found.with_fewer_than(found.size)):
             given |= {"at_hand": at_hand, "series": list(wanted), "size": found.size}
             older = self._connection.scalars(HOLDING[self._connection.dialect.name], given).all()
             found.add([each for each in older if each not in at_hand], wanted)

@@ -14,10 +14,10 @@ LARGE = 2_000
 """A run of more results than this has its outline stored."""
 
 
-def add(connection: Connection, held: Mapping[int, Mapping[int, Result]]) -> None:
-    """`held` has each run's results by their series' ids."""
+def add(connection: Connection, by_run: Mapping[int, Mapping[int, Result]]) -> None:
+    """`by_run` has each run's results by their series' ids."""
     rows = []
-    for run_id, own in held.items():
+    for run_id, own in by_run.items():
         if len(own) > LARGE:
             every = list(own.values())
             chosen = set(map(id, notable(every)))

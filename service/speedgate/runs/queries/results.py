@@ -41,7 +41,7 @@ def add(connection: Connection, run: Run, new: Sequence[Result]) -> None:
 
 def add_all(connection: Connection, runs: Sequence[Run]) -> dict[int, dict[int, Result]]:
     """Store the results of several runs, and return each run's by their series' ids."""
-    held: dict[int, dict[int, Result]] = {run.id: {} for run in runs}
+    by_run: dict[int, dict[int, Result]] = {run.id: {} for run in runs}
     for testbed in dict.fromkeys(run.testbed for run in runs):
         pairs = [(run, each) for run in runs if run.testbed == testbed for each in run.results]
         for start in range(0, len(pairs), BATCH):
@@ -49,8 +49,8 @@ def add_all(connection: Connection, runs: Sequence[Run]) -> dict[int, dict[int, 
             owners = series.intern(connection, [each for _, each in some], testbed)
             _add(connection, some, owners)
             for (run, each), owner in zip(some, owners, strict=True):
-                held[run.id][owner] = each
-    return held
+                by_run[run.id][owner] = baselines.in_order(each)
+    return by_run
 
 
 def _add(
@@ -112,7 +112,7 @@ def by_series(
 
 def page(connection: Connection, run_id: int, start: int, size: int) -> dict[int, Result]:
     """Like `by_series`, for `size` results after the first `start`."""
-    # With + 0, no planner walks all runs' results in the order of their ids.
+    # `+ 0` stops the planner from scanning the primary key.
     ids = sa.select(result.c.id).where(result.c.run_id == run_id).order_by(result.c.id + 0)
     chosen = database.among(result.c.id, connection.scalars(ids.offset(start).limit(size)).all())
     return _where(connection, chosen, samples=False, by_series=True)
