@@ -37,8 +37,8 @@ void accumulate(const Matrix& x, Pairs pairs, const Matrix& out) {
     const T* row = values + pairs.sources[i] * columns;
     const T weight = Weighted ? weights[i] : 1;
     update_row<Lanes>(totals, columns, [&](int64_t column) SPEEDGATE_INLINE {
-      const auto value = load<Lanes>(row + column);
-      return Op::combine(load<Lanes>(totals + column), Weighted ? value * weight : value);
+      const auto value = load<Lanes>(row + column), total = load<Lanes>(totals + column);
+      return Weighted ? Op::combine(total, value, weight) : Op::combine(total, value);
     });
   });
 }

@@ -37,7 +37,8 @@ void reduce_groups(const Matrix& x, Groups groups, Reducer reducer, const Matrix
           SPEEDGATE_UNROLL
           for (int v = 0; v < Count; ++v) {
             const auto value = load<Lanes>(row + tile[v]);
-            totals[v] = Op::combine(totals[v], Weighted ? value * weights[i] : value);
+            totals[v] = Weighted ? Op::combine(totals[v], value, weights[i])
+                                 : Op::combine(totals[v], value);
           }
         }
         if (is_mean) {

@@ -37,6 +37,11 @@ struct Reduction {
     }
   }
 
+  template <class V, class F>
+  static V combine(V total, V value, F weight) {
+    return kIsLinear ? multiply_add(value, weight - V{}, total) : combine(total, value * weight);
+  }
+
   // What the gradient needs to know of a group: the extremum and how many values tie for it, or how
   // many values are zero and the product of the rest.
   template <class V>

@@ -93,12 +93,27 @@ V multiply_add(V a, V b, V c) {
 #ifdef __FMA__
   if constexpr (std::is_same_v<V, Vector<float, 8>>) return _mm256_fmadd_ps(a, b, c);
   if constexpr (std::is_same_v<V, Vector<double, 4>>) return _mm256_fmadd_pd(a, b, c);
+  if constexpr (std::is_same_v<V, Vector<float, 4>>) return _mm_fmadd_ps(a, b, c);
+  if constexpr (std::is_same_v<V, Vector<double, 2>>) return _mm_fmadd_pd(a, b, c);
 #endif
 #ifdef __AVX512F__
   if constexpr (std::is_same_v<V, Vector<float, 16>>) return _mm512_fmadd_ps(a, b, c);
   if constexpr (std::is_same_v<V, Vector<double, 8>>) return _mm512_fmadd_pd(a, b, c);
 #endif
+#ifdef __FMA__
+  if constexpr (std::is_same_v<V, float>) {
+    return __builtin_fmaf(a, b, c);
+  } else if constexpr (std::is_same_v<V, double>) {
+    return __builtin_fma(a, b, c);
+  } else {
+    for (unsigned lane = 0; lane < sizeof a / sizeof a[0]; ++lane) {
+      c[lane] = multiply_add(a[lane], b[lane], c[lane]);
+    }
+    return c;
+  }
+#else
   return a * b + c;
+#endif
 }
 
 // 0, 1, 2 and so on.
