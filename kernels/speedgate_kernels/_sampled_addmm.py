@@ -24,11 +24,11 @@ def sampled_addmm(
     size = input.shape
     if input.layout is torch.sparse_csr and len(size) == 2 and not is_compiling():
         offsets, columns = input.crow_indices(), input.col_indices()
-        out = _native.sampled_addmm_shortcut(
+        made = _native.sampled_addmm_shortcut(
             input.values(), mat1, mat2, offsets, columns, size[0], size[1], beta, alpha
         )
-        if out is not None:
-            return _csr.assemble(out, offsets.clone(), columns.clone(), size)
+        if made is not None:
+            return _csr.assemble(made[0], offsets.clone(), made[1], size)
     values, offsets, columns = _csr.parts("input", input)
     if not mat1.dtype == mat2.dtype == input.dtype:
         raise TypeError(
@@ -134,6 +134,7 @@ def _on_cpu(
             beta.real,
             alpha.real,
             wide,
+            None,
             torch.get_num_threads(),
         )
     except IndexError:

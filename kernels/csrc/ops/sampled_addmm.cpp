@@ -1,6 +1,9 @@
+#include <cstring>
+
 #include "binding.h"
 #include "checks.h"
 #include "eager.h"
+#include "huge_pages.h"
 #include "isa.h"
 #include "traversal.h"
 
@@ -11,20 +14,33 @@ namespace {
 
 // Each entry of `out` becomes `beta` times its value, plus `alpha` times the dot product of its row
 // of `left` and its row of `right`. Values and `out` have the type that the kernels compute with.
+// `columns_copy` gets the columns while they are in the cache.
 void sampled_addmm(const Matrix& values, const Matrix& left, const Matrix& right,
                    const Index& offsets, const Index& columns, double beta, double alpha,
-                   const Matrix& out, int threads) {
+                   const Matrix& out, const std::optional<Matrix>& columns_copy, int threads) {
   require(holds_floats(left) && rows_alike(left, right) && left.columns > 0,
           "the factors differ in type or width");
   require(out.dtype == values.dtype && item_count(out) == item_count(values),
           "the output does not fit the values");
   Edges edges = Edges::between(right, left, {columns, offsets, true, {}}, values);
   edges.weights.values = nullptr;
+  prefer_huge_pages(out);
+  if (columns_copy) {
+    require(item_count(*columns_copy) == columns.size &&
+                columns_copy->dtype == (columns.is_int64 ? Dtype::int64 : Dtype::int32),
+            "the copy does not fit the columns");
+    prefer_huge_pages(*columns_copy);
+  }
 
   const auto run = [&]<class T>(T scale, T factor) {
     for_each_stretch(edges, true, row_bytes(left), threads, [=](const Pairs& pairs, Range range) {
       const T* given = static_cast<const T*>(values.data) + range.begin;
       T* __restrict result = static_cast<T*>(out.data) + range.begin;
+      if (columns_copy) {
+        const int64_t bytes = columns_copy->item_bytes, start = range.begin * bytes;
+        std::memcpy(static_cast<char*>(columns_copy->data) + start,
+                    static_cast<const char*>(columns.data) + start, pairs.size * bytes);
+      }
       SPEEDGATE_KERNEL(dot_rows)(right, pairs, true, Reduce::sum, left, result);
       // As in addmm, a beta of zero leaves the values out even if they are NaN.
       if (scale == 0) {
@@ -37,8 +53,8 @@ void sampled_addmm(const Matrix& values, const Matrix& left, const Matrix& right
   edges.weights.is_double ? run(beta, alpha) : run(float(beta), float(alpha));
 }
 
-// The values of a result of that shape, if `mat2` is stored by columns and nothing needs converting
-// or recording; otherwise None.
+// The values and the columns of a result of that shape, if `mat2` is stored by columns and nothing
+// needs converting or recording; otherwise None.
 nb::object shortcut(nb::handle values, nb::handle mat1, nb::handle mat2, nb::handle offsets,
                     nb::handle columns, int64_t rows, int64_t width, nb::handle beta,
                     nb::handle alpha) {
@@ -58,7 +74,7 @@ nb::object shortcut(nb::handle values, nb::handle mat1, nb::handle mat2, nb::han
       return (PyFloat_CheckExact(number.ptr()) || PyLong_CheckExact(number.ptr())) &&
              nb::try_cast(number, value);
     };
-    Matrix given, left, right, result;
+    Matrix given, left, right, result, copy;
     Index starts, places;
     double scale, factor;
     if (!(borrow(values, given) && borrow(mat1, left) && borrow(second, right) &&
@@ -67,14 +83,14 @@ nb::object shortcut(nb::handle values, nb::handle mat1, nb::handle mat2, nb::han
           left.rows == rows && starts.size == rows + 1 && right.rows == width)) {
       return nb::none();
     }
-    const nb::object out = new_rows(values, given.rows);
-    require(borrow(out, result), "no output");
+    const nb::object out = new_rows(values, given.rows), listed = new_rows(columns, places.size);
+    require(borrow(out, result) && borrow(listed, copy), "no output");
     const int threads = thread_count();
     {
       const nb::gil_scoped_release released;
-      sampled_addmm(given, left, right, starts, places, scale, factor, result, threads);
+      sampled_addmm(given, left, right, starts, places, scale, factor, result, copy, threads);
     }
-    return out;
+    return nb::make_tuple(out, listed);
   });
 }
 
