@@ -122,7 +122,7 @@ def sampled_addmm_shortcut(
     beta: complex,
     alpha: complex,
     /,
-) -> Tensor | None: ...
+) -> tuple[Tensor, Tensor] | None: ...
 def lengths_to_offsets(lengths: Tensor, total: int, out: Tensor, /) -> bool: ...
 def sampled_addmm(
     values: Tensor,
@@ -133,6 +133,7 @@ def sampled_addmm(
     beta: float,
     alpha: float,
     out: Tensor,
+    columns_copy: Tensor | None,
     threads: int,
     /,
 ) -> None: ...
@@ -157,6 +158,31 @@ def convolve_backward(
     grad_x: Tensor,
     grad_weight: Tensor,
     grad_root_weight: Tensor,
+    threads: int,
+    /,
+) -> None: ...
+def perceptron(
+    x: Tensor,
+    first: Tensor,
+    first_bias: Tensor,
+    second: Tensor,
+    second_bias: Tensor,
+    hidden: Tensor,
+    out: Tensor,
+    threads: int,
+    /,
+) -> None: ...
+def perceptron_backward(
+    grad: Tensor,
+    x: Tensor,
+    hidden: Tensor,
+    first: Tensor,
+    second: Tensor,
+    grad_x: Tensor | None,
+    grad_first: Tensor,
+    grad_first_bias: Tensor,
+    grad_second: Tensor,
+    grad_second_bias: Tensor,
     threads: int,
     /,
 ) -> None: ...

@@ -6,7 +6,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import speedgate_kernels as kernels
-from speedgate_kernels import _convolve, _linear  # noqa: F401  Only the PyG layers import these.
+from speedgate_kernels import _convolve, _linear, _perceptron  # noqa: F401  Only PyG's layers do.
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse CSR")
 
@@ -32,6 +32,7 @@ ARGUMENTS = {
     "segment_reduce": lambda: (floats(5, 3), OFFSETS, "prod"),
     "softmax": lambda: (floats(5, 3), EDGES[1], None, 4),
     "linear": lambda: (floats(5, 3), floats(2, 3), floats(2)),
+    "perceptron": lambda: tuple(floats(*shape) for shape in ((5, 3), (4, 3), (4,), (2, 4), (2,))),
     "convolve": lambda: (
         *(floats(*shape) for shape in ((5, 3), (2, 3), (2, 3), (2,))),
         *kernels.AggregationPlan(EDGES)._sorted,

@@ -10,17 +10,21 @@ from torch_geometric import nn
 
 from speedgate_kernels import _native
 from speedgate_kernels._linear import linear
+from speedgate_kernels._perceptron import perceptron
 from speedgate_kernels._pyg import calls
 
 _FEWEST_ROWS = 1024
 _NARROWEST, _MOST_WEIGHTS = 16, 2**18
+_PERCEPTRONS = [[each, torch.nn.ReLU, each] for each in (nn.Linear, torch.nn.Linear)]
 
 
 def run(module: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     """`module(x)`, with the native kernel for any linear layer inside that it suits.
 
-    The module is called as usual, so its hooks run, and it may be of any kind.
+    The module may be of any kind, and its hooks run.
     """
+    if maps := _as_perceptron(module, x):
+        return perceptron(x, *maps)[0]
     if not _has_many_rows(x):
         return module(x)
     with _NativeLinear():
@@ -29,7 +33,7 @@ def run(module: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
 def is_native(module: Any, x: Tensor) -> bool:
     """Whether a kernel may stand in for `module(x)` unseen."""
-    return is_bare(module) and _has_many_rows(x) and _suits(x, module.weight, module.bias)
+    return is_bare(module) and _suits(x, module.weight, module.bias)
 
 
 def is_bare(module: Any) -> bool:
@@ -37,13 +41,44 @@ def is_bare(module: Any) -> bool:
     return type(module) is nn.Linear and not calls.has_hooks(module)
 
 
-def _has_many_rows(x: Tensor) -> bool:
+def _as_perceptron(module: Any, x: Tensor) -> list[Tensor]:
+    """Two weights and biases, if the module is just those maps with a ReLU between them."""
+    if not _is_ready(x) or torch.nn.modules.module._has_any_global_hook():
+        return []
+    steps = _steps(module)
+    working = [each for each in steps if type(each) is not torch.nn.Identity]
+    if [type(each) for each in working] not in _PERCEPTRONS:
+        return []
+    if any(calls.has_hooks(each) or "forward" in vars(each) for each in (module, *steps)):
+        return []
+    first, _, second = working
+    maps = [first.weight, first.bias, second.weight, second.bias]
+    if first.bias is None or second.bias is None or not _fits(x.shape[1], *maps[:2]):
+        return []
+    return maps if _fits(first.weight.shape[0], *maps[2:]) else []
+
+
+def _steps(module: Any) -> list[Any]:
+    """What a `Sequential` calls, or an `MLP` of two layers without dropout. Otherwise nothing."""
+    if type(module) is torch.nn.Sequential:
+        return list(module)
+    if type(module) is not nn.MLP or len(module.lins) != 2 or not module.plain_last:
+        return []
+    first, second = module.lins
+    drops = module.training and any(module.dropout)
+    return [] if drops else [first, *module.norms, module.act, second]
+
+
+def _is_ready(x: Tensor) -> bool:
     return (
         not torch.compiler.is_compiling()
         and _is_plain_matrix(x)
-        and x.shape[0] >= _FEWEST_ROWS
         and _native.active_isa() is not _native.Isa.baseline
     )
+
+
+def _has_many_rows(x: Tensor) -> bool:
+    return _is_ready(x) and x.shape[0] >= _FEWEST_ROWS
 
 
 class _NativeLinear(TorchFunctionMode):
@@ -65,12 +100,17 @@ def _saved_tensor_hooks() -> object:
 
 
 def _suits(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> bool:
-    """Otherwise torch is as fast, or explains a mistake."""
+    return _has_many_rows(input) and _fits(input.shape[1], weight, bias)
+
+
+def _fits(width: int, weight: Tensor, bias: Tensor | None) -> bool:
+    """Whether the kernel should apply a map to rows of that width.
+
+    Otherwise torch is as fast, or explains a mistake.
+    """
     return (
-        _is_plain_matrix(input)
-        and _is_plain_matrix(weight)
-        and input.shape[0] >= _FEWEST_ROWS
-        and input.shape[1] == weight.shape[1]
+        _is_plain_matrix(weight)
+        and width == weight.shape[1]
         and min(weight.shape) >= _NARROWEST
         and weight.numel() <= _MOST_WEIGHTS
         and (bias is None or (bias.dtype is weight.dtype and bias.shape == weight.shape[:1]))
