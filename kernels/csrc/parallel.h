@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <exception>
 #include <vector>
@@ -56,6 +57,24 @@ template <class Task>
 void parallel_ranges(int64_t size, int64_t grain, int threads, Task task) {
   parallel_for((size + grain - 1) / grain, threads,
                [&](int64_t i) { task(Range{i * grain, std::min(size, (i + 1) * grain)}); });
+}
+
+// How many shares to make of work whose results are summed. The number of threads plays no part,
+// so it does not change the sum's bits.
+inline int64_t count_shares(int64_t wanted) {
+  return std::bit_floor<uint64_t>(std::clamp<int64_t>(wanted, 2, 32));
+}
+
+// Splits [0, size) into shares, and calls `task(share, range)` on each share's pieces in order. A
+// piece has at most `grain` items.
+template <class Task>
+void parallel_shares(int64_t size, int64_t shares, int64_t grain, int threads, Task task) {
+  parallel_for(shares, threads, [&](int64_t share) {
+    const int64_t end = size * (share + 1) / shares;
+    for (int64_t begin = size * share / shares; begin < end; begin += grain) {
+      task(share, Range{begin, std::min(begin + grain, end)});
+    }
+  });
 }
 
 }  // namespace speedgate

@@ -28,7 +28,8 @@ def sampled_addmm(
             input.values(), mat1, mat2, offsets, columns, size[0], size[1], beta, alpha
         )
         if made is not None:
-            return _csr.assemble(made[0], offsets.clone(), made[1], size)
+            values, columns_copy = made
+            return _csr.assemble(values, offsets.clone(), columns_copy, size)
     values, offsets, columns = _csr.parts("input", input)
     if not mat1.dtype == mat2.dtype == input.dtype:
         raise TypeError(

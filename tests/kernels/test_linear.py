@@ -6,7 +6,7 @@ from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
-from speedgate_kernels import _native
+from speedgate_kernels import AggregationPlan, _native
 from speedgate_kernels._linear import linear
 from tests.kernels.common import assert_same_bits
 from tests.kernels.pyg_layers import geometric, pyg
@@ -61,6 +61,15 @@ def test_models_on_many_nodes_use_it_and_still_run_their_hooks(name):
 class Checkpointed(torch.nn.Sequential):
     def forward(self, x, *rest):
         return checkpoint(self[0], x, *rest, use_reentrant=False)
+
+
+@pytest.mark.parametrize("name", ["SAGEConv", "GraphConv", "GINConv"])
+def test_a_lazy_layer_can_take_its_first_step_in_a_checkpoint(name):
+    arguments = [geometric.nn.MLP([-1, 16, 16], norm=None)] if name == "GINConv" else [-1, 16]
+    layer = getattr(pyg, name)(*arguments)
+    x, plan = torch.randn(1024, 16), AggregationPlan(torch.randint(1024, (2, 3000)), 1024)
+    first = with_gradients(lambda x: Checkpointed(layer)(x, plan), x)
+    assert_close(first, with_gradients(lambda x: layer(x, plan), x), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("place", ["inside the layer", "around it"])

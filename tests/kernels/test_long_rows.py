@@ -41,6 +41,12 @@ def test_long_rows_have_the_same_bits_with_a_plan(width, dtype):
     assert_same_bits(by_aggregate(graph, "sum"), by_plan(graph, "sum"))
 
 
+def test_weighted_long_rows_in_float64_have_the_same_bits_with_a_plan(isa):
+    graph = Graph(torch.randn(2, 4), torch.rand(140_000), hubs(1).edge_index, 6).to(torch.float64)
+    graph.x.add_(torch.rand_like(graph.x))  # Products of two float32 values would be exact.
+    assert_same_bits(by_aggregate(graph, "sum"), by_plan(graph, "sum"))
+
+
 def test_attention_over_a_long_row_is_accurate():
     edge_index = hubs(1).edge_index
     weights = softmax(torch.zeros(140_000, 2), edge_index[1])

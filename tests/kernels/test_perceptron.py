@@ -23,7 +23,10 @@ def mlp(**options):
 
 def outcome(layer, x, edge_index, create_graph=False):
     x = x.clone().requires_grad_()
-    out, inputs = layer(x, edge_index), [x, *layer.parameters()]
+    out, inputs = (
+        layer(x, edge_index),
+        [x, *[each for each in layer.parameters() if each.requires_grad]],
+    )
     found = torch.autograd.grad(out.sin().mean(0).sum(), inputs, create_graph=create_graph)
     if create_graph:
         found = torch.autograd.grad(found[1].square().sum(), inputs)
@@ -32,8 +35,8 @@ def outcome(layer, x, edge_index, create_graph=False):
 
 def compare(network, **options):
     """Check against PyG in float64. Return whether the network ran as one operator."""
-    layer, x = geometric.nn.GINConv(network), torch.randn(300, 20)
-    edge_index, stock = torch.randint(300, (2, 700)), copy.deepcopy(layer)
+    layer, x = geometric.nn.GINConv(network), torch.randn(1024, 20)
+    edge_index, stock = torch.randint(1024, (2, 2500)), copy.deepcopy(layer)
     pyg.accelerate(layer)
     actual = outcome(layer, x, edge_index, **options)
     expected = outcome(stock.double(), x.double(), edge_index, **options)
@@ -56,6 +59,7 @@ OTHER_NETWORKS = {
     "a last activation": lambda: mlp(plain_last=False),
     "a function as activation": lambda: mlp(act=torch.tanh),
     "no activation": lambda: mlp(act=None),
+    "frozen weights": lambda: mlp().requires_grad_(False),
     "a norm": lambda: mlp(norm="layer_norm"),
     "dropout": lambda: mlp(dropout=[1.0, 0.0]),
 }
@@ -75,7 +79,7 @@ def test_hooks_are_obeyed(part):
 
 def test_a_network_of_another_width_gets_torchs_error():
     with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
-        pyg.GINConv(sequential())(torch.randn(3, 21), torch.tensor([[0], [1]]))
+        pyg.GINConv(sequential())(torch.randn(1024, 21), torch.tensor([[0], [1]]))
 
 
 @pytest.mark.parametrize("rows", [0, 1, 97, 2100])

@@ -6,7 +6,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import speedgate_kernels as kernels
-from speedgate_kernels import _convolve, _linear, _perceptron  # noqa: F401  Only PyG's layers do.
+from speedgate_kernels import _convolve, _linear, _perceptron  # noqa: F401  They define operators.
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse CSR")
 

@@ -4,7 +4,6 @@
 #include <nanobind/stl/tuple.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "binding.h"
 #include "huge_pages.h"
@@ -82,18 +81,14 @@ void backward(const Matrix& grad, const Matrix& x, const Matrix& weight, const M
     require(rows_alike(each, x) && each.rows == grad.columns, "a weight's gradient does not fit");
   }
   prefer_huge_pages(grad_x);
-  // How the parts are shared out does not depend on the number of threads.
-  const int64_t parts = layer.parts();
-  const int64_t shares = std::bit_floor<uint64_t>(std::clamp<int64_t>(parts / 2, 2, 32));
+  const int64_t shares = count_shares(layer.parts() / 2);
   const SharedSum own(grad_weight, shares), root(grad_root_weight, shares);
-  parallel_for(shares, threads, [&](int64_t share) {
-    for (int64_t part = parts * share / shares; part < parts * (share + 1) / shares; ++part) {
-      layer.run(part, [&](const Matrix& aggregated, Range rows) {
-        const Matrix input = rows_in(x, rows);
-        SPEEDGATE_KERNEL(add_transposed_product)(rows_in(grad, rows), input, root.of(share));
-        SPEEDGATE_KERNEL(add_transposed_product)(aggregated, input, own.of(share));
-      });
-    }
+  parallel_shares(layer.parts(), shares, 1, threads, [&](int64_t share, Range part) {
+    layer.run(part.begin, [&](const Matrix& aggregated, Range rows) {
+      const Matrix input = rows_in(x, rows);
+      SPEEDGATE_KERNEL(add_transposed_product)(rows_in(grad, rows), input, root.of(share));
+      SPEEDGATE_KERNEL(add_transposed_product)(aggregated, input, own.of(share));
+    });
   });
   own.finish();
   root.finish();

@@ -1,7 +1,4 @@
 // The matrix products of a linear layer on many rows, whose weights fit in the cache.
-#include <algorithm>
-#include <bit>
-
 #include "binding.h"
 #include "huge_pages.h"
 #include "parallel.h"
@@ -30,19 +27,14 @@ void multiply(const Matrix& a, const Matrix& b, const std::optional<Matrix>& bia
   });
 }
 
-// `out` becomes a.T @ b. How the rows are shared out does not depend on the number of threads.
+// `out` becomes a.T @ b.
 void multiply_transposed(const Matrix& a, const Matrix& b, const Matrix& out, int threads) {
   require_floats(a, b, out);
   require(a.rows == b.rows && a.columns == out.rows, "the shapes do not fit a product");
-  constexpr int64_t kRows = 128;
-  const int64_t shares = std::bit_floor<uint64_t>(std::clamp<int64_t>(a.rows / 512, 2, 32));
+  const int64_t shares = count_shares(a.rows / 512);
   const SharedSum sum(out, shares);
-  parallel_for(shares, threads, [&](int64_t share) {
-    const int64_t end = a.rows * (share + 1) / shares;
-    for (int64_t first = a.rows * share / shares; first < end; first += kRows) {
-      const Range range{first, std::min(first + kRows, end)};
-      SPEEDGATE_KERNEL(add_transposed_product)(rows_in(a, range), rows_in(b, range), sum.of(share));
-    }
+  parallel_shares(a.rows, shares, 128, threads, [&](int64_t share, Range range) {
+    SPEEDGATE_KERNEL(add_transposed_product)(rows_in(a, range), rows_in(b, range), sum.of(share));
   });
   sum.finish();
 }

@@ -1,9 +1,6 @@
 // Two linear maps with a ReLU between them, as in a GIN layer. All of it is float32.
 //
-// It takes a few hundred rows at a time, so each step finds its input in the cache.
-#include <algorithm>
-#include <bit>
-
+// It takes the rows in small parts, so each step finds its input in the cache.
 #include "binding.h"
 #include "huge_pages.h"
 #include "parallel.h"
@@ -81,21 +78,16 @@ void backward(const Matrix& grad, const Matrix& x, const Matrix& hidden, const M
   require_shape(grad_first_bias, first.rows, 1);
   require_shape(grad_second_bias, second.rows, 1);
   if (grad_x) prefer_huge_pages(*grad_x);
-  // How the rows are shared out does not depend on the number of threads.
-  const int64_t shares = std::bit_floor<uint64_t>(std::clamp<int64_t>(x.rows / 512, 2, 32));
+  const int64_t shares = count_shares(x.rows / 512);
   const LinearGradients of_first(grad_first, grad_first_bias, shares);
   const LinearGradients of_second(grad_second, grad_second_bias, shares);
-  parallel_for(shares, threads, [&](int64_t share) {
-    const int64_t end = x.rows * (share + 1) / shares;
-    for (int64_t begin = x.rows * share / shares; begin < end; begin += kRowsInPart) {
-      const Range range{begin, std::min(begin + kRowsInPart, end)};
-      const Temporary inner = Temporary::product(rows_in(grad, range), second);
-      of_second.add(share, rows_in(grad, range), rows_in(hidden, range));
-      update_items(inner, rows_in(hidden, range),
-                   [](auto item, auto result) { return result <= 0 ? 0 : item; });
-      of_first.add(share, inner, rows_in(x, range));
-      if (grad_x) SPEEDGATE_KERNEL(multiply_rows)(inner, first, nullptr, rows_in(*grad_x, range));
-    }
+  parallel_shares(x.rows, shares, kRowsInPart, threads, [&](int64_t share, Range range) {
+    const Temporary inner = Temporary::product(rows_in(grad, range), second);
+    of_second.add(share, rows_in(grad, range), rows_in(hidden, range));
+    update_items(inner, rows_in(hidden, range),
+                 [](auto item, auto result) { return result <= 0 ? 0 : item; });
+    of_first.add(share, inner, rows_in(x, range));
+    if (grad_x) SPEEDGATE_KERNEL(multiply_rows)(inner, first, nullptr, rows_in(*grad_x, range));
   });
   of_first.finish();
   of_second.finish();

@@ -83,14 +83,15 @@ nb::object shortcut(nb::handle values, nb::handle mat1, nb::handle mat2, nb::han
           left.rows == rows && starts.size == rows + 1 && right.rows == width)) {
       return nb::none();
     }
-    const nb::object out = new_rows(values, given.rows), listed = new_rows(columns, places.size);
-    require(borrow(out, result) && borrow(listed, copy), "no output");
+    const nb::object out = new_rows(values, given.rows),
+                     columns_copy = new_rows(columns, places.size);
+    require(borrow(out, result) && borrow(columns_copy, copy), "no output");
     const int threads = thread_count();
     {
       const nb::gil_scoped_release released;
       sampled_addmm(given, left, right, starts, places, scale, factor, result, copy, threads);
     }
-    return nb::make_tuple(out, listed);
+    return nb::make_tuple(out, columns_copy);
   });
 }
 

@@ -79,7 +79,8 @@ void sum_long_row(const Matrix& x, const Groups& groups, int64_t group, bool is_
       const double weight = weights ? weights[i] : 1;
       for_each_vector<kLanes<double>>(0, width, [&]<int Lanes>(int64_t column) SPEEDGATE_INLINE {
         const auto value = convert<Vector<double, Lanes>>(load<Lanes>(row + column));
-        store<Lanes>(totals + column, load<Lanes>(totals + column) + value * weight);
+        store<Lanes>(totals + column,
+                     multiply_add(value, broadcast<Lanes>(weight), load<Lanes>(totals + column)));
       });
     }
     for (int64_t column = 0; column < width; ++column) {

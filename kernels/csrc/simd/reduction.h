@@ -39,7 +39,8 @@ struct Reduction {
 
   template <class V, class F>
   static V combine(V total, V value, F weight) {
-    return kIsLinear ? multiply_add(value, weight - V{}, total) : combine(total, value * weight);
+    const V weights = weight - V{};  // The weight in every lane.
+    return kIsLinear ? multiply_add(value, weights, total) : combine(total, value * weights);
   }
 
   // What the gradient needs to know of a group: the extremum and how many values tie for it, or how

@@ -90,22 +90,20 @@ void store(T* to, Vector<Wide<T>, Lanes> value) {
 // its own, since two loops that must agree bit for bit might not be fused alike.
 template <class V>
 V multiply_add(V a, V b, V c) {
-#ifdef __FMA__
-  if constexpr (std::is_same_v<V, Vector<float, 8>>) return _mm256_fmadd_ps(a, b, c);
-  if constexpr (std::is_same_v<V, Vector<double, 4>>) return _mm256_fmadd_pd(a, b, c);
-  if constexpr (std::is_same_v<V, Vector<float, 4>>) return _mm_fmadd_ps(a, b, c);
-  if constexpr (std::is_same_v<V, Vector<double, 2>>) return _mm_fmadd_pd(a, b, c);
-#endif
 #ifdef __AVX512F__
   if constexpr (std::is_same_v<V, Vector<float, 16>>) return _mm512_fmadd_ps(a, b, c);
   if constexpr (std::is_same_v<V, Vector<double, 8>>) return _mm512_fmadd_pd(a, b, c);
 #endif
 #ifdef __FMA__
+  if constexpr (std::is_same_v<V, Vector<float, 8>>) return _mm256_fmadd_ps(a, b, c);
+  if constexpr (std::is_same_v<V, Vector<double, 4>>) return _mm256_fmadd_pd(a, b, c);
+  if constexpr (std::is_same_v<V, Vector<float, 4>>) return _mm_fmadd_ps(a, b, c);
+  if constexpr (std::is_same_v<V, Vector<double, 2>>) return _mm_fmadd_pd(a, b, c);
   if constexpr (std::is_same_v<V, float>) {
     return __builtin_fmaf(a, b, c);
   } else if constexpr (std::is_same_v<V, double>) {
     return __builtin_fma(a, b, c);
-  } else {
+  } else {  // Two floats have no instruction of their own.
     for (unsigned lane = 0; lane < sizeof a / sizeof a[0]; ++lane) {
       c[lane] = multiply_add(a[lane], b[lane], c[lane]);
     }

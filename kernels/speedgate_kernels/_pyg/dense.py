@@ -33,7 +33,7 @@ def run(module: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
 def is_native(module: Any, x: Tensor) -> bool:
     """Whether a kernel may stand in for `module(x)` unseen."""
-    return is_bare(module) and _suits(x, module.weight, module.bias)
+    return is_bare(module) and _suits(x, module.weight, module.bias) and not _is_checkpointed()
 
 
 def is_bare(module: Any) -> bool:
@@ -43,7 +43,11 @@ def is_bare(module: Any) -> bool:
 
 def _as_perceptron(module: Any, x: Tensor) -> list[Tensor]:
     """Two weights and biases, if the module is just those maps with a ReLU between them."""
-    if not _is_ready(x) or torch.nn.modules.module._has_any_global_hook():
+    if (
+        not _has_many_rows(x)
+        or _is_checkpointed()
+        or torch.nn.modules.module._has_any_global_hook()
+    ):
         return []
     steps = _steps(module)
     working = [each for each in steps if type(each) is not torch.nn.Identity]
@@ -55,6 +59,8 @@ def _as_perceptron(module: Any, x: Tensor) -> list[Tensor]:
     maps = [first.weight, first.bias, second.weight, second.bias]
     if first.bias is None or second.bias is None or not _fits(x.shape[1], *maps[:2]):
         return []
+    if torch.is_grad_enabled() and not all(each.requires_grad for each in maps):
+        return []  # The operator would compute the gradients of frozen weights too.
     return maps if _fits(first.weight.shape[0], *maps[2:]) else []
 
 
@@ -69,16 +75,21 @@ def _steps(module: Any) -> list[Any]:
     return [] if drops else [first, *module.norms, module.act, second]
 
 
-def _is_ready(x: Tensor) -> bool:
+def _has_many_rows(x: Tensor) -> bool:
     return (
         not torch.compiler.is_compiling()
         and _is_plain_matrix(x)
+        and x.shape[0] >= _FEWEST_ROWS
         and _native.active_isa() is not _native.Isa.baseline
     )
 
 
-def _has_many_rows(x: Tensor) -> bool:
-    return _is_ready(x) and x.shape[0] >= _FEWEST_ROWS
+def _is_checkpointed() -> bool:
+    """Whether this code may run again, and must then save the same tensors.
+
+    No kernel may stand in for a module then, since a lazy one has to run itself the first time.
+    """
+    return _saved_tensor_hooks() is not None
 
 
 class _NativeLinear(TorchFunctionMode):
