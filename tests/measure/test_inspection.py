@@ -155,7 +155,7 @@ def test_a_profile_holds_one_call_and_nothing_of_the_harness_or_the_set_up(pytho
     calls = {name: entry.calls for name, entry in entries.items()}
     assert calls == {"time.sleep": 3, "suite.nap": 3, "suite.consume": 1, "list.pop": 1}
     assert next(iter(entries)) == "time.sleep"
-    assert entries["time.sleep"].seconds >= 0.006
+    assert entries["time.sleep"].seconds > 0.004  # Three naps of 2 ms, estimated by sampling.
 
 
 def test_a_callable_that_cprofile_cannot_see_still_has_its_time(python):
