@@ -131,7 +131,7 @@ def _serve(side: str, path: str) -> None:
         if request == "versions":
             answer = f"DGL {sys.modules['dgl'].__version__} on torch {torch.__version__}"
         elif request in work:
-            time.sleep(0.1)  # The other side's threads spin for a while after their work.
+            time.sleep(0.3)  # The other side's threads spin after their work: LLVM's for 0.2 s.
             start = time.perf_counter()
             out = work[request]()
             answer = {"seconds": time.perf_counter() - start}
