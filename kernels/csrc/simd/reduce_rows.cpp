@@ -22,7 +22,7 @@ void reduce_groups(const Matrix& x, Groups groups, Reducer reducer, const Matrix
 
   // A row of several tiles is finished while it is in cache. One of a single tile need not stop.
   const int64_t vectors = (columns + Lanes - 1) / Lanes;
-  const int64_t step = vectors <= 8 || vectors == kMostVectors ? groups.count : 2;
+  const int64_t step = vectors <= kMostVectors ? groups.count : 2;
   for (int64_t first = 0; first < groups.count; first += step) {
     const int64_t last = first + step < groups.count ? first + step : groups.count;
     const auto reduce = [&]<int Count>(Tile<Lanes, Count> tile) SPEEDGATE_INLINE {
@@ -36,7 +36,7 @@ void reduce_groups(const Matrix& x, Groups groups, Reducer reducer, const Matrix
           const T* row = values + groups.sources[i] * columns;
           SPEEDGATE_UNROLL
           for (int v = 0; v < Count; ++v) {
-            const auto value = load<Lanes>(row + tile[v]);
+            const auto value = load<Lanes>(tile.in(row, v));
             totals[v] = Weighted ? Op::combine(totals[v], value, weights[i])
                                  : Op::combine(totals[v], value);
           }

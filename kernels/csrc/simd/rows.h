@@ -50,9 +50,18 @@ struct Tile {
     return v + 1 < Count ? first + v * Lanes : last;
   }
 
+  // Where vector v of a row is. The empty `asm` makes the compiler reach all vectors from one
+  // register. Without it, GCC keeps each offset on the stack, and a load takes four instructions.
+  template <class T>
+  SPEEDGATE_INLINE T* in(T* row, int v) const {
+    T* start = row + first;
+    asm("" : "+r"(start));
+    return v + 1 < Count ? start + v * Lanes : row + last;
+  }
+
   template <class T>
   SPEEDGATE_INLINE void prefetch_from(const T* row) const {
-    prefetch<Count * Lanes * sizeof(T)>(row + (*this)[0]);
+    prefetch<Count * Lanes * sizeof(T)>(in(row, 0));
     prefetch<1>(row + last + Lanes - 1);
   }
 
@@ -83,7 +92,7 @@ SPEEDGATE_INLINE inline void for_each_tile(int64_t columns, Visit visit) {
     // The largest tile that the rest of the row fills.
     [&]<int... Count>(std::integer_sequence<int, Count...>) SPEEDGATE_INLINE {
       (take.template operator()<Count>() || ...);
-    }(std::integer_sequence<int, 16, 8, 7, 6, 5, 4, 3, 2, 1>{});
+    }(std::integer_sequence<int, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1>{});
   }
 }
 
