@@ -1,4 +1,4 @@
-#include <cstring>
+#include <algorithm>
 
 #include "binding.h"
 #include "checks.h"
@@ -38,8 +38,8 @@ void sampled_addmm(const Matrix& values, const Matrix& left, const Matrix& right
       T* __restrict result = static_cast<T*>(out.data) + range.begin;
       if (columns_copy) {
         const int64_t bytes = columns_copy->item_bytes, start = range.begin * bytes;
-        std::memcpy(static_cast<char*>(columns_copy->data) + start,
-                    static_cast<const char*>(columns.data) + start, pairs.size * bytes);
+        std::copy_n(static_cast<const char*>(columns.data) + start, pairs.size * bytes,
+                    static_cast<char*>(columns_copy->data) + start);
       }
       SPEEDGATE_KERNEL(dot_rows)(right, pairs, true, Reduce::sum, left, result);
       // As in addmm, a beta of zero leaves the values out even if they are NaN.
