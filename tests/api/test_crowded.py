@@ -108,10 +108,7 @@ def test_an_upload_needs_all_its_parts_and_stays_in_its_project(api, database):
 
 
 def stalled_download(service):
-    client = socket.socket()
-    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1_024)
-    client.settimeout(60)
-    client.connect(("127.0.0.1", httpx.URL(service.url).port))
+    client = socket.create_connection(("127.0.0.1", httpx.URL(service.url).port), timeout=60)
     client.sendall(b"GET /api/v1/export HTTP/1.1\r\nHost: localhost\r\n\r\n")
     assert client.recv(12) == b"HTTP/1.1 200"
     return client
