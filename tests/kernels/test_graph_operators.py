@@ -63,7 +63,7 @@ def test_a_gradient_that_is_to_be_differentiated_has_the_same_value(reduce, grap
 @pytest.mark.parametrize("reduce", ["sum", "max"])
 def test_every_width_reaches_its_last_column_and_counts_it_once(isa, dtype, reduce):
     edge_index = torch.tensor([[0, 1, 2, 1], [1, 1, 0, 0]])
-    for width in [*range(36), 47, 63, 64, *range(65, 127, 8), 127, 128, 129, 255]:
+    for width in [*range(36), 47, 63, 64, *range(65, 127, 8), 100, 127, 128, 129, 255]:
         x = torch.randint(-1, 2, (3, width))
         graph = Graph(x, torch.tensor([1, -1, 2, 1]), edge_index, 3).to(dtype)
         assert_same_bits(

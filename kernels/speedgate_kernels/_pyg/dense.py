@@ -23,10 +23,10 @@ def run(module: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
     The module may be of any kind, and its hooks run.
     """
-    if maps := _as_perceptron(module, x):
-        return perceptron(x, *maps)[0]
     if not _has_many_rows(x):
         return module(x)
+    if maps := _as_perceptron(module, x.shape[1]):
+        return perceptron(x, *maps)[0]
     with _NativeLinear():
         return module(x)
 
@@ -41,13 +41,9 @@ def is_bare(module: Any) -> bool:
     return type(module) is nn.Linear and not calls.has_hooks(module)
 
 
-def _as_perceptron(module: Any, x: Tensor) -> list[Tensor]:
+def _as_perceptron(module: Any, width: int) -> list[Tensor]:
     """Two weights and biases, if the module is just those maps with a ReLU between them."""
-    if (
-        not _has_many_rows(x)
-        or _is_checkpointed()
-        or torch.nn.modules.module._has_any_global_hook()
-    ):
+    if _is_checkpointed() or torch.nn.modules.module._has_any_global_hook():
         return []
     steps = _steps(module)
     working = [each for each in steps if type(each) is not torch.nn.Identity]
@@ -57,7 +53,7 @@ def _as_perceptron(module: Any, x: Tensor) -> list[Tensor]:
         return []
     first, _, second = working
     maps = [first.weight, first.bias, second.weight, second.bias]
-    if first.bias is None or second.bias is None or not _fits(x.shape[1], *maps[:2]):
+    if first.bias is None or second.bias is None or not _fits(width, *maps[:2]):
         return []
     if torch.is_grad_enabled() and not all(each.requires_grad for each in maps):
         return []  # The operator would compute the gradients of frozen weights too.
